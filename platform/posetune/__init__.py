@@ -1,0 +1,1 @@
+"""Hyperparameter search for pose-invariant face recognition."""

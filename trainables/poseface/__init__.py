@@ -1,0 +1,1 @@
+"""The science of pose-invariant face recognition, in plain torch: it needs no cluster."""

@@ -1,0 +1,1 @@
+"""Face tables: importing, aligning, loading and splitting them."""

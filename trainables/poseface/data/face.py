@@ -1,0 +1,42 @@
+"""One row of a face table, and the conventions that its labels follow.
+
+Angles are degrees. Positive yaw turns the nose to the image's right, positive pitch looks up and
+positive roll turns the face clockwise in the image. Positions are fractions of the crop's width,
+from its top left corner, so they hold at any resolution.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+Image = NDArray[np.uint8]
+"""RGB, [height, width, 3]."""
+
+CROP_PX = 112
+"""The side of the square crops that posetune writes."""
+
+
+@dataclass(frozen=True)
+class Face:
+    """A cropped face and its labels. `None` means unknown."""
+
+    identity: str
+    image: Image
+    yaw_deg: float | None = None
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+    translation: tuple[float, float, float] | None = None
+    """T of equation 1: where the model's origin falls in the crop."""
+    scale: float | None = None
+    """s of equation 1: crop widths to one unit of the model."""
+    landmarks: NDArray[np.floating] | None = None
+    """[68, 2], x then y, in iBUG order."""
+    capture: str | None = None
+    """Shared by the photos of one person that were taken together."""
+    expression: str | None = None
+    source: str | None = None
+    """The photo's path within its data set."""
+    alignment: str | None = None
+    """What placed the crop: `detector`, `box`, `centre` or `rendered`."""
+    synthetic: bool = False

@@ -1,0 +1,20 @@
+"""The failures that callers tell apart from bugs."""
+
+import difflib
+from collections.abc import Iterable
+
+
+class InputError(Exception):
+    """Something that the user gave cannot be used. The message names the cause."""
+
+
+class DivergedError(Exception):
+    """Training produced a number that is not finite."""
+
+
+def suggest(word: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known word, or else lists them all."""
+    words = sorted(known)
+    if nearest := difflib.get_close_matches(word, words, n=1):
+        return f"Did you mean {nearest[0]}?"
+    return f"Choose from {', '.join(words)}."

@@ -1,0 +1,1 @@
+"""Recognition accuracy and its uncertainty."""

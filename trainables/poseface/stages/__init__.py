@@ -1,0 +1,1 @@
+"""The steps of a study. Each reads stored inputs and writes its output to a folder."""

@@ -1,0 +1,1 @@
+"""Faces rendered from a 3D morphable model."""
