@@ -1,0 +1,88 @@
+"""Which synthetic photos to render. Imports nothing heavy, so that planning is instant."""
+
+from dataclasses import dataclass
+from enum import IntEnum
+
+import numpy as np
+from pydantic import Field
+
+from poseface.settings import Settings
+
+CAPTURES = ("1", "2")
+FRONTAL_YAW_DEG = 5.0
+YAW_BIN_DEG = 15.0
+
+# The bins of |yaw|, in an order whose every prefix is spread from near-frontal to profile.
+_BIN_ORDER = (2, 5, 0, 3, 1, 4)
+
+
+class RenderSettings(Settings):
+    """A set of synthetic people, and the photos taken of each."""
+
+    people: int = Field(default=80, ge=1)
+    """How many people. Adding more leaves the first ones as they were."""
+    frontal_views: int = Field(default=4, ge=1)
+    """Photos of each person with |yaw| up to 5°."""
+    turned_views: int = Field(default=12, ge=0)
+    """Photos of each person with |yaw| over 5°, spread over both sides and 15° bins up to 90°."""
+    max_pitch_deg: float = Field(default=15.0, ge=0, le=45)
+    """Pitch is uniform within this angle of level."""
+    seed: int = Field(default=0, ge=0)
+    """Another seed gives other people."""
+
+
+class Stream(IntEnum):
+    """The independent sources of chance behind one person."""
+
+    VIEWS = 0
+    LOOK = 1
+    CAPTURE = 2
+    PHOTO = 3
+
+    def generator(self, seed: int, person: int, number: int = 0) -> np.random.Generator:
+        """The same numbers whatever else is rendered."""
+        return np.random.default_rng(np.random.SeedSequence(seed, spawn_key=(person, self, number)))
+
+
+@dataclass(frozen=True)
+class View:
+    """One photo to render."""
+
+    person: int
+    number: int
+    """Counts this person's photos."""
+    yaw_deg: float
+    pitch_deg: float
+    capture: str
+    """The sitting, whose photos have similar light and background."""
+
+    @property
+    def identity(self) -> str:
+        return f"head-{self.person:03d}"
+
+
+def plan_views(settings: RenderSettings) -> list[View]:
+    """Every photo, person by person, with each person's frontal views first."""
+    return [view for person in range(settings.people) for view in _views_of(person, settings)]
+
+
+def _views_of(person: int, settings: RenderSettings) -> list[View]:
+    rng = Stream.VIEWS.generator(settings.seed, person)
+    shots = [
+        (rng.uniform(-FRONTAL_YAW_DEG, FRONTAL_YAW_DEG), CAPTURES[index % 2])
+        for index in range(settings.frontal_views)
+    ]
+    for index in range(settings.turned_views):
+        # A bin is shot twice running, once a side and once a capture. The captures swap sides from
+        # bin to bin, from lap to lap and from person to person, so neither is tied to a side.
+        pair, capture = divmod(index, 2)
+        lap, place = divmod(pair, len(_BIN_ORDER))
+        yaw_bin = _BIN_ORDER[place]
+        side = (-1) ** (capture + yaw_bin + lap + person)
+        high_deg = (yaw_bin + 1) * YAW_BIN_DEG
+        low_deg = max(high_deg - YAW_BIN_DEG, FRONTAL_YAW_DEG)
+        shots.append((side * (high_deg - rng.uniform(0, high_deg - low_deg)), CAPTURES[capture]))
+    return [
+        View(person, number, yaw_deg, settings.max_pitch_deg * rng.uniform(-1, 1), capture)
+        for number, (yaw_deg, capture) in enumerate(shots)
+    ]
