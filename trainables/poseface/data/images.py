@@ -1,0 +1,26 @@
+"""Photos to pixels and back."""
+
+import cv2
+import numpy as np
+
+from poseface.data.face import Image
+from poseface.errors import InputError
+
+
+def decode(data: bytes, name: str) -> Image:
+    """The photo as 8-bit RGB, turned upright by its EXIF tag. `name` is for the error."""
+    image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
+    if image is None:
+        raise InputError(f"{name} is not a readable image.")
+    return np.asarray(image, np.uint8)
+
+
+def encode(image: Image) -> bytes:
+    """A PNG, so that storing a crop loses nothing."""
+    return cv2.imencode(".png", cv2.cvtColor(image, cv2.COLOR_RGB2BGR))[1].tobytes()
+
+
+def resize(image: Image, height: int, width: int) -> Image:
+    """Shrink by area averaging, or enlarge bilinearly."""
+    method = cv2.INTER_AREA if image.shape[0] > height else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(image, (width, height), interpolation=method), np.uint8)
