@@ -1,0 +1,72 @@
+"""Who is enrolled and who is looked for: the rank-1 protocol, from labels alone."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from poseface.data.poses import is_frontal, is_turned, yaw_bins
+
+Captures = Literal["separate", "shared"]
+"""`separate`: a person's gallery comes from one capture and their probes from the others.
+`shared`: every frontal face is in the gallery and every other face is a probe."""
+
+
+@dataclass(frozen=True)
+class Lineup:
+    """Row numbers of a frontal gallery, and of the turned faces of the people in it."""
+
+    gallery: NDArray[np.intp]
+    probes: NDArray[np.intp]
+    person: NDArray[np.intp]
+    """A number for each row's identity."""
+    bins: NDArray[np.int64]
+    """Each probe's yaw bin."""
+
+    @property
+    def gallery_people(self) -> int:
+        return len(np.unique(self.person[self.gallery]))
+
+
+def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | bool = True) -> Lineup:
+    """The lineup of these rows, or of those `among` them."""
+    person = np.asarray(labels["identity"].combine_chunks().dictionary_encode().indices, np.intp)
+    gallery, probes = is_frontal(labels) & among, is_turned(labels) & among
+    if captures == "separate":
+        capture = labels["capture"].to_pylist()
+        enrolled = _enrolment_captures(labels)
+        chosen = [enrolled.get(name) for name in labels["identity"].to_pylist()]
+        gallery &= [c is not None and c == e for c, e in zip(capture, chosen, strict=True)]
+        probes &= [c is not None and c != e for c, e in zip(capture, chosen, strict=True)]
+    probes &= np.isin(person, person[gallery])
+    return Lineup(
+        np.flatnonzero(gallery), np.flatnonzero(probes), person, yaw_bins(labels.filter(probes))
+    )
+
+
+def scorable_people(labels: pa.Table, captures: Captures) -> set[str]:
+    """Those who have both a gallery face and a probe."""
+    return set(labels["identity"].take(line_up(labels, captures).probes).to_pylist())
+
+
+def strictest_captures(labels: pa.Table) -> Captures:
+    """`separate`, unless that would cost a person their place in the lineup."""
+    same = scorable_people(labels, "separate") == scorable_people(labels, "shared")
+    return "separate" if same else "shared"
+
+
+def _enrolment_captures(labels: pa.Table) -> dict[str, str]:
+    """Each person's first capture that has a frontal face and leaves a probe in another."""
+    frontal, turned = (_captures(labels.filter(rows(labels))) for rows in (is_frontal, is_turned))
+    usable = {name: [c for c in own if turned[name] - {c}] for name, own in frontal.items()}
+    return {name: min(own) for name, own in usable.items() if own}
+
+
+def _captures(labels: pa.Table) -> dict[str, set[str]]:
+    captures = defaultdict(set)
+    for row in labels.select(["identity", "capture"]).drop_null().to_pylist():
+        captures[row["identity"]].add(row["capture"])
+    return captures

@@ -1,0 +1,36 @@
+"""Any timm model as a backbone."""
+
+import timm
+import torch
+from torch import Tensor, nn
+
+from poseface.errors import InputError, suggest
+
+
+class TimmModel(nn.Module):
+    """Pooled features, from images in [-1, 1] whatever the model's own normalisation."""
+
+    mean: Tensor
+    deviation: Tensor
+
+    def __init__(self, name: str, image_px: int, pretrained: bool) -> None:
+        super().__init__()
+        if not timm.is_model(name):
+            raise InputError(f"timm has no model {name}. {_nearest(name)}")
+        try:
+            published = timm.get_pretrained_cfg(name)
+            sized = {"img_size": image_px} if published and published.fixed_input_size else {}
+            self.net = timm.create_model(name, pretrained, num_classes=0, **sized)
+        except (OSError, RuntimeError) as error:
+            raise InputError(f"timm/{name} cannot be loaded: {error}") from error
+        config = timm.data.resolve_model_data_config(self.net)
+        self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 2 - 1)
+        self.register_buffer("deviation", torch.tensor(config["std"]).view(3, 1, 1) * 2)
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.net((images - self.mean) / self.deviation)
+        return features
+
+
+def _nearest(name: str) -> str:
+    return suggest(name, timm.list_models(pretrained=True, include_tags="." in name))

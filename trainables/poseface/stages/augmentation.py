@@ -1,0 +1,73 @@
+"""Mirrors and shifts a whole batch on its device, and its pose and landmark labels with it.
+
+Geometry is [faces, 143]: yaw, pitch, roll, x, y, z and scale, then 68 landmarks as x, y. NaN is
+unknown.
+"""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import torch
+from torch import Tensor
+
+from poseface.data.table import LIST_LENGTHS
+from poseface.models.embedding import LANDMARKS, POSE
+
+# In iBUG's order, the landmark that takes each one's place in a mirror.
+_MIRRORED_LANDMARKS = [
+    *range(16, -1, -1),  # jaw
+    *range(26, 16, -1),  # brows
+    *range(27, 31),  # bridge
+    *range(35, 30, -1),  # nostrils
+    *(45, 44, 43, 42, 47, 46, 39, 38, 37, 36, 41, 40),  # eyes
+    *(*range(54, 47, -1), *range(59, 54, -1)),  # outer lips
+    *(*range(64, 59, -1), *range(67, 64, -1)),  # inner lips
+]
+_MIRRORED = [*range(POSE), *(POSE + 2 * i + axis for i in _MIRRORED_LANDMARKS for axis in (0, 1))]
+_YAW_AND_ROLL = [0, 2]
+_X = [3, *range(POSE, POSE + LANDMARKS, 2)]
+_Y = [4, *range(POSE + 1, POSE + LANDMARKS, 2)]
+
+
+def geometry_of(labels: pa.Table) -> Tensor:
+    columns = []
+    for name in ("yaw_deg", "pitch_deg", "roll_deg", "translation", "scale", "landmarks"):
+        values = np.full((len(labels), LIST_LENGTHS.get(name, 1)), np.nan, np.float32)
+        known = labels[name].drop_null()
+        known = pc.list_flatten(known) if name in LIST_LENGTHS else known
+        values[np.asarray(labels[name].is_valid())] = known.to_numpy().reshape(-1, values.shape[1])
+        columns.append(values)
+    return torch.from_numpy(np.hstack(columns))
+
+
+def move_pixels(pixels: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
+    """Mirror [batch, side, side, 3] where asked, then shift by [batch, 2] right and down."""
+    count, side = pixels.shape[:2]
+    steps = torch.arange(side, device=pixels.device)
+    columns, rows = (steps - shift_px[:, :, None]).clamp(0, side - 1).unbind(1)
+    columns = torch.where(mirror[:, None], side - 1 - columns, columns)
+    sources = (rows[:, :, None] * side + columns[:, None, :]).view(count, -1, 1)
+    return pixels.flatten(1, 2).gather(1, sources.expand(-1, -1, 3)).view_as(pixels)
+
+
+def move_geometry(geometry: Tensor, mirror: Tensor, shift: Tensor) -> Tensor:
+    """The labels after `move_pixels`, with `shift` as a fraction of the side."""
+    mirrored = geometry[:, _MIRRORED]
+    mirrored[:, _YAW_AND_ROLL] *= -1
+    mirrored[:, _X] = 1 - mirrored[:, _X]
+    moved = torch.where(mirror[:, None], mirrored, geometry)
+    moved[:, _X] += shift[:, :1]
+    moved[:, _Y] += shift[:, 1:]
+    return moved
+
+
+def normalisation(geometry: Tensor, augmented: Tensor) -> tuple[Tensor, Tensor]:
+    """Each component's mean and deviation as training will see it.
+
+    The deviation is NaN for a component that is unknown or the same in every label, which masks it:
+    such a label teaches nothing.
+    """
+    mean = augmented.nanmean(0)
+    deviation = (augmented - mean).square().nanmean(0).sqrt()
+    varies = geometry.nan_to_num(-torch.inf).amax(0) > geometry.nan_to_num(torch.inf).amin(0)
+    return mean, deviation.where(varies, torch.nan)

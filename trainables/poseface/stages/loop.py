@@ -1,0 +1,161 @@
+"""The training loop of every stage: Adam, mixed precision, data parallelism and resuming.
+
+Randomness is drawn from the seed and the epoch's number. So a checkpoint needs no random state,
+and any number of workers sees the same global batches.
+"""
+
+import io
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+from torch.nn.parallel import DistributedDataParallel
+
+from poseface.errors import DivergedError
+from poseface.evaluation.scores import Score
+from poseface.stages.precision import autocast, training_dtype
+from poseface.stages.settings import Precision
+from poseface.stages.worker import History, Worker
+
+_STEPS_BETWEEN_CHECKS = 20
+"""Looking at the loss makes the host wait for a GPU, so it is not done every step."""
+
+
+@dataclass(frozen=True)
+class Batch:
+    """One worker's part of a global batch."""
+
+    inputs: tuple[Tensor, ...]
+    targets: tuple[Tensor, ...]
+    fraction: float
+    """Of the global batch."""
+
+
+class Training(ABC):
+    """What differs between stages."""
+
+    net: nn.Module
+    weights: dict[str, float]
+    """Of each loss term."""
+
+    @abstractmethod
+    def batches(self, epoch: int) -> Iterator[Batch]: ...
+
+    @abstractmethod
+    def terms(self, outputs: Any, batch: Batch) -> dict[str, Tensor]:
+        """Each term's mean over the batch: one value, or one for each stacked model."""
+
+    @abstractmethod
+    def learning_rate(self, epoch: int) -> float: ...
+
+    @abstractmethod
+    def validate(self) -> Score | None:
+        """`None` if nobody is held out."""
+
+    @abstractmethod
+    def finished(self, history: History) -> bool: ...
+
+    def set_training_mode(self) -> None:
+        self.net.train()
+
+
+def fit(training: Training, worker: Worker, seed: int, precision: Precision) -> History:
+    """Train until `training` is finished. Epoch 0 in the history is the starting model."""
+    stepper = _Stepper(training, worker, precision)
+    history = stepper.restore() or [{"epoch": 0} | _validation(training, worker)]
+    saved_at = time.monotonic()
+    while not training.finished(history):
+        epoch = len(history)
+        torch.manual_seed(int(np.random.default_rng([seed, epoch, worker.rank]).integers(2**62)))
+        history.append({"epoch": epoch} | stepper.run_epoch(epoch) | _validation(training, worker))
+        if worker.rank == 0:
+            if time.monotonic() - saved_at >= worker.checkpoint_every_s:
+                stepper.save(history)
+                saved_at = time.monotonic()
+            worker.report(history)
+    return history
+
+
+def shuffled_batches(
+    random: np.random.Generator, count: int, steps: int, batch_size: int
+) -> NDArray[np.int64]:
+    """[steps, batch_size] numbers below `count`: all of them, then again to fill the last batch."""
+    return np.resize(random.permutation(count), (steps, batch_size))
+
+
+@torch.no_grad()
+def _validation(training: Training, worker: Worker) -> dict[str, Any]:
+    training.net.eval()
+    score = worker.from_first(training.validate)
+    return {"score": score} if score else {}
+
+
+class _Stepper:
+    def __init__(self, training: Training, worker: Worker, precision: Precision) -> None:
+        self._training, self._worker = training, worker
+        self._autocast = autocast(precision, worker.device)
+        self._net = training.net if worker.world_size == 1 else DistributedDataParallel(training.net)
+        self._optimiser = torch.optim.Adam(training.net.parameters(), fused=True)
+        narrow = training_dtype(precision, worker.device) == torch.float16
+        self._scaler = torch.GradScaler(worker.device.type, enabled=narrow)
+
+    def run_epoch(self, epoch: int) -> dict[str, Any]:
+        self._training.set_training_mode()
+        learning_rate = self._training.learning_rate(epoch)
+        for group in self._optimiser.param_groups:
+            group["lr"] = learning_rate
+        names = ["total", *self._training.weights]
+        sums = torch.zeros(len(names), device=self._worker.device)
+        steps = 0
+        for steps, batch in enumerate(self._training.batches(epoch), start=1):
+            sums += self._step(batch)
+            if steps % _STEPS_BETWEEN_CHECKS == 0:
+                self._finite_total(sums, epoch)
+        means = (self._finite_total(sums, epoch) / steps).tolist()
+        return {"learning_rate": learning_rate, "loss": dict(zip(names, means, strict=True))}
+
+    def _step(self, batch: Batch) -> Tensor:
+        with self._autocast:
+            outputs = self._net(*batch.inputs)
+        terms = self._training.terms(outputs, batch)
+        weights = self._training.weights
+        loss = torch.stack([weight * terms[name] for name, weight in weights.items()]).sum(0)
+        # Workers' gradients are averaged, so an uneven share is weighted by its size.
+        self._scaler.scale(loss.sum() * (batch.fraction * self._worker.world_size)).backward()
+        self._scaler.step(self._optimiser)
+        self._scaler.update()
+        self._optimiser.zero_grad()
+        values = [loss, *(terms[name] for name in weights)]
+        return torch.stack([value.detach().mean() for value in values]) * batch.fraction
+
+    def _finite_total(self, sums: Tensor, epoch: int) -> Tensor:
+        total = self._worker.total(sums)
+        if not total.isfinite().all():
+            raise DivergedError(f"the loss was not finite in epoch {epoch}")
+        return total
+
+    def _parts(self) -> dict[str, Any]:
+        return {"net": self._training.net, "optimiser": self._optimiser, "scaler": self._scaler}
+
+    def save(self, history: History) -> None:
+        if self._worker.checkpoint:
+            state = {name: part.state_dict() for name, part in self._parts().items()}
+            torch.save(state | {"history": history}, buffer := io.BytesIO())
+            self._worker.checkpoint.write_bytes(buffer.getvalue())
+
+    def restore(self) -> History:
+        file = self._worker.checkpoint
+        if not (file and self._worker.from_first(file.exists)):
+            return []
+        state = torch.load(io.BytesIO(file.read_bytes()), "cpu", weights_only=True)
+        for name, part in self._parts().items():
+            if state[name]:  # A loss scaler that was off saves nothing.
+                part.load_state_dict(state[name])
+        history: History = state["history"]
+        return history

@@ -1,0 +1,38 @@
+"""Draws genuine pairs: a near-frontal reference, and a non-frontal peer of the same person."""
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from poseface.data.poses import is_frontal, is_turned
+from poseface.data.selection import class_numbers
+from poseface.stages.loop import shuffled_batches
+
+
+class Pairs:
+    """The pairs among one fold's training rows. A person who lacks either kind of face has none."""
+
+    def __init__(self, labels: pa.Table, training: NDArray[np.bool_]) -> None:
+        self._class = np.full(len(labels), -1)
+        self._class[training] = class_numbers(labels.filter(training))
+        frontal = np.flatnonzero(is_frontal(labels) & training)
+        self._references = frontal[np.argsort(self._class[frontal], kind="stable")]
+        self._count = np.bincount(self._class[frontal], minlength=self._class.max() + 1)
+        self._first = self._count.cumsum() - self._count
+        self._peers = np.flatnonzero(is_turned(labels) & training & (self._count[self._class] > 0))
+
+    def __len__(self) -> int:
+        return len(self._peers)
+
+    def draw(
+        self, random: np.random.Generator, steps: int, batch_size: int, mirror: bool
+    ) -> NDArray[np.int64]:
+        """[3, steps, batch_size]: the references' rows, the peers' rows, and their classes.
+
+        A mirrored face's row is its own plus the number of rows.
+        """
+        peers = self._peers[shuffled_batches(random, len(self), steps, batch_size)]
+        classes = self._class[peers]
+        references = self._references[self._first[classes] + random.integers(self._count[classes])]
+        mirrored = random.integers(2, size=(2, steps, batch_size)) * mirror * len(self._class)
+        return np.stack([references + mirrored[0], peers + mirrored[1], classes])

@@ -1,0 +1,71 @@
+"""The settings of the two training stages. This module loads no torch, so planning stays quick."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from poseface.models.settings import BackboneSettings
+from poseface.settings import Settings
+
+Precision = Literal["auto", "float32", "bfloat16", "float16"]
+
+
+class EmbeddingSettings(BackboneSettings):
+    """Equation 2. The optimiser and its schedule are the paper's."""
+
+    lambda_identity: float = Field(1.0, gt=0)
+    """The weight of cross-entropy."""
+    lambda_pose: float = Field(0.1, ge=0)
+    """The weight of the squared error of the 7 normalised pose values."""
+    lambda_landmarks: float = Field(0.01, ge=0)
+    """The weight of the squared error of the 136 normalised landmark coordinates."""
+    epochs: int = Field(20, ge=1)
+    """Passes over the training images."""
+    batch_size: int = Field(128, ge=2)
+    """Images a step, over all workers together."""
+    learning_rate: float = Field(3e-4, gt=0)
+    """Adam's, at the start."""
+    decay: float = Field(0.25, gt=0, le=1)
+    """Multiplies the learning rate every `decay_epochs`."""
+    decay_epochs: int = Field(5, ge=1)
+    """Epochs between drops in the learning rate."""
+    mirror: bool = True
+    """Mirror half of the training images."""
+    shift: float = Field(0.045, ge=0, le=0.5)
+    """The largest random shift, as a fraction of the image's side. A frozen backbone has none."""
+    freeze_batch_norm: bool = False
+    """Keep batch-norm statistics as they start."""
+    precision: Precision = "auto"
+    """`auto` is mixed precision where the device is fast at it, else float32."""
+
+    def only_backbone(self) -> BackboneSettings:
+        return BackboneSettings(**self.model_dump(include=set(BackboneSettings.model_fields)))
+
+
+class ReconstructionSettings(Settings):
+    """Equation 3. Its norms are sums over 512 features, so a γ of 1/512 weighs their mean as 1."""
+
+    gamma_identity: float = Field(1.0, ge=0)
+    """The weight of cross-entropy on the reference. Under Adam only the γ ratios matter."""
+    gamma_self: float = Field(0.002, ge=0)
+    """The weight of self reconstruction."""
+    gamma_cross: float = Field(0.002, ge=0)
+    """The weight of cross reconstruction."""
+    learning_rate: float = Field(1e-4, gt=0)
+    """Adam's."""
+    epochs: int = Field(30, ge=1)
+    """The limit. An epoch pairs each non-frontal face with a reference."""
+    patience: int = Field(5, ge=1)
+    """Stop after this many epochs without a better validation score."""
+    batch_size: int = Field(128, ge=1)
+    """Pairs a step in each fold, over all workers together."""
+    mirror: bool = True
+    """Use the mirror image's features for half of the faces."""
+    precision: Precision = "auto"
+    """As for the embedding."""
+
+    @model_validator(mode="after")
+    def _has_a_loss(self) -> Self:
+        if self.gamma_identity == self.gamma_self == self.gamma_cross == 0:
+            raise ValueError("needs at least one γ above zero")
+        return self

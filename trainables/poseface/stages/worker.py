@@ -1,0 +1,52 @@
+"""What a stage is told about where it runs. The defaults are one process on a CPU."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import torch
+from torch import Tensor, distributed
+
+from poseface.location import Location
+
+T = TypeVar("T")
+
+History = list[dict[str, Any]]
+"""One record an epoch, as JSON: `epoch`, the losses, and a validation `score` where there is one."""
+
+
+@dataclass(frozen=True)
+class Worker:
+    """With several workers, the caller has started torch's default process group."""
+
+    rank: int = 0
+    world_size: int = 1
+    device: torch.device = field(default_factory=lambda: torch.device("cpu"))
+    report: Callable[[History], None] = lambda history: None
+    """Called on rank 0 after each epoch."""
+    checkpoint: Location | None = None
+    """Training continues from this file if it exists, and saves to it as it goes."""
+    checkpoint_every_s: float = 30
+
+    def share(self, count: int) -> slice:
+        """This worker's part of `count` things. Parts differ in size by one at most."""
+        return slice(*(count * rank // self.world_size for rank in (self.rank, self.rank + 1)))
+
+    def from_first(self, compute: Callable[[], T]) -> T:
+        """Run this on rank 0 alone and give everyone the answer, so that all decide alike."""
+        answer: list[Any] = [compute() if self.rank == 0 else None]
+        if self.world_size > 1:
+            distributed.broadcast_object_list(answer)
+        value: T = answer[0]
+        return value
+
+    def total(self, values: Tensor) -> Tensor:
+        """The sum over workers."""
+        if self.world_size > 1:
+            values = values.clone()
+            distributed.all_reduce(values)
+        return values
+
+    def wait_for_all(self) -> None:
+        if self.world_size > 1:
+            distributed.barrier()
