@@ -12,9 +12,9 @@ class DivergedError(Exception):
     """Training produced a number that is not finite."""
 
 
-def suggest(word: str, known: Iterable[str]) -> str:
+def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:
     """A sentence that offers the nearest known word, or else lists them all."""
     words = sorted(known)
-    if nearest := difflib.get_close_matches(word, words, n=1):
-        return f"Did you mean {nearest[0]}?"
+    if nearest := difflib.get_close_matches(word.lower(), words, n=1):
+        return f"Did you mean {prefix}{nearest[0]}?"
     return f"Choose from {', '.join(words)}."

@@ -92,7 +92,9 @@ def similarity(source: Points, target: Points) -> NDArray[np.float64]:
 
 def _square(photo: Image, centre_x: float, centre_y: float, side: float) -> Image:
     corners = np.array([(0.0, 0.0), (1.0, 1.0)])
-    return _warp(photo, similarity((corners - 0.5) * side + (centre_x, centre_y), corners * CROP_PX))
+    return _warp(
+        photo, similarity((corners - 0.5) * side + (centre_x, centre_y), corners * CROP_PX)
+    )
 
 
 def _warp(photo: Image, transform: NDArray[np.float64]) -> Image:

@@ -12,7 +12,9 @@ def refuse_shared_photos(tables: Sequence[FaceTable]) -> None:
     target = len(tables) - 1
     for number in reversed(range(len(tables))):
         table = tables[number]
-        for photo, name in zip(table.photo_hashes, table.labels["identity"].to_pylist(), strict=True):
+        for photo, name in zip(
+            table.photo_hashes, table.labels["identity"].to_pylist(), strict=True
+        ):
             if number == target:
                 owners.setdefault(photo, (number, name))
             if owners.get(photo, (number, name)) != (number, name):

@@ -63,6 +63,11 @@ def write_parquet(table: pa.Table, file: Location) -> None:
     file.write_bytes(sink.getvalue())
 
 
+def is_synthetic(labels: pa.Table) -> bool:
+    """Whether any of these faces was rendered."""
+    return bool(pc.any(labels["synthetic"]).as_py())
+
+
 def _row(face: Face) -> dict[str, object]:
     landmarks = None if face.landmarks is None else face.landmarks.ravel().tolist()
     return vars(face) | {"image": encode(face.image), "landmarks": landmarks}
@@ -73,7 +78,9 @@ class FaceTable:
 
     def __init__(self, folder: Location) -> None:
         if not folder.exists():
-            raise InputError(f"The face table {folder} does not exist. `posetune import` makes one.")
+            raise InputError(
+                f"The face table {folder} does not exist. `posetune import` makes one."
+            )
         self.folder = folder
         self._parts = [folder] if folder.is_file() else self._finished_parts()
         self.labels: pa.Table = pa.concat_tables(map(_read_labels, self._parts))
@@ -94,7 +101,9 @@ class FaceTable:
     def images(self) -> Iterator[bytes]:
         """Each row's encoded image."""
         for part in self._parts:
-            for batch in pq.ParquetFile(part.open()).iter_batches(_ROWS_PER_GROUP, columns=["image"]):
+            for batch in pq.ParquetFile(part.open()).iter_batches(
+                _ROWS_PER_GROUP, columns=["image"]
+            ):
                 yield from (image or b"" for image in batch["image"].to_pylist())
 
     @cached_property
@@ -116,7 +125,10 @@ def _read_labels(part: Location) -> pa.Table:
         _check_schema(file.schema_arrow, part)
         found = file.read([name for name in LABELS.names if name in file.schema_arrow.names])
         labels = pa.table(
-            [found[f.name] if f.name in found.column_names else pa.nulls(len(found)) for f in LABELS],
+            [
+                found[f.name] if f.name in found.column_names else pa.nulls(len(found))
+                for f in LABELS
+            ],
             schema=LABELS,
         )
     except (pa.ArrowException, OSError) as error:

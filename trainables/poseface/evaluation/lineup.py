@@ -8,7 +8,8 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from poseface.data.poses import is_frontal, is_turned, yaw_bins
+from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, yaw_bins
+from poseface.errors import InputError
 
 Captures = Literal["separate", "shared"]
 """`separate`: a person's gallery comes from one capture and their probes from the others.
@@ -45,6 +46,33 @@ def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | boo
     return Lineup(
         np.flatnonzero(gallery), np.flatnonzero(probes), person, yaw_bins(labels.filter(probes))
     )
+
+
+def whole_table_lineup(labels: pa.Table, name: str) -> Lineup:
+    require_frontal_and_turned(labels, name)
+    lineup = line_up(labels, "shared")
+    if lineup.gallery_people < 2 or not len(lineup.probes):
+        raise InputError(
+            f"{name} has too few identities: rank-1 needs frontal faces of two people or more, "
+            "and a non-frontal face of one of them."
+        )
+    return lineup
+
+
+def require_frontal_and_turned(labels: pa.Table, name: str) -> None:
+    yaw_deg = np.abs(labels["yaw_deg"].to_numpy())
+    if np.isnan(yaw_deg).all():
+        raise InputError(f"{name} has no frontal faces: none of its faces has a yaw_deg.")
+    if not is_frontal(labels).any():
+        raise InputError(
+            f"{name} has no frontal faces (|yaw| up to {FRONTAL_DEG}°) for a gallery. "
+            f"The nearest is at {np.nanmin(yaw_deg):g}°."
+        )
+    if not is_turned(labels).any():
+        raise InputError(
+            f"{name} has no non-frontal faces (|yaw| over {FRONTAL_DEG}°) for probes. "
+            f"The furthest is at {np.nanmax(yaw_deg):g}°: are the angles in radians?"
+        )
 
 
 def scorable_people(labels: pa.Table, captures: Captures) -> set[str]:

@@ -58,7 +58,7 @@ class Probes:
         low, high = 0.0, 1.0
         if people > 1:
             # With every probe alike, nothing shows how they cluster: count each person as one.
-            size = people if hits.all() or not hits.any() else len(hits)
+            size: float = people if hits.all() or not hits.any() else len(hits)
             if variance > 1e-12:
                 size = min(size, mean * (1 - mean) / variance)
             size *= (ndtri(_TAIL) / stdtrit(people - 1, _TAIL)) ** 2
@@ -88,7 +88,11 @@ class Probes:
         influence = (values - means[in_bin]) / (counts[in_bin] * len(counts))
         by_person = np.bincount(np.unique(self.person, return_inverse=True)[1], influence)
         people = len(by_person)
-        return float(means.mean()), float(by_person @ by_person * people / max(people - 1, 1)), people
+        return (
+            float(means.mean()),
+            float(by_person @ by_person * people / max(people - 1, 1)),
+            people,
+        )
 
 
 def _verdict(low: float, high: float, margin: float) -> Verdict:

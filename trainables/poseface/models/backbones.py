@@ -9,7 +9,7 @@ from poseface.models.settings import BackboneSettings
 
 
 def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
-    """The backbone before any training of ours: [batch, 3, H, W] in [-1, 1] to [batch, features]."""
+    """The backbone as it starts: [batch, 3, H, W] in [-1, 1] to [batch, features]."""
     torch.manual_seed(seed)
     if settings.backbone == "casia":
         return casia_net(settings.width)
@@ -29,5 +29,5 @@ def feature_count(backbone: nn.Module, settings: BackboneSettings) -> int:
 
 
 def to_input(pixels: Tensor) -> Tensor:
-    """uint8 [batch, H, W, 3] to float [batch, 3, H, W] in [-1, 1], which leaves it channels-last."""
+    """uint8 [batch, H, W, 3] to float [batch, 3, H, W] in [-1, 1], channels-last."""
     return pixels.permute(0, 3, 1, 2).float().div_(127.5).sub_(1)

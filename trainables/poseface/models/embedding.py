@@ -41,5 +41,7 @@ class EmbeddingNet(nn.Module):
         rich = self.trunk(inputs)
         non_identity = self.non_identity(rich)
         return Predictions(
-            self.classifier(self.identity(rich)), self.pose(non_identity), self.landmarks(non_identity)
+            self.classifier(self.identity(rich)),
+            self.pose(non_identity),
+            self.landmarks(non_identity),
         )

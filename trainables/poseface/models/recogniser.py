@@ -34,9 +34,11 @@ class Recogniser:
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         shape = [side if isinstance(side, int) else None for side in inputs[0].shape]
         takes_images = len(shape) == 4 and shape[0] in (None, 1) and shape[1] == 3
-        if not (takes_images and inputs[0].type == "tensor(float)" and len(inputs) == len(outputs) == 1):
+        if not (
+            takes_images and inputs[0].type == "tensor(float)" and len(inputs) == len(outputs) == 1
+        ):
             raise InputError(
-                f"{file} is not a recogniser. It must take float [batch, 3, H, W] to one embedding, "
+                f"{file} is not a recogniser. It must map float [batch, 3, H, W] to one output, "
                 f"but takes {inputs[0].type} {inputs[0].shape} and has {len(outputs)} outputs."
             )
         self._file = file

@@ -38,7 +38,7 @@ class StackedLinear(nn.Module):
 
 
 class ReconstructionNet(nn.Module):
-    """Starts from each fold's `EmbeddingNet` weights. The classifier is a buffer: it stays fixed."""
+    """Starts from each fold's `EmbeddingNet` weights. The classifier stays fixed."""
 
     classifier: Tensor
     padding: Tensor

@@ -1,10 +1,13 @@
 """Any timm model as a backbone."""
 
+from difflib import get_close_matches
+from typing import Any
+
 import timm
 import torch
 from torch import Tensor, nn
 
-from poseface.errors import InputError, suggest
+from poseface.errors import InputError
 
 
 class TimmModel(nn.Module):
@@ -19,11 +22,12 @@ class TimmModel(nn.Module):
             raise InputError(f"timm has no model {name}. {_nearest(name)}")
         try:
             published = timm.get_pretrained_cfg(name)
-            sized = {"img_size": image_px} if published and published.fixed_input_size else {}
+            fixed = published and published.fixed_input_size
+            sized: dict[str, Any] = {"img_size": image_px} if fixed else {}
             self.net = timm.create_model(name, pretrained, num_classes=0, **sized)
         except (OSError, RuntimeError) as error:
             raise InputError(f"timm/{name} cannot be loaded: {error}") from error
-        config = timm.data.resolve_model_data_config(self.net)
+        config: Any = self.net.pretrained_cfg
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 2 - 1)
         self.register_buffer("deviation", torch.tensor(config["std"]).view(3, 1, 1) * 2)
 
@@ -33,4 +37,5 @@ class TimmModel(nn.Module):
 
 
 def _nearest(name: str) -> str:
-    return suggest(name, timm.list_models(pretrained=True, include_tags="." in name))
+    nearest = get_close_matches(name, timm.list_models(pretrained="." in name), n=1)
+    return f"Did you mean timm/{nearest[0]}?" if nearest else "`timm.list_models()` lists them."

@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import safetensors.torch
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
+from poseface.data.embeddings import to_column, to_matrix
 from poseface.location import Location
 
 _WEIGHTS = "weights.safetensors"
@@ -35,7 +34,7 @@ class Features:
     def write(self, folder: Location, part: int) -> None:
         table = self.labels.select(_LABELS)
         for name, view in zip(("feature", "mirrored"), self.views.cpu().numpy(), strict=False):
-            table = table.append_column(name, vectors(view))
+            table = table.append_column(name, to_column(view))
         sink = pa.BufferOutputStream()
         with pa.ipc.new_file(sink, table.schema) as writer:
             writer.write_table(table)
@@ -45,13 +44,5 @@ class Features:
     def read(cls, folder: Location) -> "Features":
         parts = [pa.ipc.open_file(part.open()).read_all() for part in folder.children(".arrow")]
         table = pa.concat_tables(parts)
-        views = [_matrix(table[name]) for name in table.column_names if name not in _LABELS]
+        views = [to_matrix(table[name]) for name in table.column_names if name not in _LABELS]
         return cls(table.select(_LABELS), torch.from_numpy(np.stack(views)))
-
-
-def vectors(matrix: NDArray[np.float32]) -> pa.Array:
-    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
-
-
-def _matrix(column: pa.ChunkedArray) -> NDArray[Any]:
-    return np.asarray(column.combine_chunks().flatten()).reshape(len(column), -1)

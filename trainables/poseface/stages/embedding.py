@@ -43,7 +43,9 @@ def train_embedding(
     A frozen backbone is not run here: `frozen_features` holds its output for the same faces.
     """
     faces = Selection(tables, people)
-    source = _Cached(frozen_features, worker) if frozen_features else _Photos(faces, settings, worker)
+    source = (
+        _Cached(frozen_features, worker) if frozen_features else _Photos(faces, settings, worker)
+    )
     training = EmbeddingTraining(faces, source, validation, captures, settings, seed, worker)
     history = fit(training, worker, seed, settings.precision)
     if worker.rank == 0:
@@ -131,8 +133,12 @@ class EmbeddingTraining(Training):
         drawn = (order, *self._draw_moves(random, order.shape))
         share = self._worker.share(size)
         for faces, mirror, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
-            geometry = move_geometry(self._geometry[faces], mirror, shift_px / self._settings.input_px)
-            pose, landmarks = ((geometry - self._mean) / self._deviation).split([POSE, LANDMARKS], 1)
+            geometry = move_geometry(
+                self._geometry[faces], mirror, shift_px / self._settings.input_px
+            )
+            pose, landmarks = ((geometry - self._mean) / self._deviation).split(
+                [POSE, LANDMARKS], 1
+            )
             yield Batch(
                 inputs=(self._source.take(self._rows[faces], mirror, shift_px),),
                 targets=(self._classes[faces], pose, landmarks),
@@ -153,7 +159,9 @@ class EmbeddingTraining(Training):
         for rows in self._held_out_rows.split(self._settings.batch_size):
             unmoved = torch.zeros_like(rows, dtype=torch.bool), rows.new_zeros(len(rows), 2)
             with autocast(self._settings.precision, self._worker.device):
-                embeddings.append(self.net.identity(self.net.trunk(self._source.take(rows, *unmoved))))
+                embeddings.append(
+                    self.net.identity(self.net.trunk(self._source.take(rows, *unmoved)))
+                )
         return score([self._lineup], [margins(torch.cat(embeddings), self._lineup)])
 
     def finished(self, history: History) -> bool:
@@ -165,7 +173,9 @@ class EmbeddingTraining(Training):
             if self._settings.freeze_batch_norm and isinstance(module, _BATCH_NORMS):
                 module.eval()
 
-    def _draw_moves(self, random: np.random.Generator, shape: Sequence[int]) -> tuple[Tensor, Tensor]:
+    def _draw_moves(
+        self, random: np.random.Generator, shape: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
         limit = self._source.max_shift_px
         mirror = (random.random(shape) < 0.5) & self._settings.mirror
         shift_px = random.integers(-limit, limit, (*shape, 2), endpoint=True)

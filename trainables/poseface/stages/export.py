@@ -27,7 +27,7 @@ def export_model(
     embedding: Location | None = None,
     reconstruction: Location | None = None,
 ) -> None:
-    """Write `model.onnx`: the untrained backbone, or the identity feature after the given stages."""
+    """Write `model.onnx`: the untrained backbone, or the identity feature after these stages."""
     if worker.rank != 0:
         return
     net = load_embedding_net(embedding, settings) if embedding else None
@@ -78,7 +78,10 @@ def _append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None
         f"{name}_{len(graph.node)}" for name in ("flat", "weight", "bias", "embedding")
     )
     graph.initializer.extend(
-        [numpy_helper.from_array(weight.numpy(), weights), numpy_helper.from_array(bias.numpy(), biases)]
+        [
+            numpy_helper.from_array(weight.numpy(), weights),
+            numpy_helper.from_array(bias.numpy(), biases),
+        ]
     )
     graph.node.append(helper.make_node("Flatten", [features], [flat]))
     graph.node.append(helper.make_node("Gemm", [flat, weights, biases], [output], transB=1))

@@ -53,11 +53,13 @@ def rich_features(
     embedding: Location,
     frozen_features: Location | None = None,
 ) -> None:
-    """A trained trunk's rich embedding. Behind a frozen backbone it starts from `frozen_features`."""
+    """A trained trunk's rich embedding. A frozen backbone's part is `frozen_features`."""
     net = load_embedding_net(embedding, settings).to(worker.device)
     if frozen_features is None:
         size = (settings.input_px,) * 2
-        _cache(out, worker, Selection(tables, people), size, mirrored, _on_pixels(net.trunk, worker))
+        _cache(
+            out, worker, Selection(tables, people), size, mirrored, _on_pixels(net.trunk, worker)
+        )
     elif worker.rank == 0:
         cached = Features.read(frozen_features)
         views = [net.trunk(view.to(worker.device)) for view in cached.views]

@@ -100,7 +100,9 @@ class _Stepper:
     def __init__(self, training: Training, worker: Worker, precision: Precision) -> None:
         self._training, self._worker = training, worker
         self._autocast = autocast(precision, worker.device)
-        self._net = training.net if worker.world_size == 1 else DistributedDataParallel(training.net)
+        self._net = (
+            training.net if worker.world_size == 1 else DistributedDataParallel(training.net)
+        )
         self._optimiser = torch.optim.Adam(training.net.parameters(), fused=True)
         narrow = training_dtype(precision, worker.device) == torch.float16
         self._scaler = torch.GradScaler(worker.device.type, enabled=narrow)

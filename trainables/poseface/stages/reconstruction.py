@@ -1,4 +1,4 @@
-"""The reconstruction stage: trains equation 3 of Peng et al. on a frozen trunk's cached features."""
+"""The reconstruction stage: trains Peng et al.'s equation 3 on a frozen trunk's cached features."""
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import lru_cache
@@ -53,7 +53,7 @@ def refit(
     settings: ReconstructionSettings,
     seed: int,
 ) -> History:
-    """Train on everyone for exactly `settings.epochs`. The weights are named as `EmbeddingNet`'s."""
+    """Train on everyone for exactly `settings.epochs`. Weights are named as `EmbeddingNet`'s."""
     folds = Folds([embedding], [features], [()], "shared", worker.device)
     training = ReconstructionTraining(folds, settings, seed, worker)
     history = fit(training, worker, seed, settings.precision)
@@ -74,7 +74,11 @@ class Folds:
         device: torch.device,
     ) -> None:
         self.heads = [
-            {name: tensor for name, tensor in read_weights(folder).items() if name.startswith(_HEADS)}
+            {
+                name: tensor
+                for name, tensor in read_weights(folder).items()
+                if name.startswith(_HEADS)
+            }
             for folder in embeddings
         ]
         cached = [Features.read(folder) for folder in features]
@@ -85,7 +89,7 @@ class Folds:
         self.pairs = [Pairs(labels, ~rows) for rows in held_out]
         self.lineups = [line_up(labels.filter(rows), captures) for rows in held_out if rows.any()]
         self.validation_rich = pad_sequence(
-            [fold.views[0, rows] for fold, rows in zip(cached, held_out, strict=True)], True
+            [fold.views[0, torch.tensor(rows)] for fold, rows in zip(cached, held_out, strict=True)], True
         ).to(device)
 
 
@@ -118,14 +122,18 @@ class ReconstructionTraining(Training):
         size, rich = self._settings.batch_size, self._folds.rich
         steps = ceil(max(map(len, self._folds.pairs)) / size)
         drawn = [
-            pairs.draw(np.random.default_rng([self._seed, epoch]), steps, size, self._settings.mirror)
+            pairs.draw(
+                np.random.default_rng([self._seed, epoch]), steps, size, self._settings.mirror
+            )
             for pairs in self._folds.pairs
         ]
         mine = torch.as_tensor(np.stack(drawn, axis=2)[..., self._worker.share(size)])
         fold = torch.arange(len(rich), device=rich.device)[:, None]
         for references, peers, classes in mine.to(rich.device).unbind(1):
             reference = rich[fold, references]
-            yield Batch((reference, rich[fold, peers]), (classes, reference), classes.shape[1] / size)
+            yield Batch(
+                (reference, rich[fold, peers]), (classes, reference), classes.shape[1] / size
+            )
 
     def terms(self, outputs: Reconstructions, batch: Batch) -> dict[str, Tensor]:
         return reconstruction_terms(outputs, *batch.targets)
@@ -136,7 +144,9 @@ class ReconstructionTraining(Training):
     def validate(self) -> Score | None:
         if not (lineups := self._folds.lineups):
             return None
-        return score(lineups, list(map(margins, self.net.identity(self._folds.validation_rich), lineups)))
+        return score(
+            lineups, list(map(margins, self.net.identity(self._folds.validation_rich), lineups))
+        )
 
     def finished(self, history: History) -> bool:
         converged = has_converged(history, self._settings.epochs, self._settings.patience)

@@ -1,4 +1,4 @@
-"""The stages that score finished models: the untrained baseline, and the look at the test people."""
+"""The stages that score finished models: the untrained baseline, and the test."""
 
 from collections.abc import Sequence
 
@@ -26,7 +26,9 @@ def validate_untrained(
 ) -> History:
     """Score the backbone's own features on the folds, exactly as a trial is scored."""
     cached = Features.read(features)
-    lineups = [line_up(cached.labels, captures, is_among(cached.labels, fold)) for fold in validation]
+    lineups = [
+        line_up(cached.labels, captures, is_among(cached.labels, fold)) for fold in validation
+    ]
     found = [margins(cached.views[0], lineup) for lineup in lineups]
     return [{"epoch": 0, "score": score(lineups, found)}]
 

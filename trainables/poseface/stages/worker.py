@@ -12,7 +12,7 @@ from poseface.location import Location
 T = TypeVar("T")
 
 History = list[dict[str, Any]]
-"""One record an epoch, as JSON: `epoch`, the losses, and a validation `score` where there is one."""
+"""One record an epoch, as JSON: `epoch`, `loss`, and a validation `score` where there is one."""
 
 
 @dataclass(frozen=True)

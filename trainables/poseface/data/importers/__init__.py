@@ -29,7 +29,9 @@ def find_photos(format: str, root: Location) -> list[Photo]:
     raise InputError(f"{root} holds no {format} photos, such as {FORMATS[format].LAYOUT}.")
 
 
-def align_photos(photos: Sequence[Photo], root: Location, detector: Detector | None) -> Iterator[Face]:
+def align_photos(
+    photos: Sequence[Photo], root: Location, detector: Detector | None
+) -> Iterator[Face]:
     """Each photo's face, in order."""
     if detector is None and (boxless := [photo for photo in photos if photo.box is None]):
         raise InputError(
@@ -38,7 +40,9 @@ def align_photos(photos: Sequence[Photo], root: Location, detector: Detector | N
         )
 
     def crop(photo: Photo) -> Face:
-        image, alignment = align(decode(photo.file.read_bytes(), str(photo.file)), detector, photo.box)
+        image, alignment = align(
+            decode(photo.file.read_bytes(), str(photo.file)), detector, photo.box
+        )
         return Face(
             photo.identity,
             image,

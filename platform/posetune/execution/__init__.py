@@ -1,0 +1,1 @@
+"""Runs stages and trials on Ray."""

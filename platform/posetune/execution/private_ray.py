@@ -1,0 +1,49 @@
+"""Starts a Ray on this machine that listens on loopback only and contacts nobody.
+
+This is the one module that relies on what Ray does not document. A test traces a whole run's
+connections to keep it honest.
+"""
+
+import os
+import secrets
+import sys
+import tempfile
+from functools import cache
+from pathlib import Path
+from typing import Any
+from unittest.mock import patch
+
+_LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+
+
+def start_private_ray(worker_environment: dict[str, str], **options: Any) -> None:
+    os.environ["RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER"] = "0"
+    os.environ["RAY_USAGE_STATS_ENABLED"] = "0"
+    # Ray would otherwise keep its token in the scratch home below.
+    os.environ.setdefault("RAY_AUTH_TOKEN", secrets.token_hex(32))
+    import ray
+    from ray._private import auto_init_hook, ray_constants
+
+    # Ray reads the first variable as it is imported, which the caller may have done already.
+    ray_constants.ENABLE_RAY_CLUSTER = False
+    # After a shutdown, a thread's last call into Ray would start a new one, with Ray's defaults.
+    auto_init_hook.enable_auto_connect = False
+    for_workers = worker_environment | {
+        "HOME": str(Path.home()),
+        "GLOO_SOCKET_IFNAME": _LOOPBACK,
+        "NCCL_SOCKET_IFNAME": _LOOPBACK,
+    }
+    with patch.dict(os.environ, HOME=_scratch_home().name):
+        ray.init("local", include_dashboard=False, runtime_env={"env_vars": for_workers}, **options)
+
+
+@cache
+def _scratch_home() -> "tempfile.TemporaryDirectory[str]":
+    """A home with the file that stops Ray asking cloud metadata addresses where it is.
+
+    Ray asks even with usage statistics and the dashboard off, and may read the file after
+    `ray.init` has returned, so the folder lasts as long as this process.
+    """
+    home = tempfile.TemporaryDirectory(prefix="posetune-ray-")
+    Path(home.name, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
+    return home

@@ -1,0 +1,160 @@
+"""Runs a search's trials with Ray Tune.
+
+A one-worker trial on cached features takes a second or two, so it runs inside a warm, reused Tune
+actor. A trial with its own trunks or several workers gets a Ray Train run; its actor then holds no
+CPU, and no more trials start than there is room for their workers, so none waits on another.
+"""
+
+import uuid
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import torch
+from ray import tune
+from ray.tune.search import Searcher
+
+from poseface.errors import InputError
+from poseface.location import Location
+from poseface.stages.worker import Worker
+from posetune.errors import StudyError
+from posetune.execution.cluster import Allocation, Cluster
+from posetune.execution.train import run_on_train
+from posetune.execution.work import run_trial
+from posetune.store.stages import StageStore
+from posetune.store.studies import StudyStore
+from posetune.study.plan import Plan
+from posetune.study.pruning import Bar
+from posetune.study.search import Search
+from posetune.study.trial import Trial
+
+_NO_CPU = {"cpu": 0, "memory": 1e6}
+"""Tune refuses a trial that asks for nothing at all."""
+_RESTARTS_OF_A_DEAD_ACTOR = 2
+
+
+def run_search(
+    plan: Plan,
+    records: StudyStore,
+    cluster: Cluster,
+    scratch: Location,
+    on_change: Callable[[Trial], None],
+) -> None:
+    """Run trials until the budget is spent. `on_change` hears of each as it starts and ends."""
+    searcher = _StoredSearch(plan, records, on_change)
+    own_trunks = plan.study.searches_embedding
+    allocation = (cluster.for_both if own_trunks else cluster.for_reconstruction)(searcher.left)
+    job = _Job(plan, records, allocation, scratch, on_train=own_trunks or allocation.workers > 1)
+    resources = _NO_CPU if job.on_train else {"cpu": allocation.cpus, "gpu": allocation.gpus}
+    tune.Tuner(
+        tune.with_resources(tune.with_parameters(_trainable, job=job), resources),
+        tune_config=tune.TuneConfig(
+            search_alg=searcher,
+            num_samples=searcher.left,
+            max_concurrent_trials=allocation.concurrency,
+            reuse_actors=True,
+            trial_dirname_creator=lambda trial: trial.trial_id,
+        ),
+        run_config=tune.RunConfig(
+            name=uuid.uuid4().hex,
+            storage_path=scratch.path,
+            storage_filesystem=scratch.filesystem,
+            failure_config=tune.FailureConfig(max_failures=_RESTARTS_OF_A_DEAD_ACTOR),
+            verbose=0,
+        ),
+    ).fit()
+    if searcher.stopped_by:
+        raise searcher.stopped_by
+
+
+@dataclass(frozen=True)
+class _Job:
+    plan: Plan
+    records: StudyStore
+    allocation: Allocation
+    scratch: Location
+    on_train: bool
+
+
+def _trainable(config: dict[str, Any], job: _Job) -> dict[str, Any]:
+    trial = job.records.trial(config["number"])
+    if trial.state != "running":  # Tune restarted an actor that died after its work was stored.
+        return {"stop": ""}
+    work = partial(run_trial, job.plan, trial, Bar(*config["bar"]), job.records)
+    try:
+        if job.on_train:
+            run_on_train(work, job.allocation, job.scratch)
+        else:
+            torch.set_num_threads(job.allocation.cpus)
+            work(Worker(device=torch.device("cuda" if job.allocation.gpus else "cpu")))
+    except (InputError, StudyError, OSError) as error:
+        # Not this trial's fault: it stays unfinished, and runs again when the study resumes.
+        return {"stop": str(error), "bad_input": isinstance(error, InputError)}
+    except Exception as error:
+        cause = f"{type(error).__name__}: {error}"
+        job.records.save(job.records.trial(trial.number).with_(state="failed", error=cause))
+    return {"stop": ""}
+
+
+class _StoredSearch(Searcher):
+    """Gives Tune the trials that an earlier run left unfinished, then new ones from Optuna."""
+
+    def __init__(self, plan: Plan, records: StudyStore, on_change: Callable[[Trial], None]) -> None:
+        super().__init__()
+        self._plan, self._records, self._on_change = plan, records, on_change
+        trials = records.trials()
+        self._search = Search(plan.study, trials)
+        self._waiting = [trial for trial in trials if trial.state == "running"]
+        self._unasked = max(0, plan.study.trials - len(trials))
+        self._running: dict[str, Trial] = {}
+        self.left = len(self._waiting) + self._unasked
+        self.stopped_by: Exception | None = None
+
+    def suggest(self, trial_id: str) -> Any:
+        if self.stopped_by:
+            return Searcher.FINISHED
+        trial = next(filter(self._can_start, self._waiting), None)
+        if trial is None and self._unasked and len(self._waiting) <= len(self._running):
+            self._unasked -= 1
+            self._waiting.append(self._search.ask())
+            self._records.save(self._waiting[-1])
+            return self.suggest(trial_id)
+        if trial is None:
+            return None
+        self._waiting.remove(trial)
+        self._running[trial_id] = trial
+        self._on_change(trial)
+        bar = self._search.bar()
+        return {"number": trial.number, "bar": (bar.medians, bar.from_epoch)}
+
+    def on_trial_complete(
+        self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
+    ) -> None:
+        trial = self._records.trial(self._running.pop(trial_id).number)
+        if result and result.get("stop"):
+            self.stopped_by = (InputError if result["bad_input"] else StudyError)(result["stop"])
+            return
+        if trial.state == "running":
+            trial = trial.with_(state="failed", error="its process died, perhaps out of memory")
+            self._records.save(trial)
+        self._search.tell(trial)
+        self._on_change(trial)
+
+    def _can_start(self, trial: Trial) -> bool:
+        """A trial waits rather than train a stage that a running trial is already training."""
+        if not self._plan.study.searches_embedding:
+            return True
+        claimed = (self._missing(other) for other in self._running.values())
+        return self._missing(trial).isdisjoint(set().union(*claimed))
+
+    def _missing(self, trial: Trial) -> set[str]:
+        stages = self._plan.graph.fold_features(self._plan.study.at(trial.params).embedding)
+        return {stage.key for stage in StageStore(self._records.storage).missing(stages)}
+
+    def save(self, checkpoint_path: str) -> None:
+        """Tune's snapshots are never restored: the store holds everything."""
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Nor is the pickle that Tune makes of itself."""
+        return {}

@@ -1,0 +1,1 @@
+"""Turns stored records into results.json, tables and report.html."""

@@ -1,0 +1,49 @@
+"""The study's answer in words, for the terminal, the report and MLflow alike."""
+
+from collections.abc import Mapping
+from typing import Any
+
+MODEL_TITLES = {
+    "untrained": "Untrained backbone",
+    "embedding": "Embedding only",
+    "reconstruction": "With reconstruction",
+}
+_FEWEST_TEST_PEOPLE = 10
+_CHOICES = {
+    "untrained": "the untrained backbone: neither stage of training beat it",
+    "embedding": "the embedding-only model: the search's winner did not beat it",
+    "reconstruction": "the search's winner: it beat the models that it started from",
+}
+
+
+def interval(accuracy: Mapping[str, Any]) -> str:
+    return f"{accuracy['rank1']:.3f} [{accuracy['low']:.3f}, {accuracy['high']:.3f}]"
+
+
+def gain(difference: Mapping[str, Any]) -> str:
+    return f"{difference['gain']:+.3f} [{difference['low']:+.3f}, {difference['high']:+.3f}]"
+
+
+def recommendation(results: Mapping[str, Any]) -> str | None:
+    """The model chosen on validation, unless too few people tested it."""
+    enough = len(results["test"]["people"]) >= _FEWEST_TEST_PEOPLE
+    return results["model"]["name"] if enough else None
+
+
+def conclusion(results: Mapping[str, Any]) -> str:
+    test = results["test"]
+    people = len(test["people"])
+    (difference,) = (d for d in test["differences"] if d["against"] == "embedding")
+    before, after = (test["models"][m]["mean"]["rank1"] for m in ("embedding", "reconstruction"))
+    sentences = [
+        f"On {people} unseen {'synthetic heads' if results['synthetic'] else 'people'}, "
+        f"reconstruction took rank-1 from {before:.3f} to {after:.3f}: "
+        f"{gain(difference)}, which is {difference['verdict']}.",
+        f"model.onnx is {_CHOICES[results['model']['name']]} on held-out validation people.",
+    ]
+    if recommendation(results) is None:
+        sentences.append(
+            f"No model is recommended: {people} test people are too few to support a claim, "
+            f"which takes at least {_FEWEST_TEST_PEOPLE}."
+        )
+    return " ".join(sentences)

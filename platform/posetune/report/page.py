@@ -1,0 +1,33 @@
+"""`report.html`: one file, with no script and nothing to fetch."""
+
+from base64 import b64encode
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from posetune.report.conclusion import MODEL_TITLES, gain, interval
+from posetune.report.figures import draw_figures
+from posetune.study.space import show
+
+_BEST_TRIALS_SHOWN = 10
+
+
+def render_page(results: Mapping[str, Any]) -> str:
+    environment = Environment(
+        loader=PackageLoader("posetune.report", "."), autoescape=True, undefined=StrictUndefined
+    )
+    environment.filters |= {"interval": interval, "gain": gain, "show": show}
+    complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
+    complete.sort(key=lambda trial: (trial["number"] != results["best"]["number"], -trial["score"]))
+    return environment.get_template("report.html.jinja").render(
+        results,
+        titles=MODEL_TITLES,
+        states=Counter(trial["state"] for trial in results["trials"]),
+        leaders=complete[:_BEST_TRIALS_SHOWN],
+        figures={
+            name: f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
+            for name, svg in draw_figures(results).items()
+        },
+    )

@@ -1,0 +1,83 @@
+"""What the commands print."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from rich import box
+from rich.console import Console
+from rich.table import Table
+
+from posetune.report.conclusion import MODEL_TITLES, interval
+from posetune.study.space import show
+
+_CAPTURES = {
+    "separate": "gallery and probes come from different captures",
+    "shared": "gallery and probes may share a capture, as not everyone has a second",
+}
+
+
+def print_plan(plan: Mapping[str, Any]) -> None:
+    lines = [("Study", f"{plan['name']}, in {plan['folder']}")]
+    for source in plan["data"]:
+        kind = "synthetic faces" if source["synthetic"] else "faces"
+        lines.append(
+            ("Data", f"{source['name']}: {source['faces']} {kind} of {source['people']} people")
+        )
+    split, trials, folds = plan["people"], plan["trials"], len(plan["people"]["validation"])
+    validation = ", ".join(map(str, split["validation"]))
+    lines += [
+        (
+            "Split",
+            f"{split['test']} test people, {split['development']} others; folds of {validation}",
+        ),
+        ("Protocol", _CAPTURES[plan["captures"]]),
+        ("Trunks", _trunks(folds, plan["trunks_per_trial"])),
+        ("Search", f"{trials['budget']} trials, {trials['stored']} of them stored"),
+        *(("", f"{key}: {distribution}") for key, distribution in plan["space"].items()),
+    ]
+    for number, stage in enumerate(plan["stages"]):
+        state = "stored" if stage["stored"] else "to run"
+        lines.append(("" if number else "Stages", f"{state}  {stage['title']}"))
+    lines.append(("Then", "refit the winner, test it once, and export model.onnx"))
+    for label, text in lines:
+        print(f"{label:9}{text}")
+
+
+def _trunks(folds: int, per_trial: bool) -> str:
+    if per_trial:
+        return f"{folds} for each trial's embedding settings, and 1 for the winner's refit"
+    return f"{folds + 1}: one a fold, blind to its validation people, and one for the refit"
+
+
+def print_results(results: Mapping[str, Any]) -> None:
+    models = {MODEL_TITLES[name]: value for name, value in results["test"]["models"].items()}
+    print()
+    _print_accuracies(models, results["synthetic"], "Test rank-1")
+    best = results["best"]
+    print(
+        f"Best trial: {best['number']}, at epoch {best['epoch']}. "
+        f"Validation rank-1 {best['score']:.3f} (optimistic)."
+    )
+    for key, value in best["params"].items():
+        print(f"  {key}={show(value, 3)}")
+    print(f"\n{results['conclusion']}")
+
+
+def print_evaluation(evaluation: Mapping[str, Any]) -> None:
+    _print_accuracies({"Rank-1": evaluation["accuracies"]}, evaluation["synthetic"], "Rank-1")
+    if left_out := evaluation["left_out"]:
+        print(f"Left out: {left_out} faces with no yaw, or of people with no frontal face.")
+
+
+def _print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> None:
+    first = next(iter(models.values()))
+    people = f"{first['mean']['gallery_people']} {'synthetic heads' if synthetic else 'people'}"
+    print(f"{title} among {people}, with 95% intervals:")
+    table = Table("|yaw|", "Probes", *models, box=box.SIMPLE_HEAD, pad_edge=False)
+    for end, accuracy in first["by_abs_yaw"].items():
+        cells = (interval(model["by_abs_yaw"][end]) for model in models.values())
+        table.add_row(f"{end}°", str(accuracy["probes"]), *cells)
+    table.add_row(
+        "mean", str(first["mean"]["probes"]), *(interval(m["mean"]) for m in models.values())
+    )
+    Console(markup=False, highlight=False, width=100).print(table)

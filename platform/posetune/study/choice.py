@@ -1,0 +1,53 @@
+"""Chooses the winning trial, and the model to hand over. Both are decided on validation alone."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from statistics import fmean
+
+from poseface.evaluation.scores import Score
+from poseface.evaluation.selection import held_out_score
+from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
+from posetune.errors import StudyError
+from posetune.study.graph import MODELS, Model
+from posetune.study.schema import Study
+from posetune.study.trial import Trial
+
+
+@dataclass(frozen=True)
+class Winner:
+    trial: Trial
+    embedding: EmbeddingSettings
+    reconstruction: ReconstructionSettings
+    """With `epochs` set to the trial's best epoch, as the refit trains."""
+
+
+@dataclass(frozen=True)
+class Choice:
+    model: Model
+    held_out: dict[Model, float]
+    """Validation rank-1, with the trial and epoch chosen on other people than it is scored on."""
+
+
+def find_winner(study: Study, trials: Sequence[Trial]) -> Winner:
+    complete = [trial for trial in trials if trial.state == "complete"]
+    if not complete:
+        first = next(trial for trial in trials if trial.error)
+        raise StudyError(f"Every trial failed. The first, trial {first.number}: {first.error}")
+    best = max(complete, key=lambda trial: trial.objective)
+    settings = study.at(best.params)
+    refit = settings.reconstruction.model_copy(update={"epochs": best.best_epoch})
+    return Winner(best, settings.embedding, refit)
+
+
+def choose_model(trials: Sequence[Trial], untrained: Score) -> Choice:
+    """A more trained model replaces a less trained one only if its held-out score is higher."""
+    histories = [trial.history for trial in trials if trial.is_scored]
+    candidates = [epoch["score"]["panels"] for history in histories for epoch in history[1:]]
+    their_starts = [history[0]["score"]["panels"] for history in histories for _ in history[1:]]
+    held_out: dict[Model, float] = {
+        "untrained": fmean(untrained["panels"]),
+        "embedding": held_out_score(candidates, their_starts),
+        "reconstruction": held_out_score(candidates, candidates),
+    }
+    # `max` keeps the first of equals, which is the least trained.
+    return Choice(max(MODELS, key=lambda model: round(held_out[model], 9)), held_out)

@@ -1,0 +1,127 @@
+"""What a study file may say."""
+
+import re
+from dataclasses import dataclass
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from poseface.data.splits import SplitSettings
+from poseface.settings import Settings
+from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
+from poseface.synthesis.views import RenderSettings
+from posetune.study.space import Distribution, Params
+
+RENDERED = "rendered"
+SEARCHABLE = ("embedding", "reconstruction")
+
+
+class SearchSettings(Settings):
+    trials: int = Field(32, ge=1)
+    """The budget. Raise it and run again to add trials."""
+    random_trials: int = Field(10, ge=1)
+    """Trials drawn at random before Optuna's TPE sampler takes over."""
+    prune: bool = True
+    """Stop a trial whose best score so far is below the complete trials' median at that epoch."""
+    prune_after_trials: int = Field(5, ge=1)
+    """Complete trials needed before any is pruned."""
+    prune_after_epochs: int = Field(3, ge=1)
+    """Epochs that every trial gets before it can be pruned."""
+
+
+class Workers(Settings):
+    workers: int = Field(1, ge=1)
+    """Data-parallel processes for one training."""
+    cpus: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    """Cores a worker. `auto` shares them out among the trainings that can run at once."""
+    gpus: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
+    """GPUs a worker, or a fraction of one. `auto` uses them if there are any."""
+
+    @model_validator(mode="after")
+    def _whole_gpus_in_a_group(self) -> Self:
+        if self.workers > 1 and self.gpus not in (0, 1, "auto"):
+            raise ValueError("cannot share a GPU among the workers of one training: gpus must be 1")
+        return self
+
+
+class Resources(Settings):
+    embedding: Workers = Workers()
+    reconstruction: Workers = Workers()
+    concurrency: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    """The most trainings or trials at once. With 1, a search on a CPU repeats exactly."""
+
+
+class ReportSettings(Settings):
+    margin: float = Field(0.02, gt=0, lt=1)
+    """Two models are equivalent if the interval of their difference in rank-1 lies within this."""
+
+
+class StudySettings(Settings):
+    name: str
+    """Names the study's folder and its MLflow experiment. The default is the file's name."""
+    data: tuple[str, ...] = Field(min_length=1)
+    """A face table, or a list of them with the target last. `rendered` is the synthetic heads."""
+    seed: int = Field(0, ge=0, lt=2**32)
+    """Seeds the split, the training and the search."""
+    rendered: RenderSettings = RenderSettings()
+    split: SplitSettings = SplitSettings()
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    search: SearchSettings = SearchSettings()
+    resources: Resources = Resources()
+    report: ReportSettings = ReportSettings()
+
+    @field_validator("name")
+    @classmethod
+    def _is_a_folder_name(cls, name: str) -> str:
+        if not re.fullmatch(r"\w[\w.-]{0,99}", name):
+            raise ValueError("must be up to 100 letters, digits, dots, dashes and underscores")
+        return name
+
+    @field_validator("data", mode="before")
+    @classmethod
+    def _one_or_many(cls, data: Any) -> Any:
+        return [data] if isinstance(data, str) else data
+
+
+@dataclass(frozen=True)
+class Study:
+    """A checked study. In `settings`, a searched key holds its distribution's last value."""
+
+    settings: StudySettings
+    space: dict[str, Distribution]
+
+    @property
+    def trials(self) -> int:
+        """The budget. With nothing to search, every trial would be the same."""
+        return self.settings.search.trials if self.space else 1
+
+    @property
+    def searches_embedding(self) -> bool:
+        return any(key.startswith("embedding.") for key in self.space)
+
+    def at(self, params: Params) -> StudySettings:
+        """The settings of the trial with these params."""
+        values = self.settings.model_dump()
+        for key, value in params.items():
+            section, name = key.split(".")
+            values[section][name] = value
+        return StudySettings.model_validate(values)
+
+    def possible(self, key: str) -> tuple[Any, ...]:
+        """A stage setting's one value, its choices, or the ends of its range."""
+        section, name = key.split(".")
+        fixed = getattr(getattr(self.settings, section), name)
+        return self.space[key].values if key in self.space else (fixed,)
+
+    def flat(self) -> dict[str, Any]:
+        """Every setting by dotted key, with distributions as they are written."""
+        return _flatten(self.settings.model_dump()) | {k: str(d) for k, d in self.space.items()}
+
+
+def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for name, value in values.items():
+        key = prefix + name
+        flat |= _flatten(value, f"{key}.") if isinstance(value, dict) else {key: value}
+    return flat

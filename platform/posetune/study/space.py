@@ -1,0 +1,69 @@
+"""The search space: settings written as distributions."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from pydantic import FiniteFloat, TypeAdapter, ValidationError
+
+from poseface.errors import InputError, suggest
+
+Value = bool | int | float | str
+Params = dict[str, Value]
+"""One point of the space, by dotted key, such as `reconstruction.gamma_self`."""
+
+_RANGES: dict[str, TypeAdapter[Any]] = {
+    "uniform": TypeAdapter(tuple[FiniteFloat, FiniteFloat]),
+    "loguniform": TypeAdapter(tuple[FiniteFloat, FiniteFloat]),
+    "int": TypeAdapter(tuple[int, int]),
+    "logint": TypeAdapter(tuple[int, int]),
+}
+_KINDS = (*_RANGES, "choice")
+
+
+@dataclass(frozen=True)
+class Distribution:
+    kind: str
+    values: tuple[Any, ...]
+    """The two ends of a range, both included, or the choices."""
+
+    @property
+    def is_log(self) -> bool:
+        return self.kind.startswith("log")
+
+    @property
+    def is_continuous(self) -> bool:
+        return self.kind.endswith("uniform")
+
+    def __str__(self) -> str:
+        return f"{{{self.kind}: [{', '.join(map(show, self.values))}]}}"
+
+
+def show(value: object, digits: int = 6) -> str:
+    """A value as a study file would have it."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
+
+
+def parse_distribution(key: str, written: Mapping[str, Any]) -> Distribution:
+    if len(written) != 1:
+        raise InputError(f"{key} must be a value, or one distribution such as {{uniform: [0, 1]}}.")
+    ((kind, values),) = written.items()
+    if kind not in _KINDS:
+        raise InputError(f"{key}: unknown distribution {kind}. {suggest(kind, _KINDS)}")
+    if kind == "choice":
+        if not (isinstance(values, list) and values and all(isinstance(v, str) for v in values)):
+            raise InputError(f"{key}: choice needs a list of plain values, not {values}.")
+        return Distribution(kind, tuple(values))
+    try:
+        low, high = _RANGES[kind].validate_python(values)
+    except ValidationError:
+        numbers = "whole numbers" if kind.endswith("int") else "numbers"
+        raise InputError(f"{key}: {kind} needs two {numbers}, [low, high], not {values}.") from None
+    distribution = Distribution(kind, (low, high))
+    if low >= high:
+        raise InputError(f"{key}: {distribution} is an impossible range: low must be below high.")
+    if distribution.is_log and low <= 0:
+        raise InputError(f"{key}: {distribution} is an impossible range: it must start above 0.")
+    return distribution

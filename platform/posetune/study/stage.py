@@ -1,0 +1,97 @@
+"""A stage: one call of a `poseface.stages` function, named by all that decides its output."""
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from pydantic import BaseModel
+
+from posetune.study.code import code_hash
+
+FUNCTIONS = {
+    "faces": "poseface.stages.rendering:render_table",
+    "backbone-features": "poseface.stages.features:backbone_features",
+    "baseline": "poseface.stages.scoring:validate_untrained",
+    "embedding": "poseface.stages.embedding:train_embedding",
+    "features": "poseface.stages.features:rich_features",
+    "refit": "poseface.stages.reconstruction:refit",
+    "test": "poseface.stages.scoring:score_test_people",
+    "export": "poseface.stages.export:export_model",
+}
+"""By kind of stage. They are named, not imported, so that planning does not load torch."""
+
+
+def code_hashes() -> dict[str, str]:
+    """By kind of stage, of the code on this machine."""
+    return {kind: code_hash(function.partition(":")[0]) for kind, function in FUNCTIONS.items()}
+
+
+@dataclass(frozen=True)
+class ByContent:
+    """An argument that points at a file. Its key is what the file holds, not where it is."""
+
+    value: Any
+    content: Any
+
+
+@dataclass(frozen=True, eq=False)
+class Stage:
+    kind: str
+    title: str
+    code: str
+    arguments: Mapping[str, Any]
+    """The function's keyword arguments. A stage among them stands for its output's folder."""
+    epochs: int = 0
+
+    @cached_property
+    def key(self) -> str:
+        described = json.dumps([self.code, self.arguments], default=_describe, sort_keys=True)
+        return f"{self.kind}-{hashlib.sha256(described.encode()).hexdigest()[:24]}"
+
+    @property
+    def inputs(self) -> list["Stage"]:
+        found: list[Stage] = []
+        resolve(self.arguments, found.append)
+        return found
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        settings = resolve(self.arguments.get("settings"), lambda stage: None)
+        return settings.model_dump() if settings else {}
+
+
+def resolve(argument: Any, output_of: Callable[[Stage], Any]) -> Any:
+    """The argument as its function takes it."""
+    match argument:
+        case Stage():
+            return output_of(argument)
+        case ByContent():
+            return argument.value
+        case list():
+            return [resolve(item, output_of) for item in argument]
+        case dict():
+            return {name: resolve(item, output_of) for name, item in argument.items()}
+    return argument
+
+
+def with_inputs(stages: Iterable[Stage]) -> list[Stage]:
+    """These stages and all that they need, each once, and each after its inputs."""
+    found: dict[str, Stage] = {}
+    for stage in stages:
+        for needed in [*with_inputs(stage.inputs), stage]:
+            found.setdefault(needed.key, needed)
+    return list(found.values())
+
+
+def _describe(argument: object) -> Any:
+    match argument:
+        case Stage():
+            return argument.key
+        case ByContent():
+            return argument.content
+        case BaseModel():
+            return argument.model_dump()
+    raise TypeError(f"{argument!r} cannot be part of a stage's key")

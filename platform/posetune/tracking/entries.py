@@ -1,0 +1,101 @@
+"""What each MLflow run holds, as plain data.
+
+MLflow's compare view opens on the first params and the first metric in alphabetical order. So a
+trial's params are only the searched ones, and `best_rank1` sorts ahead of its other metrics.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from math import log10
+from typing import Any
+
+from poseface.evaluation.scores import Score
+from posetune.store.stages import StageRecord
+from posetune.study.schema import Study
+from posetune.study.stage import Stage
+from posetune.study.trial import Trial
+
+_STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
+
+
+@dataclass(frozen=True)
+class Entry:
+    key: str
+    """Unique within the study."""
+    name: str
+    status: str
+    started: float
+    seconds: float | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)
+    tags: Mapping[str, str] = field(default_factory=dict)
+    curves: Sequence[Mapping[str, float]] = ()
+    """Metrics for each epoch, from 0."""
+    summary: Mapping[str, float] = field(default_factory=dict)
+    files: Mapping[str, str] = field(default_factory=dict)
+    """Text artefacts by name."""
+
+
+def trial_entry(study: Study, trial: Trial) -> Entry:
+    params: dict[str, Any] = {}
+    for key, value in trial.params.items():
+        name = key.removeprefix("reconstruction.")
+        params[name] = value
+        # MLflow's axes are linear, which would heap a log-uniform setting at the bottom.
+        if study.space[key].is_log:
+            params[f"log10.{name}"] = round(log10(float(value)), 3)
+    summary = {}
+    if trial.is_scored:
+        summary = _score("best_rank1", trial.score) | {"epoch_of_best": trial.best_epoch}
+    return Entry(
+        key=f"trial-{trial.number}",
+        name=f"trial {trial.number:03}",
+        status=_STATUS[trial.state],
+        started=trial.started,
+        seconds=trial.seconds,
+        params=params,
+        tags={"kind": "trial", "state": trial.state}
+        | ({"error": trial.error} if trial.error else {}),
+        curves=list(map(_epoch, trial.history)),
+        summary=summary,
+        files={"trial.json": trial.model_dump_json(indent=1)},
+    )
+
+
+def stage_entry(stage: Stage, record: StageRecord) -> Entry:
+    return Entry(
+        key=stage.key,
+        name=stage.title,
+        status="FINISHED" if record.attempt else "RUNNING",
+        started=record.started,
+        seconds=record.seconds,
+        params={f"stage.{name}": value for name, value in stage.settings.items()},
+        tags={"kind": stage.kind},
+        curves=list(map(_epoch, record.history)),
+        files={"stage.json": record.model_dump_json(indent=1)},
+    )
+
+
+def study_metrics(results: Mapping[str, Any]) -> dict[str, float]:
+    """The parent run's: the best validation score, and every test figure with its interval."""
+    metrics = {"best_rank1": results["best"]["score"], "test/looks": results["test"]["looks"]}
+    for model, accuracies in results["test"]["models"].items():
+        bins = {f"_yaw{end:0>2}": value for end, value in accuracies["by_abs_yaw"].items()}
+        for suffix, accuracy in ({"": accuracies["mean"]} | bins).items():
+            metrics[f"test/{model}/rank1{suffix}"] = accuracy["rank1"]
+        metrics[f"test/{model}/rank1_low"] = accuracies["mean"]["low"]
+        metrics[f"test/{model}/rank1_high"] = accuracies["mean"]["high"]
+    return metrics
+
+
+def _epoch(record: Mapping[str, Any]) -> dict[str, float]:
+    metrics = {f"loss/{name}": value for name, value in record.get("loss", {}).items()}
+    if "learning_rate" in record:
+        metrics["learning_rate"] = record["learning_rate"]
+    if score := record.get("score"):
+        metrics |= _score("validation/rank1", score) | {"validation/margin": score["margin"]}
+    return metrics
+
+
+def _score(name: str, score: Score) -> dict[str, float]:
+    by_yaw = {f"{name}_yaw{end:0>2}": value for end, value in score["rank1_by_abs_yaw"].items()}
+    return {name: score["rank1"]} | by_yaw

@@ -1,0 +1,39 @@
+"""Where MLflow keeps a storage's runs, and the UI that shows them."""
+
+import os
+import sys
+from typing import NoReturn
+
+from poseface.errors import InputError
+from poseface.location import Location
+
+ENVIRONMENT = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_LOGGING_LEVEL": "WARNING",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    # By default a server that is down holds each call for minutes. Runs can be filled in later.
+    "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+}
+
+
+def tracking_uri(storage: Location) -> str | None:
+    """`MLFLOW_TRACKING_URI`, else a database in local storage. SQLite cannot live on S3."""
+    default = f"sqlite:///{storage / 'mlflow.db'}" if storage.is_local else None
+    return os.environ.get("MLFLOW_TRACKING_URI") or default
+
+
+def serve(storage: Location, port: int) -> NoReturn:
+    """Become MLflow's UI on loopback, so that Ctrl-C and signals reach it directly."""
+    uri = tracking_uri(storage)
+    if uri and uri.startswith("http"):
+        raise InputError("MLFLOW_TRACKING_URI names a server: open it in a browser instead.")
+    if not (uri and (os.environ.get("MLFLOW_TRACKING_URI") or (storage / "mlflow.db").exists())):
+        raise InputError(
+            f"There are no runs in {storage}. Give the --storage that `run` was given."
+        )
+    print(f"The MLflow UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.", flush=True)
+    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
+    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
+    # In the environment, a database password stays out of the process list. Job workers take 2 GB.
+    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    os.execve(sys.executable, command + options, ENVIRONMENT | os.environ | settings)

@@ -1,0 +1,123 @@
+"""Keeps MLflow in step with the store, from the driver alone.
+
+Workers never talk to MLflow. If it fails, the study goes on, and a later turn or a later run of the
+same command fills it in.
+"""
+
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from functools import partial
+from threading import Lock
+from typing import TYPE_CHECKING, Any
+
+from poseface.location import Location
+from posetune.background import every
+from posetune.progress import console
+from posetune.store.stages import StageStore
+from posetune.store.studies import StudyStore
+from posetune.study.plan import Plan
+from posetune.study.stage import Stage, with_inputs
+from posetune.tracking.entries import Entry, stage_entry, study_metrics, trial_entry
+from posetune.tracking.server import tracking_uri
+from posetune.versions import versions
+
+if TYPE_CHECKING:
+    from posetune.tracking.runs import StudyRuns
+
+_SYNC_EVERY_S = 2
+_PAUSE_AFTER_FAILURE_S = 30
+
+
+class Tracker:
+    def __init__(self, plan: Plan, records: StudyStore, study_id: str) -> None:
+        self._plan, self._records, self._study_id = plan, records, study_id
+        self._uri = tracking_uri(records.storage)
+        self._runs: StudyRuns | None = None
+        self._watched: dict[str, Callable[[], Entry | None]] = {}
+        self._lock = Lock()
+        self._failed_at: float | None = None
+        if self._uri is None:
+            console.print(
+                "MLFLOW_TRACKING_URI is not set, and S3 cannot hold MLflow's database. "
+                "Set it and run the study again to fill MLflow in."
+            )
+
+    @contextmanager
+    def following(self) -> Iterator[None]:
+        status = "FAILED"
+        try:
+            with every(_SYNC_EVERY_S, self._sync_unless_paused):
+                yield
+            status = "FINISHED"
+        except KeyboardInterrupt:
+            status = "KILLED"
+            raise
+        finally:
+            if self._runs or status == "FAILED":
+                self._attempt(self._sync, lambda runs: runs.close(status))
+
+    def watch_stages(self, stages: Iterable[Stage]) -> None:
+        for stage in with_inputs(stages):
+            self._watched[stage.key] = partial(self._stage_entry, stage)
+
+    def watch_trial(self, number: int) -> None:
+        self._watched[f"trial-{number}"] = lambda: trial_entry(
+            self._plan.study, self._records.trial(number)
+        )
+
+    def run_ids(self) -> dict[str, str]:
+        """Catch up, and give the runs' ids: `study`, `trial-N` and stages' keys."""
+        self._attempt(self._sync)
+        return self._runs.ids() if self._runs else {}
+
+    def write_results(self, results: Mapping[str, Any], files: Iterable[Location]) -> None:
+        tags = {f"best.{key}": value for key, value in results["best"]["params"].items()}
+        tags |= {"model": results["model"]["name"], "mlflow.note.content": results["conclusion"]}
+        self._attempt(lambda runs: runs.write_results(study_metrics(results), tags, files))
+
+    def _stage_entry(self, stage: Stage) -> Entry | None:
+        record = StageStore(self._records.storage).latest(stage)
+        return stage_entry(stage, record) if record else None
+
+    def _sync_unless_paused(self) -> None:
+        if self._failed_at is None or time.monotonic() - self._failed_at > _PAUSE_AFTER_FAILURE_S:
+            self._attempt(self._sync)
+
+    def _sync(self, runs: "StudyRuns") -> None:
+        for key, read in list(self._watched.items()):
+            if entry := read():
+                runs.write(entry)
+                if entry.status != "RUNNING":
+                    del self._watched[key]
+
+    def _attempt(self, *steps: Callable[["StudyRuns"], None]) -> None:
+        if self._uri is None:
+            return
+        with self._lock:
+            try:
+                self._runs = self._runs or self._connect(self._uri)
+                for step in steps:
+                    step(self._runs)
+            except Exception as error:  # MLflow, its database driver and its HTTP client all raise.
+                if self._failed_at is None:
+                    # The error's text can hold the URI, and so a password.
+                    console.print(
+                        f"MLflow cannot be written ({type(error).__name__}). The study goes on; "
+                        "running it again fills MLflow in."
+                    )
+                self._failed_at = time.monotonic()
+
+    def _connect(self, uri: str) -> "StudyRuns":
+        from posetune.tracking.runs import StudyRuns
+
+        tags = {
+            "kind": "study",
+            "data_hash": " ".join(source.digest for source in self._plan.sources),
+            "synthetic": str(self._plan.synthetic).lower(),
+        } | {f"version.{name}": version for name, version in versions().items()}
+        params = {f"study.{key.replace(' ', '_')}": v for key, v in self._plan.definition().items()}
+        parent = Entry(
+            "study", self._records.name, "RUNNING", time.time(), params=params, tags=tags
+        )
+        return StudyRuns(uri, self._records.storage, self._study_id, parent)
