@@ -1,7 +1,7 @@
 # A whole study in about two minutes on two cores, with no data: the faces are synthetic heads.
 name: demo
 data: rendered
-rendered: {people: 100}
+rendered: {people: 80}
 split: {test: 0.2, folds: 3}
 
 embedding:

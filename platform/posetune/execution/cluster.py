@@ -16,6 +16,10 @@ _GPU_SHARE_OF_A_TRIAL = 0.25
 _ENVIRONMENT = {
     # Ray Train's default of 2 s is added to the end of every run.
     "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    # It costs a process a run, to deliver warnings that no loop here listens for.
+    "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
+    # Tune's newer output prints tables even when it is told to be silent.
+    "RAY_AIR_NEW_OUTPUT": "0",
     # The store is the record: Tune need not keep its own, nor finish gracefully on Ctrl-C.
     "TUNE_DISABLE_AUTO_CALLBACK_LOGGERS": "1",
     "TUNE_DISABLE_SIGINT_HANDLER": "1",
