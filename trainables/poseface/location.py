@@ -34,10 +34,15 @@ class Location:
 
     @classmethod
     def of(cls, where: "str | os.PathLike[str] | Location") -> Self:
-        """The location that a user means by a path or URL."""
+        """The location that a user means by a path or URL. S3 is asked at once, to fail early."""
         text = str(where)
         if text.startswith(_S3):
-            return cls(text.rstrip("/"))
+            location = cls(text.rstrip("/"))
+            try:
+                location.exists()
+            except Exception as error:  # botocore's errors are not OSErrors.
+                raise InputError(f"{text} cannot be reached: {error}") from None
+            return location
         if "://" in text:
             raise InputError(f"{text} is neither a path nor an s3:// URL.")
         return cls(str(Path(text).expanduser().resolve()))

@@ -9,10 +9,10 @@ MODEL_TITLES = {
     "reconstruction": "With reconstruction",
 }
 _FEWEST_TEST_PEOPLE = 10
-_CHOICES = {
-    "untrained": "the untrained backbone: neither stage of training beat it",
-    "embedding": "the embedding-only model: the search's winner did not beat it",
-    "reconstruction": "the search's winner: it beat the models that it started from",
+_NAMES = {
+    "untrained": "the untrained backbone",
+    "embedding": "the embedding-only model",
+    "reconstruction": "the search's winner",
 }
 
 
@@ -35,11 +35,14 @@ def conclusion(results: Mapping[str, Any]) -> str:
     people = len(test["people"])
     (difference,) = (d for d in test["differences"] if d["against"] == "embedding")
     before, after = (test["models"][m]["mean"]["rank1"] for m in ("embedding", "reconstruction"))
+    chosen, held_out = results["model"]["name"], results["model"]["held_out_rank1"]
+    second = max((model for model in held_out if model != chosen), key=held_out.get)
     sentences = [
         f"On {people} unseen {'synthetic heads' if results['synthetic'] else 'people'}, "
         f"reconstruction took rank-1 from {before:.3f} to {after:.3f}: "
         f"{gain(difference)}, which is {difference['verdict']}.",
-        f"model.onnx is {_CHOICES[results['model']['name']]} on held-out validation people.",
+        f"model.onnx is {_NAMES[chosen]}, which scored {held_out[chosen]:.3f} on held-out "
+        f"validation people against {held_out[second]:.3f} for {_NAMES[second]}.",
     ]
     if recommendation(results) is None:
         sentences.append(

@@ -3,9 +3,8 @@
 import time
 import uuid
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from filelock import FileLock, Timeout
@@ -47,10 +46,17 @@ class StudyStore:
     @contextmanager
     def opened(self, definition: dict[str, Any]) -> Iterator[str]:
         """Create or continue the study. Gives an id that tells it from others of the same name."""
-        with self._locked():
-            self.refuse_changes(definition)
-            if not (file := self.folder / "study.json").exists():
-                write_record(file, {"id": uuid.uuid4().hex, "definition": definition})
+        with ExitStack() as held:
+            try:
+                if self.folder.is_local:  # S3 has no locks.
+                    held.enter_context(FileLock(f"{self.folder}/.lock", timeout=0))
+                self.refuse_changes(definition)
+                if not (file := self.folder / "study.json").exists():
+                    write_record(file, {"id": uuid.uuid4().hex, "definition": definition})
+            except Timeout:
+                raise InputError(f"The study in {self.folder} is already running.") from None
+            except OSError as error:
+                raise InputError(f"The storage {self.storage} cannot be written: {error}") from None
             yield read_record(file)["id"]
 
     def trials(self) -> list[Trial]:
@@ -77,21 +83,3 @@ class StudyStore:
 
     def _trial_file(self, number: int, suffix: str) -> Location:
         return self.folder / "trials" / f"{number:06}.{suffix}"
-
-    @contextmanager
-    def _locked(self) -> Iterator[None]:
-        """S3 has no locks, so there this guards nothing."""
-        if not self.folder.is_local:
-            yield
-            return
-        try:
-            Path(self.folder.path).mkdir(parents=True, exist_ok=True)
-            lock = FileLock(Path(self.folder.path, ".lock")).acquire(timeout=0)
-        except Timeout:
-            raise InputError(
-                f"The study {self.name} in {self.storage} is already running."
-            ) from None
-        except OSError as error:
-            raise InputError(f"The storage {self.storage} cannot be written: {error}") from None
-        with lock:
-            yield

@@ -1,11 +1,12 @@
 """What each MLflow run holds, as plain data.
 
-MLflow's compare view opens on the first params and the first metric in alphabetical order. So a
-trial's params are only the searched ones, and `best_rank1` sorts ahead of its other metrics.
+MLflow's parallel coordinates open on the first three params by name, and the first metric logged.
+So a trial's params are only the searched ones, and `best_rank1` goes ahead of its other metrics.
 """
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import accumulate
 from math import log10
 from typing import Any
 
@@ -40,12 +41,16 @@ def trial_entry(study: Study, trial: Trial) -> Entry:
     for key, value in trial.params.items():
         name = key.removeprefix("reconstruction.")
         params[name] = value
-        # MLflow's axes are linear, which would heap a log-uniform setting at the bottom.
+        # A linear axis heaps a log-uniform setting at the bottom. The capital sorts first.
         if study.space[key].is_log:
-            params[f"log10.{name}"] = round(log10(float(value)), 3)
+            params[f"Log10 {name}"] = round(log10(float(value)), 3)
+    curves = list(map(_epoch, trial.history))
+    best = accumulate((epoch["score"]["rank1"] for epoch in trial.history[1:]), max)
+    for row, rank1 in zip(curves[1:], best, strict=True):
+        row["best_rank1"] = rank1
     summary = {}
     if trial.is_scored:
-        summary = _score("best_rank1", trial.score) | {"epoch_of_best": trial.best_epoch}
+        summary = _by_yaw("best_rank1", trial.score) | {"epoch_of_best": trial.best_epoch}
     return Entry(
         key=f"trial-{trial.number}",
         name=f"trial {trial.number:03}",
@@ -55,7 +60,7 @@ def trial_entry(study: Study, trial: Trial) -> Entry:
         params=params,
         tags={"kind": "trial", "state": trial.state}
         | ({"error": trial.error} if trial.error else {}),
-        curves=list(map(_epoch, trial.history)),
+        curves=curves,
         summary=summary,
         files={"trial.json": trial.model_dump_json(indent=1)},
     )
@@ -92,10 +97,10 @@ def _epoch(record: Mapping[str, Any]) -> dict[str, float]:
     if "learning_rate" in record:
         metrics["learning_rate"] = record["learning_rate"]
     if score := record.get("score"):
-        metrics |= _score("validation/rank1", score) | {"validation/margin": score["margin"]}
+        metrics |= {"validation/rank1": score["rank1"], "validation/margin": score["margin"]}
+        metrics |= _by_yaw("validation/rank1", score)
     return metrics
 
 
-def _score(name: str, score: Score) -> dict[str, float]:
-    by_yaw = {f"{name}_yaw{end:0>2}": value for end, value in score["rank1_by_abs_yaw"].items()}
-    return {name: score["rank1"]} | by_yaw
+def _by_yaw(name: str, score: Score) -> dict[str, float]:
+    return {f"{name}_yaw{end:0>2}": value for end, value in score["rank1_by_abs_yaw"].items()}

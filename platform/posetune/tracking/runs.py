@@ -1,12 +1,14 @@
 """Writes a study's runs. Writing the same thing again changes nothing, so a resume just repeats."""
 
+import json
 import os
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 from poseface.location import Location
 from posetune.study.space import show
@@ -49,6 +51,10 @@ class StudyRuns:
     def ids(self) -> dict[str, str]:
         return {key: run.id for key, run in self._runs.items()}
 
+    def compare_link(self, run_ids: Sequence[str]) -> str:
+        query = {"runs": json.dumps(run_ids), "experiments": json.dumps([self._experiment])}
+        return f"#/compare-runs?{urlencode(query)}"
+
     def write(self, entry: Entry) -> None:
         run = self._open(entry)
         if run.status in _ENDED or (run.status == entry.status and run.epochs >= len(entry.curves)):
@@ -60,6 +66,7 @@ class StudyRuns:
             Metric(name, value, at, epoch) for epoch, row in points for name, value in row.items()
         ]
         metrics += [Metric(name, value, at, 0) for name, value in entry.summary.items()]
+        metrics.sort(key=lambda metric: metric.key)
         epochs = max(run.epochs, len(entry.curves))
         self._client.log_batch(
             run.id, metrics, _params(entry), _tags({**entry.tags, _EPOCHS: epochs})
@@ -108,7 +115,9 @@ class StudyRuns:
     def _find_experiment(self, name: str, artefacts: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
-            return self._client.create_experiment(name, artefacts)
+            # Without this tag the UI opens on its pages for language models.
+            kind = {"mlflow.experimentKind": "custom_model_development"}
+            return self._client.create_experiment(name, artefacts, kind)
         if experiment.lifecycle_stage == "deleted":  # Its name stays taken.
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)

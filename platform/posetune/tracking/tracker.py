@@ -8,6 +8,8 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from heapq import nlargest
+from operator import itemgetter
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -25,6 +27,7 @@ from posetune.versions import versions
 if TYPE_CHECKING:
     from posetune.tracking.runs import StudyRuns
 
+_TRIALS_COMPARED = 100
 _SYNC_EVERY_S = 2
 _PAUSE_AFTER_FAILURE_S = 30
 
@@ -54,8 +57,7 @@ class Tracker:
             status = "KILLED"
             raise
         finally:
-            if self._runs or status == "FAILED":
-                self._attempt(self._sync, lambda runs: runs.close(status))
+            self._attempt(self._sync, lambda runs: runs.close(status))
 
     def watch_stages(self, stages: Iterable[Stage]) -> None:
         for stage in with_inputs(stages):
@@ -73,8 +75,16 @@ class Tracker:
 
     def write_results(self, results: Mapping[str, Any], files: Iterable[Location]) -> None:
         tags = {f"best.{key}": value for key, value in results["best"]["params"].items()}
-        tags |= {"model": results["model"]["name"], "mlflow.note.content": results["conclusion"]}
-        self._attempt(lambda runs: runs.write_results(study_metrics(results), tags, files))
+        tags["model"] = results["model"]["name"]
+        scored = [t for t in results["trials"] if t["score"] is not None and t["mlflow_run_id"]]
+        best = nlargest(_TRIALS_COMPARED, scored, key=itemgetter("score"))
+
+        def write(runs: "StudyRuns") -> None:
+            link = runs.compare_link([trial["mlflow_run_id"] for trial in best])
+            note = f"{results['conclusion']}\n\n[Compare the best {len(best)} trials]({link})"
+            runs.write_results(study_metrics(results), tags | {"mlflow.note.content": note}, files)
+
+        self._attempt(write)
 
     def _stage_entry(self, stage: Stage) -> Entry | None:
         record = StageStore(self._records.storage).latest(stage)

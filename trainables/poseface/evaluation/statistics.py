@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
 _TAIL = 0.025
+_IMAGINED_PEOPLE = 0.1
 
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
@@ -57,10 +58,11 @@ class Probes:
         mean, variance, people = self._estimate(hits)
         low, high = 0.0, 1.0
         if people > 1:
-            # With every probe alike, nothing shows how they cluster: count each person as one.
-            size: float = people if hits.all() or not hits.any() else len(hits)
-            if variance > 1e-12:
-                size = min(size, mean * (1 - mean) / variance)
+            # A few misses cannot show how much they cluster. So the size is judged as if part of a
+            # person had missed every probe, and part of another none. At 100%, it is the people.
+            padded = (mean * people + _IMAGINED_PEOPLE) / (people + 2 * _IMAGINED_PEOPLE)
+            variance += _IMAGINED_PEOPLE * (mean**2 + (1 - mean) ** 2) / people**2
+            size = min(len(hits), padded * (1 - padded) / variance)
             size *= (ndtri(_TAIL) / stdtrit(people - 1, _TAIL)) ** 2
             right, wrong = mean * size, (1 - mean) * size
             low = float(betaincinv(right, wrong + 1, _TAIL)) if hits.any() else 0.0

@@ -89,7 +89,11 @@ class Folds:
         self.pairs = [Pairs(labels, ~rows) for rows in held_out]
         self.lineups = [line_up(labels.filter(rows), captures) for rows in held_out if rows.any()]
         self.validation_rich = pad_sequence(
-            [fold.views[0, torch.tensor(rows)] for fold, rows in zip(cached, held_out, strict=True)], True
+            [
+                fold.views[0, torch.tensor(rows)]
+                for fold, rows in zip(cached, held_out, strict=True)
+            ],
+            True,
         ).to(device)
 
 

@@ -11,7 +11,7 @@ from poseface.data.face import Image
 from poseface.synthesis.morphable import Floats
 
 LIGHT_VARIATION = 0.35
-"""Scales how far light strays from white and frontal. Near 1, light causes more misses than pose."""
+"""Scales how far light strays from white and frontal. At 1, it causes more misses than pose."""
 VARIATION_WITHIN_CAPTURE = 0.45
 """How much one capture's photos differ, as a fraction of how much captures do."""
 

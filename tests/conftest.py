@@ -1,0 +1,42 @@
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import settings
+
+from poseface.data.table import write_table
+from poseface.location import Location
+from poseface.synthesis.portraits import render_faces
+from poseface.synthesis.views import RenderSettings
+from support.needs import ROOT, need
+
+settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
+settings.load_profile("quick")
+
+# Tests must not reach a developer's own cluster, tracking server or cloud account.
+for name in list(os.environ):
+    if name.startswith(("AWS_", "MLFLOW_")) or name in ("RAY_ADDRESS", "POSETUNE_STORAGE"):
+        del os.environ[name]
+os.environ |= {"AWS_EC2_METADATA_DISABLED": "true", "AWS_DEFAULT_REGION": "us-east-1"}
+os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
+
+
+@pytest.fixture(scope="session")
+def assets():
+    """Real photos and models, which the project may not carry."""
+    folder = Path(os.environ.get("POSETUNE_TEST_ASSETS", ROOT.parent / "shared")).resolve()
+    need((folder / "models").is_dir(), f"POSETUNE_TEST_ASSETS ({folder}) has no test assets")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def heads(tmp_path_factory):
+    """A face table of 16 synthetic people, with 2 frontal and 4 turned faces each."""
+    folder = Location.of(tmp_path_factory.mktemp("heads"))
+    write_table(render_faces(RenderSettings(people=16, frontal_views=2, turned_views=4)), folder)
+    return folder
+
+
+@pytest.fixture
+def folder(tmp_path):
+    return Location.of(tmp_path)

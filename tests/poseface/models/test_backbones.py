@@ -1,0 +1,55 @@
+import numpy as np
+import pytest
+import torch
+
+from poseface.errors import InputError
+from poseface.models.backbones import build_backbone, feature_count, to_input
+from poseface.models.recogniser import Recogniser
+from poseface.models.settings import BackboneSettings
+from support.makers import linear_recogniser
+
+PIXELS = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
+
+
+@pytest.mark.parametrize(
+    ("name", "image_size", "features"),
+    [("casia", "auto", 320), ("timm/resnet18", "auto", 512), ("timm/test_vit", 64, 64)],
+)
+def test_backbones_give_one_vector_a_face(name, image_size, features):
+    settings = BackboneSettings(backbone=name, image_size=image_size, pretrained=False)
+    assert feature_count(build_backbone(settings, seed=0), settings) == features
+
+
+def test_a_timm_model_sees_images_as_it_was_trained_to():
+    backbone = build_backbone(
+        BackboneSettings(backbone="timm/resnet18", pretrained=False), 0
+    ).eval()
+    imagenet = (PIXELS / 255 - (0.485, 0.456, 0.406)) / (0.229, 0.224, 0.225)
+    expected = backbone.net(torch.tensor(imagenet).float().permute(0, 3, 1, 2))
+    images = to_input(torch.tensor(PIXELS))
+    assert images.is_contiguous(memory_format=torch.channels_last)
+    torch.testing.assert_close(backbone(images), expected, atol=1e-5, rtol=1e-4)
+
+
+def test_a_wrong_timm_name_gets_the_nearest():
+    with pytest.raises(InputError, match=r"Did you mean timm/resnet18\?"):
+        build_backbone(BackboneSettings(backbone="timm/resnett18"), 0)
+
+
+@pytest.mark.parametrize("batch", ["batch", 1])
+def test_a_recogniser_gets_rgb_planes_from_minus_one_to_one(folder, batch):
+    matrix = linear_recogniser(folder / "m.onnx", batch=batch)
+    expected = (PIXELS.transpose(0, 3, 1, 2).reshape(3, -1) / 255 * 2 - 1) @ matrix
+    np.testing.assert_allclose(Recogniser(folder / "m.onnx")(PIXELS), expected, atol=1e-3)
+
+
+def test_what_is_not_a_recogniser_is_refused(folder, assets):
+    (folder / "junk.onnx").write_bytes(b"junk")
+    (folder / "yunet.onnx").write_bytes((assets / "models/yunet.onnx").read_bytes())
+    for name, message in {
+        "absent": "not exist",
+        "junk": "not a usable",
+        "yunet": "not a rec",
+    }.items():
+        with pytest.raises(InputError, match=message):
+            Recogniser(folder / f"{name}.onnx")

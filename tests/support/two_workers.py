@@ -1,0 +1,41 @@
+"""What each process of `test_workers.py` runs. It is here so that they can import it."""
+
+import torch
+from torch import distributed
+from torch.optim.optimizer import register_optimizer_step_pre_hook
+
+from poseface.stages.reconstruction import refit
+from poseface.stages.settings import ReconstructionSettings
+from poseface.stages.worker import Worker
+from support.stages import cache, embed
+
+
+def first_gradients(train):
+    """What the optimiser is handed at its first step, and the history."""
+    steps = []
+
+    def keep(optimiser, *_):
+        steps.append([weight.grad.clone() for weight in optimiser.param_groups[0]["params"]])
+
+    with register_optimizer_step_pre_hook(keep):
+        history = train()
+    return steps[0], history
+
+
+def work(rank, world_size, heads, folder):
+    if world_size > 1:
+        meeting = f"file://{folder}/meeting"
+        distributed.init_process_group("gloo", meeting, rank=rank, world_size=world_size)
+    worker, out = Worker(rank, world_size), folder / str(world_size)
+    # Batches of 15 give the two workers uneven shares.
+    embedding = first_gradients(
+        lambda: embed(out, heads, worker, batch_size=15, freeze_batch_norm=True)
+    )
+    cache(out / "features", heads, folder / "1", worker)
+    settings = ReconstructionSettings(batch_size=15, epochs=2, precision="float32")
+    inputs = {"embedding": folder / "1", "features": folder / "1/features", "settings": settings}
+    reconstruction = first_gradients(lambda: refit(out / "refit", worker, **inputs, seed=0))
+    saving = Worker(rank, world_size, checkpoint=folder / "checkpoint", checkpoint_every_s=0)
+    resumed = embed(out / "resumed", heads, saving, epochs=world_size)
+    found = {"embedding": embedding, "reconstruction": reconstruction, "resumed": resumed}
+    torch.save(found, f"{folder}/{rank}-of-{world_size}.pt")
