@@ -1,7 +1,8 @@
 """Hyperparameter search for pose-invariant face recognition."""
 
 from poseface.errors import InputError
-from posetune.api import embed, evaluate, import_faces, plan, run, ui
+from posetune.api.faces import embed, evaluate, import_faces
+from posetune.api.studies import plan, run, ui
 from posetune.errors import StudyError
 
 __all__ = ["InputError", "StudyError", "embed", "evaluate", "import_faces", "plan", "run", "ui"]

@@ -38,7 +38,8 @@ class _Run:
         self._stages = StageStore(storage)
         self._records = StudyStore(storage, plan.study.settings.name)
         self._scratch = self._records.folder / ".ray" / uuid.uuid4().hex[:8]
-        self._was_stored: dict[str, bool] = {}
+        self._reused: set[str] = set()
+        self._to_compute: dict[str, Stage] = {}
         self._ray = ExitStack()
 
     def run(self) -> dict[str, Any]:
@@ -115,7 +116,7 @@ class _Run:
         export = graph.export(choice.model, winner.embedding, winner.reconstruction)
         self._records.note_look(test.key, winner.trial)
         self._compute("Refit, test and export", [test, export], _one_run)
-        stored = list(self._was_stored.values())
+        computed = sum(map(self._stages.has, self._to_compute.values()))
         return Outcome(
             trials=trials,
             winner=winner,
@@ -124,15 +125,14 @@ class _Run:
             test=self._stages.output(test),
             export=self._stages.output(export),
             looks=self._records.looks(),
-            stages={"computed": stored.count(False), "reused": stored.count(True)},
+            stages={"computed": computed, "reused": len(self._reused)},
         )
 
     def _need(self, stages: Sequence[Stage]) -> list[Stage]:
         """Count and track these stages and their inputs. Gives those still to compute."""
         missing = self._stages.missing(stages)
-        keys = {stage.key for stage in missing}
-        for stage in with_inputs(stages):
-            self._was_stored.setdefault(stage.key, stage.key not in keys)
+        self._to_compute |= {stage.key: stage for stage in missing}
+        self._reused |= {stage.key for stage in with_inputs(stages)} - self._to_compute.keys()
         self._tracker.watch_stages(stages)
         return missing
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from poseface.errors import InputError
 from posetune.execution.private_ray import start_private_ray
-from posetune.study.schema import Resources, Workers
+from posetune.study.resources import Resources, Workers
 
 _GPU_SHARE_OF_A_TRIAL = 0.25
 _ENVIRONMENT = {

@@ -3,20 +3,20 @@
 import tempfile
 import uuid
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import cast
 
 import ray.train
 import torch
 from ray.train import RunConfig, ScalingConfig, WorkerGroupError
-from ray.train.backend import Backend
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
 from poseface.location import Location
 from poseface.stages.worker import Worker
 from posetune.execution.cluster import Allocation
+from posetune.execution.rendezvous import NoRendezvous
 
 Work = Callable[[Worker], None]
 
@@ -27,7 +27,7 @@ def run_on_train(work: Work, allocation: Allocation, scratch: Location) -> None:
         meeting = Path(folder, "meeting").as_uri() if allocation.private else None
         trainer = TorchTrainer(
             partial(_on_worker, work, allocation.cpus, meeting),
-            torch_config=_MeetInAFile() if meeting else TorchConfig(),
+            torch_config=cast(TorchConfig, NoRendezvous()) if meeting else TorchConfig(),
             scaling_config=ScalingConfig(
                 num_workers=allocation.workers,
                 use_gpu=allocation.gpus > 0,
@@ -47,20 +47,9 @@ def _on_worker(work: Work, cpus: int, meeting: str | None) -> None:
     rank, world_size = context.get_world_rank(), context.get_world_size()
     torch.set_num_threads(cpus)
     torch.backends.cudnn.benchmark = True
+    if device.type == "cuda":
+        torch.cuda.set_device(device)
     if meeting and world_size > 1:
         backend = "nccl" if device.type == "cuda" else "gloo"
         distributed.init_process_group(backend, meeting, rank=rank, world_size=world_size)
     work(Worker(rank, world_size, device))
-
-
-class _NoProcessGroup(Backend):
-    share_cuda_visible_devices = True
-
-
-@dataclass
-class _MeetInAFile(TorchConfig):
-    """Ray's own rendezvous opens a port to the whole network. On one machine a file will do."""
-
-    @property
-    def backend_cls(self) -> type[Backend]:
-        return _NoProcessGroup

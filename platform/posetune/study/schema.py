@@ -2,14 +2,15 @@
 
 import re
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from typing import Any
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from poseface.data.splits import SplitSettings
 from poseface.settings import Settings
 from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
 from poseface.synthesis.views import RenderSettings
+from posetune.study.resources import Resources
 from posetune.study.space import Distribution, Params
 
 RENDERED = "rendered"
@@ -27,28 +28,6 @@ class SearchSettings(Settings):
     """Complete trials needed before any is pruned."""
     prune_after_epochs: int = Field(3, ge=1)
     """Epochs that every trial gets before it can be pruned."""
-
-
-class Workers(Settings):
-    workers: int = Field(1, ge=1)
-    """Data-parallel processes for one training."""
-    cpus: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
-    """Cores a worker. `auto` shares them out among the trainings that can run at once."""
-    gpus: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
-    """GPUs a worker, or a fraction of one. `auto` uses them if there are any."""
-
-    @model_validator(mode="after")
-    def _whole_gpus_in_a_group(self) -> Self:
-        if self.workers > 1 and self.gpus not in (0, 1, "auto"):
-            raise ValueError("cannot share a GPU among the workers of one training: gpus must be 1")
-        return self
-
-
-class Resources(Settings):
-    embedding: Workers = Workers()
-    reconstruction: Workers = Workers()
-    concurrency: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
-    """The most trainings or trials at once. With 1, a search on a CPU repeats exactly."""
 
 
 class ReportSettings(Settings):

@@ -4,12 +4,14 @@ Workers never talk to MLflow. If it fails, the study goes on, and a later turn o
 same command fills it in.
 """
 
+import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from heapq import nlargest
 from operator import itemgetter
+from textwrap import shorten
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
@@ -111,10 +113,10 @@ class Tracker:
                     step(self._runs)
             except Exception as error:  # MLflow, its database driver and its HTTP client all raise.
                 if self._failed_at is None:
-                    # The error's text can hold the URI, and so a password.
+                    cause = re.sub(r"://\S*@", "://", str(error))  # A URI can hold a password.
                     console.print(
-                        f"MLflow cannot be written ({type(error).__name__}). The study goes on; "
-                        "running it again fills MLflow in."
+                        f"MLflow cannot be written: {shorten(cause, 300)}\n"
+                        "The study goes on. Running it again fills MLflow in."
                     )
                 self._failed_at = time.monotonic()
 

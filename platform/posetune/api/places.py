@@ -1,0 +1,24 @@
+"""Where commands read and write."""
+
+import os
+from typing import TYPE_CHECKING
+
+from poseface.errors import InputError
+
+if TYPE_CHECKING:
+    from poseface.location import Location
+
+Place = str | os.PathLike[str]
+
+
+def lasting(place: Place) -> "Location":
+    """Somewhere to write. A Ray job's working folder is a copy that is deleted with the job."""
+    from poseface.location import Location
+
+    location = Location.of(place)
+    if "/runtime_resources/working_dir_files/" in location.url:
+        raise InputError(
+            f"{place} is inside the job's working folder, which Ray deletes when the job ends. "
+            "Give an absolute path or an s3:// URL (for a study, with --storage)."
+        )
+    return location

@@ -1,0 +1,34 @@
+"""The `posetune` command: it parses, calls `posetune.api`, and prints."""
+
+import json
+import os
+import shlex
+import signal
+import sys
+from typing import Annotated, Any
+
+import typer
+
+from poseface.errors import InputError
+from posetune.cli import faces, studies
+from posetune.errors import StudyError
+
+app = typer.Typer(
+    help="Hyperparameter search for pose-invariant face recognition.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+app.add_typer(studies.app)
+app.add_typer(faces.app)
+
+
+def main() -> None:
+    # `ray job stop` and Kubernetes end a study as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    try:
+        app(prog_name="posetune")
+    except (InputError, StudyError, OSError) as error:
+        print(f"posetune: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, InputError) else 1)

@@ -1,0 +1,66 @@
+"""The commands on studies."""
+
+import os
+import shlex
+from typing import Annotated
+
+import typer
+
+from posetune.api import studies as api
+from posetune.cli.output import Json, print_json
+
+app = typer.Typer()
+
+Study = Annotated[
+    str, typer.Argument(help="A study file, or a shipped study: demo, reconstruction.")
+]
+Overrides = Annotated[
+    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as search.trials=8.")
+]
+Storage = Annotated[
+    str,
+    typer.Option(envvar="POSETUNE_STORAGE", help="A folder or s3:// URL for stages and studies."),
+]
+
+
+@app.command()
+def plan(
+    study: Study,
+    overrides: Overrides = None,
+    storage: Storage = api.DEFAULT_STORAGE,
+    as_json: Json = False,
+) -> None:
+    """Check a study, and show what would run."""
+    planned = api.plan(study, *overrides or (), storage=storage)
+    from posetune.report.terminal import print_plan
+
+    (print_json if as_json else print_plan)(planned)
+
+
+@app.command()
+def run(
+    study: Study,
+    overrides: Overrides = None,
+    storage: Storage = api.DEFAULT_STORAGE,
+    as_json: Json = False,
+) -> None:
+    """Run a study, or resume it."""
+    results = api.run(study, *overrides or (), storage=storage)
+    if as_json:
+        print_json(results)
+        return
+    from posetune.report.terminal import print_results
+
+    print_results(results)
+    print(f"\nFiles:  {storage.rstrip('/')}/studies/{results['name']}/ (open report.html)")
+    if results["mlflow_run_id"] and "MLFLOW_TRACKING_URI" not in os.environ:
+        print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")
+
+
+@app.command()
+def ui(
+    storage: Storage = api.DEFAULT_STORAGE,
+    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
+) -> None:
+    """Start the MLflow UI on this machine's loopback address."""
+    api.ui(storage, port)

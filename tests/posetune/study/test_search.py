@@ -1,0 +1,96 @@
+from math import log10
+
+import numpy as np
+import optuna
+import pytest
+
+from posetune.errors import StudyError
+from posetune.study.choice import choose_model, find_winner
+from posetune.study.file import load_study
+from posetune.study.pruning import median_bar
+from posetune.study.schema import SearchSettings
+from posetune.study.search import Search
+from posetune.study.trial import Trial
+from support.makers import history, trial
+
+STUDY = load_study("demo", ["reconstruction.mirror={choice: [true, false]}"])
+
+
+def run_trials(search, count):
+    """A made-up objective that only gamma_self matters to. Every seventh trial fails."""
+    trials = []
+    for _ in range(count):
+        asked, bar = search.ask(), search.bar()
+        quality = 1 - abs(log10(asked.params["reconstruction.gamma_self"]) + 2) / 4
+        epochs = history(*(quality * epoch / 6 for epoch in range(7)))
+        cut = next((end for end in range(2, 7) if bar.is_missed_by(epochs[:end])), None)
+        state = "failed" if asked.number % 7 == 3 else "pruned" if cut else "complete"
+        stored = asked.with_(state=state, history=epochs[:cut], started=0.0).model_dump_json()
+        trials.append(Trial.model_validate_json(stored))
+        search.tell(trials[-1])
+    return trials
+
+
+def test_ten_trials_and_ten_more_equal_twenty():
+    whole = run_trials(Search(STUDY), 20)
+    for cut in (6, 10):
+        first = run_trials(Search(STUDY), cut)
+        assert first + run_trials(Search(STUDY, first), 20 - cut) == whole
+    assert len({str(each.params) for each in whole}) == 20
+    assert {each.state for each in whole[6:]} == {"complete", "pruned", "failed"}
+
+
+def test_the_rebuilt_study_has_the_true_states_and_finds_what_matters():
+    trials = run_trials(Search(load_study("demo", ["search.prune=false"])), 40)
+    objectives = [each.objective for each in trials]
+    assert np.median(objectives[20:]) > np.median(objectives[:8])
+    importance = Search(load_study("demo"), trials).importance()
+    assert max(importance, key=importance.get) == "reconstruction.gamma_self"
+    trials = run_trials(Search(STUDY), 20)
+    states = [each.state.name for each in Search(STUDY, trials).optuna.trials]
+    assert states == [each.state.upper().replace("FAILED", "FAIL") for each in trials]
+    assert Search(STUDY, trials[:2]).importance() == {}
+
+
+def test_the_bar_prunes_as_optunas_median_pruner_does():
+    curves = np.sort(np.random.default_rng(0).random((30, 6)).round(5), axis=1).tolist()
+    oracle = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(5, 3))
+    complete = []
+    for curve in curves:
+        asked, bar = oracle.ask(), median_bar(complete, SearchSettings())
+        for epoch, value in enumerate(curve, start=1):
+            asked.report(value, epoch)
+            assert bar.is_missed_by(history(0, *curve[:epoch])) == asked.should_prune()
+            if asked.should_prune():
+                oracle.tell(asked, state=optuna.trial.TrialState.PRUNED)
+                break
+        else:
+            oracle.tell(asked, curve[-1])
+            complete.append(curve)
+    assert 5 < len(complete) < 25
+
+
+def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch():
+    trials = [
+        trial(0, 0.1, 0.99, state="failed", error="DivergedError"),
+        trial(1, 0.1, 0.5, 0.7, 0.6),
+        trial(2, 0.1, 0.6),
+    ]
+    winner = find_winner(STUDY, trials)
+    assert (winner.trial.number, winner.reconstruction.epochs) == (1, 2)
+    with pytest.raises(StudyError, match=r"Every trial failed.*trial 0: DivergedError"):
+        find_winner(STUDY, trials[:1])
+
+
+@pytest.mark.parametrize(
+    ("untrained", "trained", "model"),
+    [
+        (0.2, ([0.7, 0.7], [0.5, 0.5]), "reconstruction"),
+        (0.2, ([0.9, 0.4], [0.4, 0.9]), "embedding"),  # Each is lucky on one panel.
+        (0.2, ([0.6, 0.6], [0.6, 0.6]), "embedding"),
+        (0.8, ([0.7, 0.7], [0.5, 0.5]), "untrained"),
+    ],
+)
+def test_the_starting_model_stays_unless_the_gain_holds_on_other_people(untrained, trained, model):
+    trials = [trial(number, 0.6, panels) for number, panels in enumerate(trained)]
+    assert choose_model(trials, history(untrained)[0]["score"]).model == model

@@ -1,0 +1,113 @@
+"""The commands that need no study to run. `tests/end_to_end` has the rest."""
+
+import json
+import sys
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+import torch
+
+from poseface.data.selection import Selection
+from posetune import cli
+from support.makers import linear_recogniser, noise_table
+from support.processes import finish, posetune
+
+
+@pytest.fixture
+def call(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
+
+    def call(*arguments, expect=0):
+        monkeypatch.setattr(sys, "argv", ["posetune", *map(str, arguments)])
+        with pytest.raises(SystemExit) as ended:
+            cli.main()
+        printed = capsys.readouterr()
+        assert ended.value.code == expect, printed.err
+        return printed
+
+    return call
+
+
+def test_mobilefacenet_recognises_all_of_london(call, assets):
+    call(
+        "import",
+        "london",
+        assets / "data/london",
+        "faces",
+        "--detector",
+        assets / "models/yunet.onnx",
+    )
+    printed = call("evaluate", "faces", "--model", assets / "models/mobilefacenet.onnx", "--json")
+    found = json.loads(printed.out)
+    assert found["rank1_by_abs_yaw"] == {"45": 1.0, "90": 1.0}
+    assert found["accuracies"]["mean"]["probes"] == 624
+    plan = call("plan", "reconstruction", "data=faces", "embedding.pretrained=false").out
+    assert "780 faces of 78 people" in plan
+    assert "Trunks   6" in plan
+
+
+def test_embed_writes_labels_and_embeddings_and_overwrites_only_its_own_files(call, tmp_path):
+    table, matrix = noise_table("faces"), linear_recogniser("model.onnx")
+    for _ in range(2):
+        call("embed", "faces", "--model", "model.onnx", "--out", "out.parquet")
+    written = pq.read_table("out.parquet")
+    faces = Selection([table])
+    images = faces.pixels((16, 16)).transpose(0, 3, 1, 2).reshape(48, -1) / 127.5 - 1
+    np.testing.assert_allclose(written["embedding"].to_pylist(), images @ matrix, atol=1e-3)
+    assert written.drop_columns("embedding").to_pylist() == faces.labels.to_pylist()
+    for out, cause in (("model.onnx", "exists"), ("faces/e.parquet", "part of the face table")):
+        assert cause in call("embed", "faces", "--model", "model.onnx", "--out", out, expect=2).err
+
+
+def test_evaluate_calls_rendered_faces_synthetic(call, heads):
+    linear_recogniser("model.onnx")
+    assert "16 synthetic heads" in call("evaluate", heads, "--model", "model.onnx").out
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["demo", "search.trails=3"], "Did you mean search.trials?"),
+        (["demo", "reconstruction.patience={int: [8, 1]}"], "impossible range"),
+        (["absent.yaml"], "no study file absent.yaml"),
+        (["demo", "data=absent"], "absent does not exist"),
+        (["demo", "data=."], "not a face table"),
+        (["demo", "embedding.backbone=absent.onnx"], "absent.onnx does not exist"),
+        (["demo", "embedding.backbone=timm/resnett18"], "Did you mean timm/resnet18?"),
+        (["demo", "rendered.people=8", "split.folds=5"], "Too few identities"),
+        (["demo", "data=turned"], "no frontal faces"),
+        (["demo", "data=radians"], "are the angles in radians?"),
+        (["demo", "data=[good, ./good]"], "same photo"),
+        (["demo", "embedding.batch_size=3", "resources.embedding.workers=2"], "4 or more, not 3"),
+    ],
+)
+def test_bad_input_exits_with_2_and_writes_nothing(call, tmp_path, command, arguments, cause):
+    for name, yaws in {"turned": (30, 60), "radians": (0, 1.57), "good": (0, 45)}.items():
+        noise_table(name, yaws=yaws)
+    assert cause in call(command, *arguments, expect=2).err
+    assert not (tmp_path / "runs").exists()
+
+
+@pytest.mark.parametrize("command", ["plan", "run"])
+def test_more_gpus_than_there_are_exits_with_2_and_writes_nothing(tmp_path, command):
+    gpus = torch.cuda.device_count()
+    request = f"resources.embedding={{workers: {gpus + 1}, gpus: 1}}"
+    errors = posetune(command, "demo", request, cwd=tmp_path, expect=2).stderr
+    assert f"and {gpus + 1} GPUs. There are" in errors
+    assert "Traceback" not in errors
+    assert not list(tmp_path.iterdir())
+
+
+def test_a_job_cannot_store_its_study_where_ray_would_delete_it(call):
+    storage = "session/runtime_resources/working_dir_files/package/runs"
+    assert "Ray deletes" in call("run", "demo", "--storage", storage, expect=2).err
+
+
+def test_planning_loads_nothing_heavy(tmp_path):
+    code = "import sys, posetune.cli; posetune.plan('demo'); print(*sys.modules)"
+    loaded = finish([sys.executable, "-c", code], cwd=tmp_path).stdout.split()
+    assert "poseface.data.splits" in loaded
+    assert not {"torch", "ray", "mlflow", "optuna", "numba"}.intersection(loaded)

@@ -1,0 +1,48 @@
+from mlflow import MlflowClient
+
+from posetune.store.studies import StudyStore
+from posetune.study.file import load_study
+from posetune.study.plan import make_plan
+from posetune.tracking.tracker import Tracker
+from support.makers import trial
+from support.processes import free_port
+
+PLAN = make_plan(load_study("demo", ["rendered.people=20"]))
+
+
+def follow(records):
+    tracker = Tracker(PLAN, records, "id")
+    with tracker.following():
+        tracker.watch_trial(0)
+    return tracker.run_ids()
+
+
+def test_an_interrupted_trial_has_one_run_and_each_epoch_once(folder):
+    records, params = StudyStore(folder, "demo"), {"reconstruction.gamma_self": 0.01}
+    records.save(trial(0, 0.1, 0.4, state="running", params=params))
+    run_id = follow(records)["trial-0"]
+    client = MlflowClient(f"sqlite:///{folder}/mlflow.db")
+    assert client.get_run(run_id).info.status == "KILLED"
+
+    records.save(trial(0, 0.1, 0.4, 0.5, 0.3, state="pruned", params=params))
+    assert follow(records)["trial-0"] == follow(records)["trial-0"] == run_id
+    curve = client.get_metric_history(run_id, "validation/rank1")
+    assert [(point.step, point.value) for point in curve] == list(enumerate([0.1, 0.4, 0.5, 0.3]))
+    run = client.get_run(run_id)
+    assert (run.info.status, run.data.tags["state"]) == ("FINISHED", "pruned")
+    assert run.data.params == {"gamma_self": "0.01", "Log10 gamma_self": "-2"}
+    # What the compare view opens on.
+    assert next(iter(run.data.metrics.items())) == ("best_rank1", 0.5)
+
+    client.delete_experiment(run.info.experiment_id)
+    assert follow(records)["trial-0"] == run_id
+
+
+def test_a_server_that_is_down_stops_nothing_and_shows_no_password(folder, monkeypatch, capsys):
+    monkeypatch.setenv("MLFLOW_TRACKING_URI", f"http://me:secret@127.0.0.1:{free_port()}")
+    monkeypatch.setenv("MLFLOW_HTTP_REQUEST_MAX_RETRIES", "0")
+    (records := StudyStore(folder, "demo")).save(trial(0, 0.1, 0.4))
+    assert follow(records) == {}
+    errors = capsys.readouterr().err
+    assert errors.count("MLflow cannot be written") == 1
+    assert "secret" not in errors
