@@ -1,11 +1,7 @@
 """The `posetune` command: it parses, calls `posetune.api`, and prints."""
 
-import json
-import os
-import shlex
 import signal
 import sys
-from typing import Annotated, Any
 
 import typer
 
