@@ -2,7 +2,19 @@
 
 from poseface.errors import InputError
 from posetune.api.faces import embed, evaluate, import_faces
+from posetune.api.storage import clean, status
 from posetune.api.studies import plan, run, ui
 from posetune.errors import StudyError
 
-__all__ = ["InputError", "StudyError", "embed", "evaluate", "import_faces", "plan", "run", "ui"]
+__all__ = [
+    "InputError",
+    "StudyError",
+    "clean",
+    "embed",
+    "evaluate",
+    "import_faces",
+    "plan",
+    "run",
+    "status",
+    "ui",
+]

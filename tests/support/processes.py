@@ -57,6 +57,17 @@ def run_study(*arguments, storage, **options):
     return json.loads(posetune("run", *arguments, "--storage", storage, "--json", **options).stdout)
 
 
+def descendants(pid):
+    """The command line of each live process that `pid` started, directly or not, by id."""
+    table = subprocess.check_output(["ps", "-ww", "-eo", "pid=,ppid=,args="], text=True)
+    rows = [line.split(None, 2) for line in table.splitlines()]
+    found, parents = {}, {pid}
+    while parents:
+        children = {int(child): args for child, parent, args in rows if int(parent) in parents}
+        found, parents = found | children, set(children)
+    return found
+
+
 def free_port():
     with socket.create_server(("127.0.0.1", 0)) as server:
         return server.getsockname()[1]

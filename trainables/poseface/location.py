@@ -3,9 +3,11 @@
 import hashlib
 import json
 import os
+import re
 import uuid
-from contextlib import suppress
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
 from typing import Any, Self
@@ -16,42 +18,61 @@ from pyarrow import fs
 from poseface.errors import InputError
 
 _S3 = "s3://"
+_S3_ATTEMPTS = 10
+"""With botocore's back-off, this rides out about a minute without S3."""
 
 
 @cache
-def _s3() -> fs.FileSystem:
+def _s3(endpoint: str | None, attempts: int = _S3_ATTEMPTS) -> Any:
     import s3fs
 
-    # Other processes write to the same folders, so a remembered listing would be wrong.
-    return fs.PyFileSystem(fs.FSSpecHandler(s3fs.S3FileSystem(use_listings_cache=False)))
+    return s3fs.S3FileSystem(
+        endpoint_url=endpoint,
+        config_kwargs={"retries": {"mode": "standard", "total_max_attempts": attempts}},
+        # Other processes write to the same folders, so a remembered listing would be wrong.
+        use_listings_cache=False,
+    )
 
 
 @dataclass(frozen=True, order=True)
 class Location:
-    """An absolute path or an `s3://` URL. It holds no connection, so it can be sent to workers."""
+    """An absolute path or an `s3://` URL. It can be sent to workers, and holds no credential.
+
+    Whatever goes wrong with the disk or with S3 is an `OSError` that names the place.
+    """
 
     url: str
+    endpoint: str | None = field(default=None, compare=False)
+    """A custom S3 endpoint. It travels with the URL, so that no worker falls back to AWS."""
 
     @classmethod
-    def of(cls, where: "str | os.PathLike[str] | Location") -> Self:
+    def of(cls, where: "str | os.PathLike[str] | Location") -> "Location":
         """The location that a user means by a path or URL. S3 is asked at once, to fail early."""
-        text = str(where)
-        if text.startswith(_S3):
-            location = cls(text.rstrip("/"))
-            try:
-                location.exists()
-            except Exception as error:  # botocore's errors are not OSErrors.
-                raise InputError(f"{text} cannot be reached: {error}") from None
-            return location
-        if "://" in text:
+        if isinstance(where, Location):
+            return where
+        text = os.fspath(where)
+        if "://" not in text:
+            return cls(str(Path(text).expanduser().resolve()))
+        if re.match(r"\w+://[^/]*(:.*)?@", text):
+            raise InputError(
+                "A URL must not hold credentials. Set AWS_ACCESS_KEY_ID and its secret."
+            )
+        if not text.startswith(_S3):
             raise InputError(f"{text} is neither a path nor an s3:// URL.")
-        return cls(str(Path(text).expanduser().resolve()))
+        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
+        location = cls(text.rstrip("/"), endpoint)
+        try:
+            with suppress(FileNotFoundError):
+                _s3(endpoint, attempts=2).info(location.path)
+        except Exception as error:
+            raise InputError(f"{text} cannot be reached: {error}") from None
+        return location
 
     def __str__(self) -> str:
         return self.url
 
     def __truediv__(self, name: str) -> Self:
-        return type(self)(f"{self.url}/{name}")
+        return replace(self, url=f"{self.url}/{name}")
 
     @property
     def is_local(self) -> bool:
@@ -59,7 +80,9 @@ class Location:
 
     @property
     def filesystem(self) -> fs.FileSystem:
-        return fs.LocalFileSystem() if self.is_local else _s3()
+        if self.is_local:
+            return fs.LocalFileSystem()
+        return fs.PyFileSystem(fs.FSSpecHandler(_s3(self.endpoint)))
 
     @property
     def path(self) -> str:
@@ -71,52 +94,93 @@ class Location:
         return self.url.rpartition("/")[2]
 
     def exists(self) -> bool:
-        return bool(self.filesystem.get_file_info(self.path).type != fs.FileType.NotFound)
+        return bool(self._info(self.path).type != fs.FileType.NotFound)
 
     def is_file(self) -> bool:
-        return bool(self.filesystem.get_file_info(self.path).type == fs.FileType.File)
+        return bool(self._info(self.path).type == fs.FileType.File)
 
     def children(self, suffix: str = "") -> list[Self]:
         """What this folder holds, by name, without hidden files. An absent folder holds nothing."""
-        found = self.filesystem.get_file_info(fs.FileSelector(self.path, allow_not_found=True))
+        found = self._info(fs.FileSelector(self.path, allow_not_found=True))
         names = sorted(info.base_name for info in found)
         return [self / name for name in names if name.endswith(suffix) and name[0] != "."]
 
+    def sizes(self) -> dict[str, int]:
+        """The bytes of every file under this folder, by its path from here."""
+        found = self._info(fs.FileSelector(self.path, allow_not_found=True, recursive=True))
+        return {i.path.removeprefix(f"{self.path}/"): i.size for i in found if i.is_file}
+
     def open(self) -> pa.NativeFile:
         """A seekable reader. Local files are mapped, so that large ones take no private memory."""
-        if self.is_local:
-            return pa.memory_map(self.path)
-        return self.filesystem.open_input_file(self.path)
+        with self._failing_as_os_error():
+            if self.is_local:
+                return pa.memory_map(self.path)
+            return self.filesystem.open_input_file(self.path)
 
     def read_bytes(self) -> bytes:
-        with self.open() as file:
-            return bytes(file.read())
+        with self._failing_as_os_error():
+            if self.is_local:
+                return Path(self.path).read_bytes()
+            return bytes(_s3(self.endpoint).cat_file(self.path))
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())
 
     def sha256(self) -> str:
-        return hashlib.sha256(self.read_bytes()).hexdigest()
+        with self.open() as file:
+            return hashlib.sha256(file.read_buffer()).hexdigest()
 
-    def write_bytes(self, data: bytes | pa.Buffer) -> None:
-        """Write the file, and any missing folders. Readers see all of it or none."""
-        folder = self.path.rpartition("/")[0]
-        # An S3 object appears only once it is whole; on disk, that takes a rename.
-        draft = f"{folder}/.{uuid.uuid4().hex}" if self.is_local else self.path
-        if self.is_local:
-            self.filesystem.create_dir(folder)
-        with self.filesystem.open_output_stream(draft, compression=None) as file:
-            file.write(data)
-        if self.is_local:
-            self.filesystem.move(draft, self.path)
+    def write_bytes(self, data: bytes | pa.Buffer, *, exclusive: bool = False) -> None:
+        """Write the file, and any missing folders. Readers see all of it or none.
 
-    def write_json(self, value: object) -> None:
-        self.write_bytes(json.dumps(value, indent=1, allow_nan=False).encode() + b"\n")
+        Of several `exclusive` writers, all but the first get `FileExistsError`.
+        """
+        with self._failing_as_os_error():
+            if not self.is_local:
+                # A stream that failed half way would still commit what it had; this does not.
+                mode = "create" if exclusive else "overwrite"
+                _s3(self.endpoint).pipe_file(self.path, bytes(data), mode=mode)
+                return
+            file = Path(self.path)
+            file.parent.mkdir(parents=True, exist_ok=True)
+            draft = file.with_name(f".{uuid.uuid4().hex}")
+            try:
+                draft.write_bytes(data)
+                (os.link if exclusive else os.replace)(draft, file)
+            finally:
+                draft.unlink(missing_ok=True)
+
+    def write_json(self, value: object, *, exclusive: bool = False) -> None:
+        text = json.dumps(value, indent=1, allow_nan=False)
+        self.write_bytes(f"{text}\n".encode(), exclusive=exclusive)
+
+    def copy_to(self, other: "Location") -> None:
+        """Copy this file, or this folder and all in it."""
+        if self.is_file():
+            other.write_bytes(self.read_bytes())
+            return
+        for name in self.sizes():
+            (other / name).write_bytes((self / name).read_bytes())
 
     def delete(self) -> None:
         """Remove this file or folder, if it is there."""
-        with suppress(FileNotFoundError):
+        with suppress(FileNotFoundError), self._failing_as_os_error():
             if self.is_file():
                 self.filesystem.delete_file(self.path)
             else:
                 self.filesystem.delete_dir(self.path)
+
+    def _info(self, what: str | fs.FileSelector) -> Any:
+        with self._failing_as_os_error():
+            return self.filesystem.get_file_info(what)
+
+    @contextmanager
+    def _failing_as_os_error(self) -> Iterator[None]:
+        try:
+            yield
+        except OSError as error:
+            raise type(error)(f"{self}: {error.strerror or error}") from error
+        except MemoryError:
+            raise
+        except Exception as error:  # botocore's errors are not OSErrors.
+            raise OSError(f"{self}: {error}") from error

@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from poseface.location import Location
 
 Place = str | os.PathLike[str]
+DEFAULT_STORAGE = "runs"
 
 
 def lasting(place: Place) -> "Location":

@@ -4,15 +4,13 @@ import os
 from dataclasses import asdict
 from typing import Any, NoReturn
 
-from posetune.api.places import Place, lasting
-
-DEFAULT_STORAGE = "runs"
+from posetune.api.places import DEFAULT_STORAGE, Place, lasting
 
 
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
     """Check a study as `run` would, and say what it would do. Nothing is trained or written."""
     from poseface.location import Location
-    from posetune.execution.cluster import connect
+    from posetune.execution.connection import connect
     from posetune.store.stages import StageStore
     from posetune.store.studies import StudyStore
     from posetune.study.file import load_study

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from poseface.errors import InputError
-from posetune.cli import faces, studies
+from posetune.cli import faces, storage, studies
 from posetune.errors import StudyError
 
 app = typer.Typer(
@@ -17,6 +17,7 @@ app = typer.Typer(
     rich_markup_mode=None,
 )
 app.add_typer(studies.app)
+app.add_typer(storage.app)
 app.add_typer(faces.app)
 
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from posetune.api import studies as api
+from posetune.api.places import DEFAULT_STORAGE
 from posetune.cli.output import Json, print_json
 
 app = typer.Typer()
@@ -27,7 +28,7 @@ Storage = Annotated[
 def plan(
     study: Study,
     overrides: Overrides = None,
-    storage: Storage = api.DEFAULT_STORAGE,
+    storage: Storage = DEFAULT_STORAGE,
     as_json: Json = False,
 ) -> None:
     """Check a study, and show what would run."""
@@ -41,7 +42,7 @@ def plan(
 def run(
     study: Study,
     overrides: Overrides = None,
-    storage: Storage = api.DEFAULT_STORAGE,
+    storage: Storage = DEFAULT_STORAGE,
     as_json: Json = False,
 ) -> None:
     """Run a study, or resume it."""
@@ -59,7 +60,7 @@ def run(
 
 @app.command()
 def ui(
-    storage: Storage = api.DEFAULT_STORAGE,
+    storage: Storage = DEFAULT_STORAGE,
     port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
 ) -> None:
     """Start the MLflow UI on this machine's loopback address."""

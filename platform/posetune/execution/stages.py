@@ -2,47 +2,56 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from functools import partial
+from threading import Thread
 
-from poseface.location import Location
 from poseface.stages.worker import Worker
 from posetune.execution.cluster import Allocation
+from posetune.execution.connection import waiting_for
 from posetune.execution.train import run_on_train
 from posetune.execution.work import compute_stages
 from posetune.store.stages import StageStore
+from posetune.store.studies import StudyStore
 from posetune.study.stage import Stage
 
 
-def compute_here(stages: Sequence[Stage], store: StageStore) -> None:
+def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
     """In this process, for work that is quicker than starting a Train run."""
-    compute_stages(stages, store, Worker())
+    compute_stages(stages, records, Worker())
 
 
 def compute_on_train(
-    stages: Sequence[Stage],
-    store: StageStore,
-    allocate: Callable[[int], Allocation],
-    scratch: Location,
+    stages: Sequence[Stage], records: StudyStore, allocate: Callable[[int], Allocation]
 ) -> None:
     """Starting a run takes seconds, so each takes several stages when there are more than fit."""
-    stages = [stage for stage in stages if store.missing([stage])]
-    if not stages:
+    store = StageStore(records.storage)
+    if not (stages := [stage for stage in stages if not store.has(stage)]):
         return
     allocation = allocate(len(stages))
     shares = [stages[i :: allocation.concurrency] for i in range(allocation.concurrency)]
-    needs = [store.missing(share) for share in shares]
-    wanted = Counter(stage.key for need in needs for stage in need)
-    if shared := {stage.key: stage for need in needs for stage in need if wanted[stage.key] > 1}:
-        work = partial(compute_stages, list(shared.values()), store)
-        run_on_train(work, allocate(1), scratch)
+    needs = [stage for share in shares for stage in store.missing(share)]
+    wanted = Counter(stage.key for stage in needs)
+    if shared := [stage for stage in needs if wanted[stage.key] > 1]:
+        _side_by_side([shared], records, allocate(1))
+    _side_by_side(shares, records, allocation)
 
-    pool = ThreadPoolExecutor(len(shares))
-    runs = [
-        pool.submit(run_on_train, partial(compute_stages, share, store), allocation, scratch)
-        for share in shares
-    ]
-    # After a failure or Ctrl-C, the other runs end when the caller disconnects from Ray.
-    pool.shutdown(wait=False)
-    for run in wait(runs, return_when=FIRST_EXCEPTION).done:
-        run.result()
+
+def _side_by_side(
+    shares: Sequence[Sequence[Stage]], records: StudyStore, allocation: Allocation
+) -> None:
+    def run(share: Sequence[Stage], future: Future[None]) -> None:
+        try:
+            run_on_train(partial(compute_stages, share, records), allocation)
+            future.set_result(None)
+        except BaseException as error:
+            future.set_exception(error)
+
+    # Daemon threads, unlike a pool's: after a failure or Ctrl-C nothing waits for the other runs,
+    # which end when the caller disconnects from Ray.
+    futures = [Future[None]() for _ in shares]
+    for share, future in zip(shares, futures, strict=True):
+        Thread(target=run, args=(share, future), daemon=True).start()
+    with waiting_for(allocation):
+        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
+            future.result()

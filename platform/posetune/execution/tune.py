@@ -5,10 +5,11 @@ actor. A trial with its own trunks or several workers gets a Ray Train run; its 
 CPU, and no more trials start than there is room for their workers, so none waits on another.
 """
 
-import uuid
+import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -16,12 +17,12 @@ from ray import tune
 from ray.tune.search import Searcher
 
 from poseface.errors import InputError
-from poseface.location import Location
 from poseface.stages.worker import Worker
-from posetune.errors import StudyError
+from posetune.errors import DamagedStageError, StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
+from posetune.execution.connection import waiting_for
 from posetune.execution.train import run_on_train
-from posetune.execution.work import run_trial
+from posetune.execution.work import require_storage, run_trial
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.plan import Plan
@@ -32,38 +33,41 @@ from posetune.study.trial import Trial
 _NO_CPU = {"cpu": 0, "memory": 1e6}
 """Tune refuses a trial that asks for nothing at all."""
 _RESTARTS_OF_A_DEAD_ACTOR = 2
+_FEWEST_WAVES = 4
+_NOT_THE_TRIALS_FAULT = (InputError, DamagedStageError, StudyError, OSError)
 
 
 def run_search(
-    plan: Plan,
-    records: StudyStore,
-    cluster: Cluster,
-    scratch: Location,
-    on_change: Callable[[Trial], None],
+    plan: Plan, records: StudyStore, cluster: Cluster, on_change: Callable[[Trial], None]
 ) -> None:
     """Run trials until the budget is spent. `on_change` hears of each as it starts and ends."""
     searcher = _StoredSearch(plan, records, on_change)
+    search, at_once = plan.study.settings.search, searcher.left
+    if cluster.resources.concurrency == "auto":
+        # Trials that all start together would learn nothing from each other, and none be pruned.
+        at_once = min(at_once, max(search.random_trials, search.trials // _FEWEST_WAVES))
     own_trunks = plan.study.searches_embedding
-    allocation = (cluster.for_both if own_trunks else cluster.for_reconstruction)(searcher.left)
-    job = _Job(plan, records, allocation, scratch, on_train=own_trunks or allocation.workers > 1)
+    allocation = (cluster.for_both if own_trunks else cluster.for_reconstruction)(at_once)
+    job = _Job(plan, records, allocation, on_train=own_trunks or allocation.workers > 1)
     resources = _NO_CPU if job.on_train else {"cpu": allocation.cpus, "gpu": allocation.gpus}
-    tune.Tuner(
-        tune.with_resources(tune.with_parameters(_trainable, job=job), resources),
-        tune_config=tune.TuneConfig(
-            search_alg=searcher,
-            num_samples=searcher.left,
-            max_concurrent_trials=allocation.concurrency,
-            reuse_actors=True,
-            trial_dirname_creator=lambda trial: trial.trial_id,
-        ),
-        run_config=tune.RunConfig(
-            name=uuid.uuid4().hex,
-            storage_path=scratch.path,
-            storage_filesystem=scratch.filesystem,
-            failure_config=tune.FailureConfig(max_failures=_RESTARTS_OF_A_DEAD_ACTOR),
-            verbose=0,
-        ),
-    ).fit()
+    scratch = tempfile.TemporaryDirectory(prefix="posetune-", ignore_cleanup_errors=True)
+    with scratch, waiting_for(allocation):
+        tune.Tuner(
+            tune.with_resources(tune.with_parameters(_trainable, job=job), resources),
+            tune_config=tune.TuneConfig(
+                search_alg=searcher,
+                num_samples=searcher.left,
+                max_concurrent_trials=allocation.concurrency,
+                reuse_actors=True,
+                trial_dirname_creator=lambda trial: trial.trial_id,
+            ),
+            run_config=tune.RunConfig(
+                name=Path(scratch.name).name,
+                storage_path=scratch.name,
+                failure_config=tune.FailureConfig(max_failures=_RESTARTS_OF_A_DEAD_ACTOR),
+                verbose=0,
+            ),
+        ).fit()
     if searcher.stopped_by:
         raise searcher.stopped_by
 
@@ -73,28 +77,35 @@ class _Job:
     plan: Plan
     records: StudyStore
     allocation: Allocation
-    scratch: Location
     on_train: bool
 
 
 def _trainable(config: dict[str, Any], job: _Job) -> dict[str, Any]:
-    trial = job.records.trial(config["number"])
+    try:
+        _run(config["number"], Bar(*config["bar"]), job)
+    except _NOT_THE_TRIALS_FAULT as error:
+        # It stays unfinished, and runs again when the study resumes.
+        kind = next(n for n, kind in enumerate(_NOT_THE_TRIALS_FAULT) if isinstance(error, kind))
+        return {"stop": str(error), "kind": kind}
+    return {"stop": None}
+
+
+def _run(number: int, bar: Bar, job: _Job) -> None:
+    require_storage(job.records)
+    trial = job.records.trial(number)
     if trial.state != "running":  # Tune restarted an actor that died after its work was stored.
-        return {"stop": ""}
-    work = partial(run_trial, job.plan, trial, Bar(*config["bar"]), job.records)
+        return
+    work = partial(run_trial, job.plan, trial, bar, job.records)
     try:
         if job.on_train:
-            run_on_train(work, job.allocation, job.scratch)
+            run_on_train(work, job.allocation)
         else:
             torch.set_num_threads(job.allocation.cpus)
             work(Worker(device=torch.device("cuda" if job.allocation.gpus else "cpu")))
-    except (InputError, StudyError, OSError) as error:
-        # Not this trial's fault: it stays unfinished, and runs again when the study resumes.
-        return {"stop": str(error), "bad_input": isinstance(error, InputError)}
+    except _NOT_THE_TRIALS_FAULT:
+        raise
     except Exception as error:
-        cause = f"{type(error).__name__}: {error}"
-        job.records.save(job.records.trial(trial.number).with_(state="failed", error=cause))
-    return {"stop": ""}
+        job.records.save(job.records.trial(number).with_(state="failed", error=describe(error)))
 
 
 class _StoredSearch(Searcher):
@@ -131,12 +142,15 @@ class _StoredSearch(Searcher):
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        trial = self._records.trial(self._running.pop(trial_id).number)
-        if result and result.get("stop"):
-            self.stopped_by = (InputError if result["bad_input"] else StudyError)(result["stop"])
+        number = self._running.pop(trial_id).number
+        if result and result.get("stop") is not None:
+            self.stopped_by = _NOT_THE_TRIALS_FAULT[result["kind"]](result["stop"])
             return
+        trial = self._records.trial(number)
         if trial.state == "running":
-            trial = trial.with_(state="failed", error="its process died, perhaps out of memory")
+            trial = trial.with_(
+                state="failed", error="Its process kept dying, perhaps out of memory."
+            )
             self._records.save(trial)
         self._search.tell(trial)
         self._on_change(trial)

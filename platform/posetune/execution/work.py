@@ -1,54 +1,75 @@
 """What a worker does: compute stages and run trials, straight from and into the store."""
 
+import socket
 import time
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pkgutil import resolve_name
 
+from poseface.errors import InputError
+from poseface.location import Location
 from poseface.stages.reconstruction import cross_validate
 from poseface.stages.stopping import has_converged
 from poseface.stages.worker import History, Worker
 from posetune.errors import StudyError
+from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.plan import Plan
 from posetune.study.pruning import Bar
-from posetune.study.stage import FUNCTIONS, Stage, code_hashes, resolve
+from posetune.study.stage import FUNCTIONS, Stage, code_hashes
 from posetune.study.trial import Trial
 
 _TRIAL_PROGRESS_EVERY_S = 5
 
 
-def compute_stages(stages: Sequence[Stage], store: StageStore, worker: Worker) -> None:
+def require_storage(records: StudyStore) -> None:
+    if not (records.folder / "study.json").exists():
+        raise InputError(
+            f"The node {socket.gethostname()} cannot see {records.folder}. "
+            "Nodes that share no disk need an s3:// storage."
+        )
+
+
+def compute_stages(stages: Sequence[Stage], records: StudyStore, worker: Worker) -> None:
     """Compute these stages, and their inputs, unless they are stored."""
+    require_storage(records)
+    store = StageStore(records.storage)
     for stage in worker.from_first(lambda: store.missing(stages)):
-        _compute(stage, store, worker)
+        _require_code(stage.kind, stage.code)
+        # Another study may have finished it meanwhile.
+        if out := worker.from_first(partial(store.begin, stage)):
+            _compute(stage, out, store, worker)
 
 
-def _compute(stage: Stage, store: StageStore, worker: Worker) -> None:
-    _require_code(stage.kind, stage.code)
-    out = worker.from_first(lambda: store.new_attempt(stage))
-    started = time.time()
+def _compute(stage: Stage, out: Location, store: StageStore, worker: Worker) -> None:
+    with Inputs(store) as inputs:
+        arguments = inputs.resolve(stage.arguments)
+        record = StageRecord(
+            title=stage.title, settings=stage.settings, inputs=inputs.attempts, started=time.time()
+        )
 
-    def report(history: History) -> None:
-        store.note_progress(stage, StageRecord(history=history, started=started))
+        def report(history: History) -> None:
+            store.note_progress(stage.key, record.model_copy(update={"history": history}))
 
-    function = resolve_name(FUNCTIONS[stage.kind])
-    worker = replace(worker, report=report, checkpoint=store.checkpoint(stage))
-    history = function(out, worker, **resolve(stage.arguments, store.output)) or []
-    worker.wait_for_all()
-    seconds = time.time() - started
-    record = StageRecord(history=history, started=started, seconds=seconds, attempt=out.name)
-    worker.from_first(lambda: store.publish(stage, record))
+        worker = replace(worker, report=report, checkpoint=store.checkpoint(stage.key, record))
+        record.history = resolve_name(FUNCTIONS[stage.kind])(out, worker, **arguments) or []
+        worker.wait_for_all()
+        if worker.rank == 0:
+            record.seconds, record.attempt = time.time() - record.started, out.name
+            record.files = inputs.hashes(stage, out)
+            store.publish(stage.key, record)
+        worker.wait_for_all()
 
 
 def run_trial(plan: Plan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
     """Cross-validate one trial, after training any trunks of its own, and store its record."""
     _require_code("refit", plan.graph.code["refit"])
-    settings, stages = plan.study.at(trial.params), StageStore(records.storage)
+    settings = plan.study.at(trial.params)
     started = reported = time.monotonic()
     if plan.study.searches_embedding:
-        compute_stages(plan.graph.fold_features(settings.embedding), stages, worker)
+        compute_stages(plan.graph.fold_features(settings.embedding), records, worker)
 
     def report(history: History) -> None:
         nonlocal reported
@@ -56,17 +77,16 @@ def run_trial(plan: Plan, trial: Trial, bar: Bar, records: StudyStore, worker: W
             records.save(trial.with_(history=history))
             reported = time.monotonic()
 
-    history = cross_validate(
-        replace(worker, report=report, checkpoint=records.checkpoint(trial.number)),
-        **resolve(plan.graph.trial_arguments(settings.embedding), stages.output),
-        settings=settings.reconstruction,
-        give_up=bar.is_missed_by,
-    )
-    if worker.rank == 0:
-        done = has_converged(
-            history, settings.reconstruction.epochs, settings.reconstruction.patience
+    with Inputs(StageStore(records.storage)) as inputs:
+        history = cross_validate(
+            replace(worker, report=report, checkpoint=records.checkpoint(trial.number)),
+            **inputs.resolve(plan.graph.trial_arguments(settings.embedding)),
+            settings=settings.reconstruction,
+            give_up=bar.is_missed_by,
         )
-        state = "complete" if done else "pruned"
+    if worker.rank == 0:
+        limits = settings.reconstruction.epochs, settings.reconstruction.patience
+        state = "complete" if has_converged(history, *limits) else "pruned"
         records.save(trial.with_(state=state, history=history, seconds=time.monotonic() - started))
 
 

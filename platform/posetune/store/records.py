@@ -1,23 +1,39 @@
 """JSON records that carry their format's version."""
 
-from typing import Any
+from typing import TypeVar
+
+from pydantic import BaseModel
 
 from poseface.errors import InputError
 from poseface.location import Location
 
 FORMAT = 1
+Record = TypeVar("Record", bound=BaseModel)
 
 
-def write_record(file: Location, record: dict[str, Any]) -> None:
-    file.write_json({"format": FORMAT} | record)
+class DamagedRecordError(InputError):
+    pass
 
 
-def read_record(file: Location) -> dict[str, Any]:
+def write_record(file: Location, record: BaseModel, *, exclusive: bool = False) -> None:
+    file.write_json({"format": FORMAT} | record.model_dump(), exclusive=exclusive)
+
+
+def read_record(file: Location, kind: type[Record]) -> Record:
     try:
-        record: dict[str, Any] = file.read_json()
-        version = record.pop("format")
-    except (ValueError, KeyError, TypeError, AttributeError) as error:
-        raise InputError(f"{file} is damaged ({error}). Delete it to compute it again.") from None
-    if version > FORMAT:
-        raise InputError(f"{file} has format {version}, from a newer posetune. Upgrade to read it.")
-    return record
+        fields = file.read_json()
+        if (version := fields["format"]) <= FORMAT:
+            return kind.model_validate(fields)
+    except (ValueError, KeyError, TypeError):
+        raise DamagedRecordError(
+            f"{file} is damaged. Restore it, or delete it to have it made again."
+        ) from None
+    raise InputError(f"{file} has format {version}, from a newer posetune. Upgrade to read it.")
+
+
+def read_if_whole(file: Location, kind: type[Record]) -> Record | None:
+    """For a record that can be made again without loss."""
+    try:
+        return read_record(file, kind)
+    except (FileNotFoundError, DamagedRecordError):
+        return None

@@ -4,72 +4,94 @@ An attempt writes into a folder of its own. The stage exists once `stage.json` n
 a half-written output is never read, and two studies that race for one stage cannot mix their files.
 """
 
+import hashlib
 import uuid
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
 from pydantic import BaseModel
 
 from poseface.location import Location
-from posetune.store.records import read_record, write_record
+from posetune.store.records import read_if_whole, write_record
 from posetune.study.stage import Stage, with_inputs
 
 
 class StageRecord(BaseModel):
+    title: str
+    settings: dict[str, Any] = {}
+    inputs: dict[str, str | None] = {}
+    """The attempt of each input stage that it was computed from."""
     history: list[dict[str, Any]] = []
     started: float
     """Unix time."""
     seconds: float | None = None
     attempt: str | None = None
     """The output's folder. `None` while the stage runs."""
+    files: dict[str, str] = {}
+    """Each output file's SHA-256."""
 
 
 @dataclass(frozen=True)
 class StageStore:
     storage: Location
 
-    def has(self, stage: Stage) -> bool:
-        return self._file(stage, "stage.json").exists()
+    def folder(self, key: str) -> Location:
+        return self.storage / "stages" / key
+
+    def record(self, key: str) -> StageRecord | None:
+        return read_if_whole(self.folder(key) / "stage.json", StageRecord)
+
+    def latest(self, key: str) -> StageRecord | None:
+        """The stage's record, its progress so far, or nothing if it has not begun."""
+        return self.record(key) or read_if_whole(self.folder(key) / "progress.json", StageRecord)
 
     def missing(self, stages: Iterable[Stage]) -> list[Stage]:
-        """Those of these stages and their inputs that are not stored, each after its inputs."""
-        return [stage for stage in with_inputs(stages) if not self.has(stage)]
+        """Those of these stages and their inputs that must be computed, each after its inputs.
 
-    def record(self, stage: Stage) -> StageRecord:
-        return StageRecord(**read_record(self._file(stage, "stage.json")))
+        Training need not repeat exactly. So when a stage is computed again, so is all that came
+        from it: features must never be paired with another attempt's weights.
+        """
+        attempts: dict[str, str | None] = {}
+        needed = with_inputs(stages)
+        for stage in needed:
+            record = self.record(stage.key)
+            current = {each.key: attempts[each.key] for each in stage.inputs}
+            attempts[stage.key] = record.attempt if record and record.inputs == current else None
+        return [stage for stage in needed if attempts[stage.key] is None]
 
-    def latest(self, stage: Stage) -> StageRecord | None:
-        """The stage's record, its progress so far, or nothing if it has not begun."""
+    def has(self, stage: Stage) -> bool:
+        return not self.missing([stage])
+
+    def begin(self, stage: Stage) -> Location | None:
+        """A new attempt's folder, or `None` if the stage is stored."""
+        outdated = (self.folder(stage.key) / "stage.json").exists()
         if self.has(stage):
-            return self.record(stage)
-        try:
-            return StageRecord(**read_record(self._file(stage, "progress.json")))
-        except FileNotFoundError:
             return None
+        if outdated:
+            self.discard(stage.key)
+        return self.folder(stage.key) / uuid.uuid4().hex[:12]
 
-    def output(self, stage: Stage) -> Location:
-        return self._file(stage, str(self.record(stage).attempt))
+    def checkpoint(self, key: str, record: StageRecord) -> Location:
+        inputs = hashlib.sha256(repr(sorted(record.inputs.items())).encode()).hexdigest()[:12]
+        return self.folder(key) / f"checkpoint-{inputs}.pt"
 
-    def new_attempt(self, stage: Stage) -> Location:
-        return self._file(stage, uuid.uuid4().hex[:12])
+    def note_progress(self, key: str, record: StageRecord) -> None:
+        write_record(self.folder(key) / "progress.json", record)
 
-    def checkpoint(self, stage: Stage) -> Location:
-        return self._file(stage, "checkpoint.pt")
-
-    def note_progress(self, stage: Stage, record: StageRecord) -> None:
-        write_record(self._file(stage, "progress.json"), record.model_dump())
-
-    def publish(self, stage: Stage, record: StageRecord) -> None:
+    def publish(self, key: str, record: StageRecord) -> None:
         """Make an attempt the stage's output, unless another got there first."""
-        if self.has(stage):
-            self._file(stage, str(record.attempt)).delete()
-        else:
-            about = {"title": stage.title, "settings": stage.settings}
-            inputs = {"inputs": [needed.key for needed in stage.inputs]}
-            write_record(self._file(stage, "stage.json"), about | inputs | record.model_dump())
-        self.checkpoint(stage).delete()
-        self._file(stage, "progress.json").delete()
+        with suppress(FileExistsError):
+            write_record(self.folder(key) / "stage.json", record, exclusive=True)
+        # Read it back: a write that was retried can be refused because it had itself succeeded.
+        if (first := self.record(key)) and first.attempt != record.attempt:
+            (self.folder(key) / str(record.attempt)).delete()
+        self.checkpoint(key, record).delete()
+        (self.folder(key) / "progress.json").delete()
 
-    def _file(self, stage: Stage, name: str) -> Location:
-        return self.storage / "stages" / stage.key / name
+    def discard(self, key: str) -> None:
+        record = self.record(key)
+        (self.folder(key) / "stage.json").delete()
+        if record:
+            (self.folder(key) / str(record.attempt)).delete()

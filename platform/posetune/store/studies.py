@@ -3,16 +3,30 @@
 import time
 import uuid
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from typing import Any
 
-from filelock import FileLock, Timeout
+from pydantic import BaseModel
 
 from poseface.errors import InputError
 from poseface.location import Location
+from posetune.store.lease import sole_driver
 from posetune.store.records import read_record, write_record
 from posetune.study.trial import Trial
+
+_S3_READS_AT_ONCE = 10
+
+
+class _Study(BaseModel):
+    id: str
+    definition: dict[str, Any]
+
+
+class _Look(BaseModel):
+    trial: int
+    time: float
 
 
 @dataclass(frozen=True)
@@ -28,7 +42,7 @@ class StudyStore:
         """Trials under one name must be comparable: the same data, space, settings and code."""
         if not (file := self.folder / "study.json").exists():
             return
-        stored = read_record(file)["definition"]
+        stored = read_record(file, _Study).definition
         changes = [
             f"  {key}: was {stored.get(key, 'absent')}, is now {definition.get(key, 'absent')}"
             for key in sorted(stored.keys() | definition.keys())
@@ -48,25 +62,28 @@ class StudyStore:
         """Create or continue the study. Gives an id that tells it from others of the same name."""
         with ExitStack() as held:
             try:
-                if self.folder.is_local:  # S3 has no locks.
-                    held.enter_context(FileLock(f"{self.folder}/.lock", timeout=0))
+                held.enter_context(sole_driver(self.folder))
                 self.refuse_changes(definition)
                 if not (file := self.folder / "study.json").exists():
-                    write_record(file, {"id": uuid.uuid4().hex, "definition": definition})
-            except Timeout:
-                raise InputError(f"The study in {self.folder} is already running.") from None
+                    write_record(file, _Study(id=uuid.uuid4().hex, definition=definition))
             except OSError as error:
-                raise InputError(f"The storage {self.storage} cannot be written: {error}") from None
-            yield read_record(file)["id"]
+                raise InputError(f"The storage cannot be written. {error}") from None
+            yield read_record(file, _Study).id
 
     def trials(self) -> list[Trial]:
-        return [Trial(**read_record(file)) for file in (self.folder / "trials").children(".json")]
+        files = (self.folder / "trials").children(".json")
+        with ThreadPoolExecutor(1 if self.folder.is_local else _S3_READS_AT_ONCE) as pool:
+            return list(pool.map(lambda file: read_record(file, Trial), files))
+
+    def trials_left(self, budget: int) -> int:
+        trials = self.trials()
+        return max(budget, len(trials)) - sum(trial.state != "running" for trial in trials)
 
     def trial(self, number: int) -> Trial:
-        return Trial(**read_record(self._trial_file(number, "json")))
+        return read_record(self._trial_file(number, "json"), Trial)
 
     def save(self, trial: Trial) -> None:
-        write_record(self._trial_file(trial.number, "json"), trial.model_dump())
+        write_record(self._trial_file(trial.number, "json"), trial)
         if trial.state != "running":
             self.checkpoint(trial.number).delete()
 
@@ -76,7 +93,7 @@ class StudyStore:
     def note_look(self, test_key: str, winner: Trial) -> None:
         """Count a look at the test people, before it is taken. The same test counts once."""
         if not (file := self.folder / "looks" / f"{test_key}.json").exists():
-            write_record(file, {"trial": winner.number, "time": time.time()})
+            write_record(file, _Look(trial=winner.number, time=time.time()))
 
     def looks(self) -> int:
         return len((self.folder / "looks").children(".json"))

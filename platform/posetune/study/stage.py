@@ -51,29 +51,28 @@ class Stage:
         described = json.dumps([self.code, self.arguments], default=_describe, sort_keys=True)
         return f"{self.kind}-{hashlib.sha256(described.encode()).hexdigest()[:24]}"
 
-    @property
+    @cached_property
     def inputs(self) -> list["Stage"]:
-        found: list[Stage] = []
+        found: list[Stage | ByContent] = []
         resolve(self.arguments, found.append)
-        return found
+        return [each for each in found if isinstance(each, Stage)]
 
     @property
     def settings(self) -> dict[str, Any]:
-        settings = resolve(self.arguments.get("settings"), lambda stage: None)
+        settings = self.arguments.get("settings")
+        settings = settings.value if isinstance(settings, ByContent) else settings
         return settings.model_dump() if settings else {}
 
 
-def resolve(argument: Any, output_of: Callable[[Stage], Any]) -> Any:
-    """The argument as its function takes it."""
+def resolve(argument: Any, locate: Callable[[Stage | ByContent], Any]) -> Any:
+    """The argument as its function takes it, given a way to find the files that it stands for."""
     match argument:
-        case Stage():
-            return output_of(argument)
-        case ByContent():
-            return argument.value
+        case Stage() | ByContent():
+            return locate(argument)
         case list():
-            return [resolve(item, output_of) for item in argument]
+            return [resolve(item, locate) for item in argument]
         case dict():
-            return {name: resolve(item, output_of) for name, item in argument.items()}
+            return {name: resolve(item, locate) for name, item in argument.items()}
     return argument
 
 

@@ -13,7 +13,6 @@ from typing import Any
 from poseface.evaluation.scores import Score
 from posetune.store.stages import StageRecord
 from posetune.study.schema import Study
-from posetune.study.stage import Stage
 from posetune.study.trial import Trial
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
@@ -66,15 +65,15 @@ def trial_entry(study: Study, trial: Trial) -> Entry:
     )
 
 
-def stage_entry(stage: Stage, record: StageRecord) -> Entry:
+def stage_entry(key: str, kind: str, record: StageRecord) -> Entry:
     return Entry(
-        key=stage.key,
-        name=stage.title,
+        key=key,
+        name=record.title,
         status="FINISHED" if record.attempt else "RUNNING",
         started=record.started,
         seconds=record.seconds,
-        params={f"stage.{name}": value for name, value in stage.settings.items()},
-        tags={"kind": stage.kind},
+        params={f"stage.{name}": value for name, value in record.settings.items()},
+        tags={"kind": kind},
         curves=list(map(_epoch, record.history)),
         files={"stage.json": record.model_dump_json(indent=1)},
     )

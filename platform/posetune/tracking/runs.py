@@ -5,6 +5,7 @@ import os
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -13,7 +14,7 @@ from urllib.parse import urlencode
 from poseface.location import Location
 from posetune.study.space import show
 from posetune.tracking.entries import Entry
-from posetune.tracking.server import ENVIRONMENT
+from posetune.tracking.server import DATABASE, ENVIRONMENT, default_uri
 
 for _name, _value in ENVIRONMENT.items():
     os.environ.setdefault(_name, _value)
@@ -39,6 +40,8 @@ class StudyRuns:
     """One experiment a study name, one parent run a study, and one child a stage or trial."""
 
     def __init__(self, uri: str, storage: Location, study_id: str, parent: Entry) -> None:
+        if uri == default_uri(storage):
+            _create_database(storage / DATABASE)
         self._client = MlflowClient(uri)
         self._study_id, self._parent = study_id, parent
         # A server decides where artefacts go; a bare database would put them in the working folder.
@@ -47,6 +50,7 @@ class StudyRuns:
         self._runs = dict(self._find_runs())
         self._parent_id = self._open(parent).id
         self._client.update_run(self._parent_id, "RUNNING")
+        self._client.log_batch(self._parent_id, params=_params(parent))
 
     def ids(self) -> dict[str, str]:
         return {key: run.id for key, run in self._runs.items()}
@@ -97,7 +101,7 @@ class StudyRuns:
     def close(self, status: str) -> None:
         """End the parent, and any child that an interruption left running."""
         for run in self._runs.values():
-            if run.status == "RUNNING" and run.id != self._parent_id:
+            if run.status not in (*_ENDED, "KILLED") and run.id != self._parent_id:
                 self._client.set_terminated(run.id, "KILLED")
         self._client.set_terminated(self._parent_id, status)
 
@@ -108,8 +112,7 @@ class StudyRuns:
                 tags["mlflow.parentRunId"] = self._parent_id
             at = int(entry.started * 1000)
             run_id = self._client.create_run(self._experiment, at, tags, entry.name).info.run_id
-            self._runs[entry.key] = _Run(run_id, "RUNNING", epochs=0, metrics={})
-            self._client.log_batch(run_id, params=_params(entry))
+            self._runs[entry.key] = _Run(run_id, "NEW", epochs=0, metrics={})
         return self._runs[entry.key]
 
     def _find_experiment(self, name: str, artefacts: str | None) -> str:
@@ -136,6 +139,14 @@ class StudyRuns:
                 )
             if not (token := page.token):
                 return
+
+
+def _create_database(file: Location) -> None:
+    """Build it aside. MLflow cannot open a database whose creation was cut short."""
+    if not file.exists():
+        with tempfile.TemporaryDirectory() as folder, suppress(FileExistsError):
+            MlflowClient(f"sqlite:///{folder}/{file.name}").search_experiments()
+            file.write_bytes(Path(folder, file.name).read_bytes(), exclusive=True)
 
 
 def _params(entry: Entry) -> list[Param]:

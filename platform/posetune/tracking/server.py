@@ -7,19 +7,24 @@ from typing import NoReturn
 from poseface.errors import InputError
 from poseface.location import Location
 
+DATABASE = "mlflow.db"
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
     "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
     # By default a server that is down holds each call for minutes. Runs can be filled in later.
     "MLFLOW_HTTP_REQUEST_MAX_RETRIES": "2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "30",
 }
 
 
+def default_uri(storage: Location) -> str | None:
+    """A database in the storage, unless that is S3, where SQLite cannot live."""
+    return f"sqlite:///{storage / DATABASE}" if storage.is_local else None
+
+
 def tracking_uri(storage: Location) -> str | None:
-    """`MLFLOW_TRACKING_URI`, else a database in local storage. SQLite cannot live on S3."""
-    default = f"sqlite:///{storage / 'mlflow.db'}" if storage.is_local else None
-    return os.environ.get("MLFLOW_TRACKING_URI") or default
+    return os.environ.get("MLFLOW_TRACKING_URI") or default_uri(storage)
 
 
 def serve(storage: Location, port: int) -> NoReturn:
@@ -27,7 +32,7 @@ def serve(storage: Location, port: int) -> NoReturn:
     uri = tracking_uri(storage)
     if uri and uri.startswith("http"):
         raise InputError("MLFLOW_TRACKING_URI names a server: open it in a browser instead.")
-    if not (uri and (os.environ.get("MLFLOW_TRACKING_URI") or (storage / "mlflow.db").exists())):
+    if not (uri and (os.environ.get("MLFLOW_TRACKING_URI") or (storage / DATABASE).exists())):
         raise InputError(
             f"There are no runs in {storage}. Give the --storage that `run` was given."
         )

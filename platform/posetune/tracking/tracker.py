@@ -21,7 +21,7 @@ from posetune.progress import console
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.plan import Plan
-from posetune.study.stage import Stage, with_inputs
+from posetune.study.stage import Stage
 from posetune.tracking.entries import Entry, stage_entry, study_metrics, trial_entry
 from posetune.tracking.server import tracking_uri
 from posetune.versions import versions
@@ -62,7 +62,7 @@ class Tracker:
             self._attempt(self._sync, lambda runs: runs.close(status))
 
     def watch_stages(self, stages: Iterable[Stage]) -> None:
-        for stage in with_inputs(stages):
+        for stage in stages:
             self._watched[stage.key] = partial(self._stage_entry, stage)
 
     def watch_trial(self, number: int) -> None:
@@ -89,8 +89,8 @@ class Tracker:
         self._attempt(write)
 
     def _stage_entry(self, stage: Stage) -> Entry | None:
-        record = StageStore(self._records.storage).latest(stage)
-        return stage_entry(stage, record) if record else None
+        record = StageStore(self._records.storage).latest(stage.key)
+        return stage_entry(stage.key, stage.kind, record) if record else None
 
     def _sync_unless_paused(self) -> None:
         if self._failed_at is None or time.monotonic() - self._failed_at > _PAUSE_AFTER_FAILURE_S:

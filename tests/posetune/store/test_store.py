@@ -1,6 +1,8 @@
 import pytest
 
 from poseface.errors import InputError
+from posetune.errors import DamagedStageError
+from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.stage import Stage
@@ -12,15 +14,15 @@ SECOND = Stage("features", "second", "code", {"embedding": FIRST})
 
 def test_a_stage_shows_only_when_complete_and_the_first_attempt_to_finish_stays(folder):
     store = StageStore(folder)
-    slow, quick = store.new_attempt(FIRST), store.new_attempt(FIRST)
+    slow, quick = store.begin(FIRST), store.begin(FIRST)
     for attempt in (slow, quick):
         (attempt / "output").write_bytes(attempt.name.encode())
-    store.note_progress(FIRST, StageRecord(started=1))
+    store.note_progress(FIRST.key, StageRecord(title="", started=1))
     assert store.missing([SECOND]) == [FIRST, SECOND]
     for attempt in (quick, slow):
-        store.publish(FIRST, StageRecord(started=1, attempt=attempt.name))
+        store.publish(FIRST.key, StageRecord(title="", started=1, attempt=attempt.name))
     assert store.missing([SECOND]) == [SECOND]
-    assert (store.output(FIRST) / "output").read_bytes() == quick.name.encode()
+    assert (Inputs(store).output(FIRST) / "output").read_bytes() == quick.name.encode()
     assert not slow.exists()
 
 
@@ -56,3 +58,37 @@ def test_an_unreadable_record_is_named(folder, text, message):
     (folder / "studies/study/trials/000000.json").write_bytes(text)
     with pytest.raises(InputError, match=rf"000000\.json.*{message}"):
         StudyStore(folder, "study").trials()
+
+
+def compute(store, stage):
+    out = store.begin(stage)
+    with Inputs(store) as inputs:
+        inputs.resolve(stage.arguments)
+        (out / "output").write_bytes(b"content")
+        fields = {
+            "inputs": inputs.attempts,
+            "files": inputs.hashes(stage, out),
+            "attempt": out.name,
+        }
+    store.publish(stage.key, StageRecord(title=stage.title, started=1, **fields))
+    return out
+
+
+@pytest.mark.parametrize("damage", ["flipped", "deleted", "record"])
+def test_a_damaged_stage_is_computed_again_and_so_is_all_that_came_from_it(folder, damage):
+    store = StageStore(folder)
+    out = compute(store, FIRST)
+    record = StageRecord(title="", started=1, attempt="a", inputs={FIRST.key: out.name})
+    store.publish(SECOND.key, record)
+    assert store.missing([SECOND]) == []
+    if damage == "deleted":
+        (out / "output").delete()
+    else:
+        file = out / "output" if damage == "flipped" else store.folder(FIRST.key) / "stage.json"
+        file.write_bytes(b"cOntent")
+    with pytest.raises(DamagedStageError, match="first"):
+        Inputs(store).output(FIRST)
+    compute(store, FIRST)
+    assert store.missing([SECOND]) == [SECOND]
+    compute(store, SECOND)
+    assert store.missing([SECOND]) == []

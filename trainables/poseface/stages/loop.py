@@ -6,8 +6,10 @@ and any number of workers sees the same global batches.
 
 import io
 import time
+import zipfile
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -19,6 +21,7 @@ from torch.nn.parallel import DistributedDataParallel
 
 from poseface.errors import DivergedError
 from poseface.evaluation.scores import Score
+from poseface.location import Location
 from poseface.stages.precision import autocast, training_dtype
 from poseface.stages.settings import Precision
 from poseface.stages.worker import History, Worker
@@ -96,6 +99,16 @@ def _validation(training: Training, worker: Worker) -> dict[str, Any]:
     return {"score": score} if score else {}
 
 
+def _read_if_whole(checkpoint: Location | None) -> bytes | None:
+    """Without a sound checkpoint, training starts over. torch writes checksums but reads none."""
+    if checkpoint:
+        with suppress(FileNotFoundError, zipfile.BadZipFile):
+            saved = checkpoint.read_bytes()
+            if zipfile.ZipFile(io.BytesIO(saved)).testzip() is None:
+                return saved
+    return None
+
+
 class _Stepper:
     def __init__(self, training: Training, worker: Worker, precision: Precision) -> None:
         self._training, self._worker = training, worker
@@ -152,10 +165,9 @@ class _Stepper:
             self._worker.checkpoint.write_bytes(buffer.getvalue())
 
     def restore(self) -> History:
-        file = self._worker.checkpoint
-        if not (file and self._worker.from_first(file.exists)):
+        if not (saved := self._worker.from_first(lambda: _read_if_whole(self._worker.checkpoint))):
             return []
-        state = torch.load(io.BytesIO(file.read_bytes()), "cpu", weights_only=True)
+        state = torch.load(io.BytesIO(saved), "cpu", weights_only=True)
         for name, part in self._parts().items():
             if state[name]:  # A loss scaler that was off saves nothing.
                 part.load_state_dict(state[name])

@@ -1,0 +1,86 @@
+"""What a study's driver is doing, and what it uses: the record behind `status` and `clean`."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from threading import Lock
+from typing import Literal
+
+from pydantic import BaseModel
+
+from poseface.location import Location
+from posetune.background import every
+from posetune.store.records import read_if_whole, read_record, write_record
+from posetune.study.stage import Stage
+
+_BEAT_EVERY_S = 10
+_VANISHED_AFTER_S = 120
+
+
+class UsedStage(BaseModel):
+    title: str
+    epochs: int
+
+
+class Activity(BaseModel):
+    state: Literal["running", "finished", "interrupted", "failed"] = "running"
+    error: str | None = None
+    heartbeat: float = 0
+    """Unix time."""
+    trials: int = 0
+    """The budget."""
+    stages: dict[str, UsedStage] = {}
+    """By key, over all of the study's runs."""
+    inputs: list[str] = []
+    """The digests of its tables and recognisers."""
+    synthetic: bool = False
+
+    @property
+    def has_vanished(self) -> bool:
+        """Whether the driver died without a word."""
+        return self.state == "running" and time.time() - self.heartbeat > _VANISHED_AFTER_S
+
+
+def read_activity(study: Location) -> Activity:
+    try:
+        return read_record(study / "activity.json", Activity)
+    except FileNotFoundError:
+        return Activity()
+
+
+class ActivityLog:
+    def __init__(self, study: Location, trials: int, inputs: list[str], synthetic: bool) -> None:
+        self._file, self._lock = study / "activity.json", Lock()
+        earlier = read_if_whole(self._file, Activity) or Activity()
+        self._activity = Activity(
+            trials=trials, stages=earlier.stages, inputs=inputs, synthetic=synthetic
+        )
+
+    @contextmanager
+    def running(self) -> Iterator[None]:
+        self._write()
+        try:
+            with every(_BEAT_EVERY_S, self._write):
+                yield
+            self._activity.state = "finished"
+        except KeyboardInterrupt:
+            self._activity.state = "interrupted"
+            raise
+        except Exception as error:
+            self._activity.state, self._activity.error = "failed", str(error) or repr(error)
+            raise
+        finally:
+            with suppress(OSError):  # The store may be what failed.
+                self._write()
+
+    def use(self, stages: Iterable[Stage]) -> None:
+        new = [stage for stage in stages if stage.key not in self._activity.stages]
+        if new:
+            used = {stage.key: UsedStage(title=stage.title, epochs=stage.epochs) for stage in new}
+            self._activity.stages = self._activity.stages | used
+            self._write()
+
+    def _write(self) -> None:
+        with self._lock:
+            self._activity.heartbeat = time.time()
+            write_record(self._file, self._activity)

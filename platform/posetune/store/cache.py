@@ -1,0 +1,74 @@
+"""This machine's copies of what lies on S3. Its processes share them, so each is fetched once."""
+
+import fcntl
+import os
+import tempfile
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from poseface.errors import InputError
+from poseface.location import Location
+
+_MOST_BYTES = 20 * 2**30
+"""Beyond this, the least recently used copies go, unless they are in use."""
+
+
+@contextmanager
+def local_copy(
+    source: Location,
+    name: str,
+    check: Callable[[Location], None] = lambda copy: None,
+    suffix: str = "",
+) -> Iterator[Location]:
+    """A copy that stays while the block runs. `name` must stand for this content and no other.
+
+    `check` sees a new copy before anyone uses it, and raises to reject it.
+    """
+    root, content = _root(), f"content{suffix}"
+    copy, draft = Location(str(root / name)), Location(str(root / f".{name}.draft"))
+    with (root / f".{name}.use").open("w") as use:
+        fcntl.flock(use, fcntl.LOCK_SH)
+        with FileLock(root / f".{name}.fetch"):
+            if not copy.exists():
+                _make_room(root)
+                draft.delete()
+                try:
+                    Path(draft.path).mkdir()
+                    source.copy_to(draft / content)
+                    check(draft / content)
+                    Path(draft.path).rename(copy.path)
+                finally:
+                    draft.delete()
+        os.utime(copy.path)
+        yield copy / content
+
+
+def _root() -> Path:
+    if chosen := os.environ.get("POSETUNE_CACHE"):
+        root = Path(chosen, "posetune-cache").absolute()
+    else:
+        root = Path(tempfile.gettempdir(), f"posetune-cache-{os.getuid()}")
+    root.mkdir(mode=0o700, parents=True, exist_ok=True)
+    if root.stat().st_uid != os.getuid():
+        raise InputError(
+            f"{root} belongs to another user. Set POSETUNE_CACHE to a folder of yours."
+        )
+    return root
+
+
+def _make_room(root: Path) -> None:
+    with FileLock(root / ".evict"):
+        copies = sorted(Location(str(root)).children(), key=lambda c: -Path(c.path).stat().st_mtime)
+        total = 0
+        for copy in copies:
+            total += sum(copy.sizes().values())
+            if total > _MOST_BYTES:
+                with (root / f".{copy.name}.use").open("w") as use, suppress(BlockingIOError):
+                    fcntl.flock(use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    # Renamed first, so that a copy is never seen half deleted.
+                    (doomed := Location(str(root / ".doomed"))).delete()
+                    Path(copy.path).rename(doomed.path)
+                    doomed.delete()

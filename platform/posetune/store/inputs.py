@@ -1,0 +1,100 @@
+"""Gives a process the inputs of a stage as checked, local files, wherever they are stored."""
+
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
+from typing import Any
+
+from poseface.data.table import FaceTable
+from poseface.location import Location
+from posetune.errors import DamagedStageError, StudyError
+from posetune.store.cache import local_copy
+from posetune.store.stages import StageRecord, StageStore
+from posetune.study.stage import ByContent, Stage, resolve
+
+_checked: set[Location] = set()
+"""A warm worker checks each local output once, not once a trial."""
+
+
+class Inputs(ExitStack):
+    """The files stay in place until the block ends."""
+
+    def __init__(self, store: StageStore) -> None:
+        super().__init__()
+        self._store = store
+        self.attempts: dict[str, str | None] = {}
+        """Of the stages that were read."""
+
+    def resolve(self, arguments: Any) -> Any:
+        return resolve(
+            arguments, lambda a: self.output(a) if isinstance(a, Stage) else self._given(a)
+        )
+
+    def record(self, stage: Stage) -> StageRecord:
+        if record := self._store.record(stage.key):
+            return record
+        raise DamagedStageError(f"The stage '{stage.title}' is gone from the store.")
+
+    def output(self, stage: Stage) -> Location:
+        record = self.record(stage)
+        self.attempts[stage.key] = record.attempt
+        folder = self._store.folder(stage.key) / str(record.attempt)
+        if not folder.is_local:
+            return self._fetch(stage.key, folder, lambda copy: self._check(stage, record, copy))
+        if folder not in _checked:
+            self._check(stage, record, folder)
+            _checked.add(folder)
+        return folder
+
+    def hashes(self, stage: Stage, attempt: Location) -> dict[str, str]:
+        """Of a new attempt's files. The copy that this fetches serves the stages that follow."""
+        return _hashes(attempt if attempt.is_local else self._fetch(stage.key, attempt))
+
+    def _fetch(
+        self, key: str, folder: Location, check: Callable[[Location], None] = lambda copy: None
+    ) -> Location:
+        return self.enter_context(local_copy(folder, f"{key}-{folder.name}", check))
+
+    def _check(self, stage: Stage, record: StageRecord, folder: Location) -> None:
+        if not record.files.items() <= _hashes(folder).items():
+            self._store.discard(stage.key)
+            raise DamagedStageError(f"The stage '{stage.title}' is damaged in the store.")
+
+    def _given(self, argument: ByContent) -> Any:
+        """A face table, or settings that name a recogniser's file."""
+        if isinstance(argument.value, Location):
+            return self._user_file(argument.value, argument.content, lambda c: FaceTable(c).digest)
+        place = Location(argument.value.backbone, self._store.storage.endpoint)
+        file = self._user_file(place, argument.content.backbone, Location.sha256, ".onnx")
+        return argument.value.model_copy(update={"backbone": str(file)})
+
+    def _user_file(
+        self, place: Location, digest: str, digest_of: Callable[[Location], str], suffix: str = ""
+    ) -> Location:
+        if place.is_local:
+            shared = _shared(self._store.storage, digest)
+            if shared.is_local or not (shared / "complete").exists():
+                return place
+            place = shared / "content"
+
+        def check(copy: Location) -> None:
+            if digest_of(copy) != digest:
+                raise StudyError(f"{place} has changed since the study was planned.")
+
+        return self.enter_context(local_copy(place, digest, check, suffix))
+
+
+def share(files: Iterable[tuple[Location, str]], storage: Location) -> None:
+    """Upload those of these files, given with their digests, that only this machine can see."""
+    for place, digest in files:
+        shared = _shared(storage, digest)
+        if place.is_local and not shared.is_local and not (shared / "complete").exists():
+            place.copy_to(shared / "content")
+            (shared / "complete").write_bytes(b"")
+
+
+def _shared(storage: Location, digest: str) -> Location:
+    return storage / "inputs" / digest
+
+
+def _hashes(folder: Location) -> dict[str, str]:
+    return {name: (folder / name).sha256() for name in sorted(folder.sizes())}

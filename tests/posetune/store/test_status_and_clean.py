@@ -1,0 +1,85 @@
+import subprocess
+
+import pytest
+
+import posetune
+from posetune.store.activity import ActivityLog
+from posetune.store.stages import StageRecord, StageStore
+from posetune.store.studies import StudyStore
+from posetune.study.stage import Stage
+from support.makers import history, trial
+from support.processes import posetune as command
+
+SHARED, OWN, TRAINING = (
+    Stage("embedding", name, name, {}, 8) for name in ("shared", "own", "slow")
+)
+
+
+def store_stage(store, stage):
+    out = store.begin(stage)
+    (out / "weights").write_bytes(b"x" * 1000)
+    store.publish(stage.key, StageRecord(title=stage.title, started=1, attempt=out.name))
+
+
+def store_study(storage, name, *stages):
+    records = StudyStore(storage, name)
+    with records.opened({}):
+        log = ActivityLog(records.folder, trials=5, inputs=[], synthetic=False)
+        log.use(stages)
+    return records, log
+
+
+def test_status_shows_progress_and_how_a_run_ended(folder, monkeypatch):
+    records, log = store_study(folder, "night", SHARED, TRAINING)
+    store_stage(store := StageStore(folder), SHARED)
+    store.note_progress(
+        TRAINING.key, StageRecord(title="slow", started=1, history=history(0, 0, 0))
+    )
+    records.save(trial(0, 0.1, 0.75))
+    records.save(trial(1, state="failed", error="MemoryError"))
+    records.save(trial(2, state="running"))
+    shown = command("status", "--storage", folder).stdout
+    for line in (
+        "night: running",
+        "1 of 2 stored",
+        "slow: epoch 2 of 8",
+        "2 of 5; 0 pruned, 1 failed",
+    ):
+        assert line in shown
+    assert "trial 0, rank-1 0.750" in shown
+
+    with monkeypatch.context() as later:
+        later.setattr("posetune.store.activity._VANISHED_AFTER_S", 0)
+        assert posetune.status("night", storage=folder)[0]["state"] == "vanished"
+    with pytest.raises(OSError, match="full"), log.running():
+        raise OSError("the disk is full")
+    (status,) = posetune.status(storage=folder)
+    assert (status["state"], status["error"]) == ("failed", "the disk is full")
+    with pytest.raises(posetune.InputError, match="Did you mean night"):
+        posetune.status("nigth", storage=folder)
+
+
+def test_clean_shows_first_and_frees_only_what_no_study_uses(folder):
+    store = StageStore(folder)
+    (abandoned := store.begin(SHARED) / "weights").write_bytes(b"half")
+    (in_progress := store.begin(TRAINING) / "weights").write_bytes(b"half")
+    (notes := folder / "stages/my notes/todo.txt").write_bytes(b"mine")
+    for stage in (SHARED, OWN):
+        store_stage(store, stage)
+    with store_study(folder, "kept", SHARED)[1].running():
+        store_study(folder, "busy", TRAINING)
+    store_study(folder, "deleted", SHARED, OWN)[0].folder.delete()
+
+    shown = command("clean", "--storage", folder, stdin=subprocess.DEVNULL).stdout
+    assert OWN.key in shown
+    assert "abandoned attempt at shared" in shown
+    assert store.has(OWN)
+    command("clean", "--storage", folder, "--yes")
+    assert store.missing([SHARED, OWN]) == [OWN]
+    assert [file.exists() for file in (abandoned, in_progress, notes)] == [False, True, True]
+
+
+def test_clean_spares_a_stage_that_a_study_takes_up_while_it_asks(folder):
+    store_stage(store := StageStore(folder), OWN)
+    assert posetune.clean(storage=folder, confirm=lambda _: store_study(folder, "new", OWN)) == []
+    assert store.has(OWN)
