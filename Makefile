@@ -1,20 +1,31 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test lint
+.PHONY: install demo test test-cluster soak lint
 
 install: .venv/installed
 
 .venv/installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv .venv
-	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev]"
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,server]"
+	touch $@
+
+.servers/installed:
+	micromamba create --yes --quiet --prefix $(CURDIR)/.servers --channel conda-forge $(SERVERS)
 	touch $@
 
 demo: install
 	$(BIN)/posetune run demo
 
 test: install
-	$(BIN)/pytest
+	$(BIN)/pytest --ignore tests/cluster
+
+test-cluster: install .servers/installed
+	PATH="$(CURDIR)/.servers/bin:$$PATH" $(BIN)/pytest tests/cluster
+
+soak: install
+	PYTHONPATH=tests $(BIN)/python tests/cluster/soak.py
 
 lint: install
 	$(BIN)/ruff check .

@@ -4,14 +4,12 @@ import json
 import os
 import secrets
 import tempfile
-import urllib.request
 from pathlib import Path
 
 import pytest
-import s3fs
 
 from support.checks import assert_mlflow_is_whole
-from support.needs import ROOT, program
+from support.needs import ROOT
 from support.processes import BIN, TINY, finish, free_port, started, wait_until
 
 
@@ -37,14 +35,9 @@ def submit():
         with started([*head, *ports, f"--dashboard-port={port}"], environment) as ray:
             wait_until(Path(home, "ray_current_cluster").exists, ray)
 
-            def submit(*arguments, variables=None):
+            def submit(*arguments):
                 job = [BIN / "ray", "job", "submit", f"--address=http://127.0.0.1:{port}"]
-                job += [
-                    "--working-dir",
-                    ".",
-                    "--runtime-env-json",
-                    json.dumps({"env_vars": variables or {}}),
-                ]
+                job += ["--working-dir", ".", "--runtime-env", "deploy/runtime_env.yaml"]
                 run = ["python", "-m", "posetune", "run", "search_spaces/demo.yaml", *arguments]
                 return finish([*job, "--", *run], env=environment, cwd=ROOT).stdout
 
@@ -60,28 +53,3 @@ def test_the_demo_runs_as_a_job(submit, tmp_path):
     assert "synthetic heads" in log
     assert len(results["trials"]) == 4
     assert_mlflow_is_whole(tmp_path, results)
-
-
-def test_a_job_keeps_everything_on_s3(submit, tmp_path):
-    address, secret = f"127.0.0.1:{free_port()}", secrets.token_hex(16)
-    server = [program("minio"), "server", tmp_path / "minio", "--address", address, "--quiet"]
-    settings = {"MINIO_ROOT_USER": "tester", "MINIO_ROOT_PASSWORD": secret}
-    with started(server, settings | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}) as minio:
-        wait_until(lambda: urllib.request.urlopen(f"http://{address}/minio/health/cluster"), minio)
-        s3 = s3fs.S3FileSystem(key="tester", secret=secret, endpoint_url=f"http://{address}")
-        s3.mkdir("bucket")
-        variables = {
-            "AWS_ACCESS_KEY_ID": "tester",
-            "AWS_SECRET_ACCESS_KEY": secret,
-            "AWS_ENDPOINT_URL": f"http://{address}",
-            "MLFLOW_TRACKING_URI": f"sqlite:///{tmp_path}/mlflow.db",
-        }
-        log = submit(*SMALL, "--storage", "s3://bucket/runs", variables=variables)
-        s3.invalidate_cache()
-        results = json.loads(s3.cat("bucket/runs/studies/demo/results.json"))
-        assert [trial["state"] != "failed" for trial in results["trials"]] == [True] * 4
-        assert s3.size("bucket/runs/studies/demo/model.onnx") > 10_000
-        assert s3.glob("bucket/runs/mlflow-artifacts/**/report.html")
-        assert not s3.exists("bucket/runs/studies/demo/.ray")
-        assert_mlflow_is_whole(tmp_path, results)
-        assert secret not in log

@@ -139,7 +139,12 @@ class Location:
             if not self.is_local:
                 # A stream that failed half way would still commit what it had; this does not.
                 mode = "create" if exclusive else "overwrite"
-                _s3(self.endpoint).pipe_file(self.path, bytes(data), mode=mode)
+                try:
+                    _s3(self.endpoint).pipe_file(self.path, bytes(data), mode=mode)
+                except OSError as error:
+                    if exclusive and self.exists():
+                        raise FileExistsError("File exists") from error
+                    raise
                 return
             file = Path(self.path)
             file.parent.mkdir(parents=True, exist_ok=True)

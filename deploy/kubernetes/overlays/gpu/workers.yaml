@@ -1,0 +1,17 @@
+# POSETUNE_AUTOSCALE tells a study how far the cluster can grow: keep it equal to what follows.
+- op: add
+  path: /spec/headGroupSpec/template/spec/containers/0/env/-
+  value: {name: POSETUNE_AUTOSCALE, value: '{"nodes": 8, "cpus": 7, "gpus": 1}'}
+- op: replace
+  path: /spec/workerGroupSpecs/0/maxReplicas
+  value: 8
+# Seven CPUs fit on an eight-core machine, beside Kubernetes' own pods.
+- op: add
+  path: /spec/workerGroupSpecs/0/template/spec/containers/0/resources
+  value:
+    requests: {cpu: "7", memory: 24Gi, ephemeral-storage: 60Gi, nvidia.com/gpu: "1"}
+    limits: {cpu: "7", memory: 24Gi, ephemeral-storage: 60Gi, nvidia.com/gpu: "1"}
+- op: add
+  path: /spec/workerGroupSpecs/0/template/spec/tolerations
+  value:
+    - {key: nvidia.com/gpu, operator: Exists, effect: NoSchedule}

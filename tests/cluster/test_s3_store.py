@@ -1,0 +1,132 @@
+"""The store on a real MinIO."""
+
+import pickle
+import sys
+import threading
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from poseface.data.table import FaceTable
+from poseface.errors import InputError
+from poseface.location import Location
+from posetune.errors import DamagedStageError, StudyError
+from posetune.store import lease
+from posetune.store.inputs import Inputs, share
+from posetune.store.lease import sole_driver
+from posetune.store.stages import StageRecord, StageStore
+from posetune.study.stage import ByContent, Stage
+from support.makers import noise_table
+from support.processes import finish, free_port
+
+STAGE = Stage("embedding", "trunk", "code", {})
+
+
+@pytest.fixture
+def quick_leases(monkeypatch):
+    monkeypatch.setattr(lease, "_RENEW_EVERY_S", 0.1)
+    monkeypatch.setattr(lease, "_EXPIRES_AFTER_S", 3)
+
+
+def test_a_brief_outage_is_ridden_out(minio, bucket):
+    (bucket / "before").write_bytes(b"1")
+    minio.close()
+    (restart := threading.Timer(2, minio.start)).start()
+    (bucket / "during").write_bytes(b"2")
+    restart.join()
+    assert bucket.sizes() == {"before": 1, "during": 1}
+
+
+def test_the_endpoint_travels_with_a_location_and_the_secret_does_not(minio, bucket):
+    (bucket / "file").write_bytes(b"found")
+    sent = pickle.dumps(bucket / "file")
+    assert minio.secret.encode() not in sent
+    # The proxy is a closed port of this machine: without the endpoint, nothing gets out.
+    code = f"import pickle; print(pickle.loads({sent}).read_bytes())"
+    elsewhere = {"HTTPS_PROXY": f"http://127.0.0.1:{free_port()}"}
+    assert (
+        "found"
+        in finish(["env", "-uAWS_ENDPOINT_URL", sys.executable, "-c", code], env=elsewhere).stdout
+    )
+
+
+def test_an_endpoint_that_is_down_and_a_secret_in_a_url_are_refused(bucket, monkeypatch):
+    monkeypatch.setenv("AWS_ENDPOINT_URL", f"http://127.0.0.1:{free_port()}")
+    with pytest.raises(InputError, match="cannot be reached"):
+        Location.of("s3://bucket/runs")
+    with pytest.raises(InputError, match="must not hold credentials") as refusal:
+        Location.of("s3://key:hun/ter2@bucket/runs")
+    assert "ter2" not in str(refusal.value)
+
+
+def test_of_racing_attempts_one_is_published_whole_and_a_node_fetches_it_once(bucket):
+    store = StageStore(bucket)
+    attempts = [store.begin(STAGE) for _ in range(4)]
+    for out in attempts:
+        (out / "weights").write_bytes(out.name.encode())
+    assert not store.has(STAGE)
+
+    def publish(out):
+        store.publish(STAGE.key, StageRecord(title="", started=1, attempt=out.name))
+
+    list(ThreadPoolExecutor(4).map(publish, attempts))
+    (winner,) = [out for out in attempts if out.exists()]
+    for _ in range(2):
+        with Inputs(store) as inputs:
+            assert (inputs.output(STAGE) / "weights").read_bytes() == winner.name.encode()
+        winner.delete()
+
+
+def test_a_damaged_object_is_never_used(bucket):
+    store = StageStore(bucket)
+    (out := store.begin(STAGE) / "weights").write_bytes(b"whole")
+    attempt = out.url.split("/")[-2]
+    store.publish(
+        STAGE.key,
+        StageRecord(title="", started=1, attempt=attempt, files={"weights": out.sha256()}),
+    )
+    out.write_bytes(b"who")
+    with pytest.raises(DamagedStageError), Inputs(store) as inputs:
+        inputs.output(STAGE)
+    assert not store.has(STAGE)
+
+
+def test_a_table_on_the_drivers_disk_reaches_other_nodes_and_a_changed_one_is_refused(
+    bucket, folder
+):
+    table = noise_table(folder / "faces")
+    digest = FaceTable(table).digest
+    share([(table, digest)], bucket)
+    table.delete()
+    with Inputs(StageStore(bucket)) as inputs:
+        assert FaceTable(inputs.resolve(ByContent(table, digest))).digest == digest
+        with pytest.raises(StudyError, match="has changed since"):
+            inputs.resolve(ByContent(noise_table(bucket / "faces"), "another digest"))
+
+
+def test_of_several_drivers_one_runs_and_the_next_need_not_wait(bucket, quick_leases):
+    refused = threading.Semaphore(0)
+
+    def drive(_):
+        try:
+            with sole_driver(bucket):
+                return all(refused.acquire(timeout=20) for _ in range(3))
+        except InputError:
+            refused.release()
+
+    assert sorted(ThreadPoolExecutor(4).map(drive, range(4)), key=bool) == [None, None, None, True]
+    assert (bucket / "leases").children()[-1].read_bytes() == b"released"
+
+
+def test_a_dead_drivers_lease_is_taken_over(bucket, quick_leases):
+    (bucket / "leases/000000").write_bytes(b"never renewed")
+    with sole_driver(bucket):
+        assert [each.name for each in (bucket / "leases").children()] == ["000000", "000001"]
+
+
+def test_a_driver_that_was_taken_for_dead_stops(bucket, quick_leases):
+    takeover = threading.Timer(1, (bucket / "leases/000001").write_bytes, [b"another"])
+    takeover.start()
+    with pytest.raises(StudyError, match="taken over"), sole_driver(bucket):
+        time.sleep(60)
