@@ -38,7 +38,7 @@ class Deployment:
         self._templates = pod_templates(self._objects)
         self._cluster = self._objects["RayCluster", "posetune"]["spec"]
         self._worker_names = iter(_WORKERS)
-        self._image = {"PATH": path, "HOME": "/tmp", "LANG": "C.UTF-8"} | {
+        self.image = {"PATH": path, "HOME": "/tmp", "LANG": "C.UTF-8"} | {
             "AWS_EC2_METADATA_DISABLED": "true",
             "MLFLOW_DISABLE_TELEMETRY": "true",
             "ORT_DISABLE_TELEMETRY": "1",
@@ -66,7 +66,7 @@ class Deployment:
         return machines
 
     def variables(self, role):
-        return self._image | self._api.variables(container(self._templates[role]))
+        return self.image | self._api.variables(container(self._templates[role]))
 
     def stored(self, prefix=""):
         """The names of the bucket's objects."""
@@ -86,12 +86,12 @@ class Deployment:
         server = self.variables("postgres")
         login = {"PGUSER": server["POSTGRES_USER"], "PGPASSWORD": server["POSTGRES_PASSWORD"]}
         dump = ["pg_dump", "--host=postgres", server["POSTGRES_DB"]]
-        return self.mlflow.run(dump, self._image | login).stdout
+        return self.mlflow.run(dump, self.image | login).stdout
 
     def _start_s3(self):
         keys = self._api.data("secret", "s3")
         user, password = keys["AWS_ACCESS_KEY_ID"], keys["AWS_SECRET_ACCESS_KEY"]
-        variables = self._image | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
+        variables = self.image | {"MINIO_UPDATE": "off", "MINIO_BROWSER": "off"}
         variables |= {"MINIO_ROOT_USER": user, "MINIO_ROOT_PASSWORD": password}
         server = self.storage.start(["minio", "server", "data"], variables, "server.log")
         address = "http://localhost:9000"
