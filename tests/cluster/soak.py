@@ -35,7 +35,10 @@ def stored(storage):
 @contextmanager
 def running(storage):
     command = [*POSETUNE, "run", *STUDY, "--storage", storage]
-    with Path(f"{storage}.log").open("a") as log, started(command, stdout=log, stderr=log) as driver:
+    with (
+        Path(f"{storage}.log").open("a") as log,
+        started(command, stdout=log, stderr=log) as driver,
+    ):
         yield driver
 
 
