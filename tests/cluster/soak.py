@@ -75,8 +75,8 @@ def soak(folder, seed):
     for moment in sorted(draw.uniform(0, seconds) for _ in range(KILLS)):
         count, everything = bisect(reached, moment) - 1, draw.random() < 0.5
         run_and_kill(rough, count, moment - reached[count], everything)
-        assert finished.items() <= (now := ended_trials(rough)).items()
-        finished = now
+        earlier, finished = finished, ended_trials(rough)
+        assert earlier.items() <= finished.items()
         victim = "every process" if everything else "the driver"
         print(f"Killed {victim} at {moment:5.1f} s, after {len(finished)} trials.", flush=True)
 
