@@ -87,7 +87,8 @@ def _trainable(config: dict[str, Any], job: _Job) -> dict[str, Any]:
         # It stays unfinished, and runs again when the study resumes.
         kind = next(n for n, kind in enumerate(_NOT_THE_TRIALS_FAULT) if isinstance(error, kind))
         return {"stop": str(error), "kind": kind}
-    return {"stop": None}
+    # Whatever its verbosity, Tune prints a line for a trial whose result holds no value.
+    return {"stop": ""}
 
 
 def _run(number: int, bar: Bar, job: _Job) -> None:
@@ -143,7 +144,7 @@ class _StoredSearch(Searcher):
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
         number = self._running.pop(trial_id).number
-        if result and result.get("stop") is not None:
+        if result and "kind" in result:
             self.stopped_by = _NOT_THE_TRIALS_FAULT[result["kind"]](result["stop"])
             return
         trial = self._records.trial(number)
