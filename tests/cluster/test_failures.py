@@ -95,7 +95,7 @@ def test_a_damaged_file_is_computed_again_and_a_trial_out_of_memory_fails_alone(
         "run", *study, sizes, "search.random_trials=4", "--storage", storage, "--json"
     )
     results = json.loads(printed.stdout)
-    assert "'features, fold 1' is damaged in the store. It will be computed again" in printed.stderr
+    assert "'features, fold 1' is damaged or missing in the store. It will be" in printed.stderr
     assert json.loads(file.read_text())["attempt"] != record["attempt"]
     failed = [trial for trial in results["trials"] if trial["state"] == "failed"]
     assert failed == [t for t in results["trials"] if t["params"]["reconstruction.batch_size"] > 16]

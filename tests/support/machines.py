@@ -61,7 +61,8 @@ def network(folder, names, software):
                 name, addresses[name], disk, process, running.enter_context(ExitStack())
             )
             running.callback(machine.kill)
-            cable = f"name {name} up master switch type veth peer name eth0 netns {machine.pid}"
+            pid = machine.pid
+            cable = f"name cable{pid} up master switch type veth peer name eth0 netns {pid}"
             finish(
                 ["nsenter", "--net", f"--target={switch.pid}", "ip", "link", "add", *cable.split()]
             )

@@ -32,7 +32,7 @@ class Inputs(ExitStack):
     def record(self, stage: Stage) -> StageRecord:
         if record := self._store.record(stage.key):
             return record
-        raise DamagedStageError(f"The stage '{stage.title}' is gone from the store.")
+        raise _lost(stage)
 
     def output(self, stage: Stage) -> Location:
         record = self.record(stage)
@@ -57,7 +57,7 @@ class Inputs(ExitStack):
     def _check(self, stage: Stage, record: StageRecord, folder: Location) -> None:
         if not record.files.items() <= _hashes(folder).items():
             self._store.discard(stage.key)
-            raise DamagedStageError(f"The stage '{stage.title}' is damaged in the store.")
+            raise _lost(stage)
 
     def _given(self, argument: ByContent) -> Any:
         """A face table, or settings that name a recogniser's file."""
@@ -90,6 +90,11 @@ def share(files: Iterable[tuple[Location, str]], storage: Location) -> None:
         if place.is_local and not shared.is_local and not (shared / "complete").exists():
             place.copy_to(shared / "content")
             (shared / "complete").write_bytes(b"")
+
+
+def _lost(stage: Stage) -> DamagedStageError:
+    """Of two workers that meet one damaged stage, the second finds it gone."""
+    return DamagedStageError(f"The stage '{stage.title}' is damaged or missing in the store.")
 
 
 def _shared(storage: Location, digest: str) -> Location:
