@@ -13,7 +13,7 @@ from support.needs import ROOT
 from support.processes import TINY, wait_until
 
 STUDY = ["search_spaces/demo.yaml", "data=/tmp/heads", *TINY, "embedding.epochs=8"]
-STUDY += ["search.trials=12", "resources.embedding.workers=2"]
+STUDY += ["search.trials=40", "resources.embedding.workers=2"]
 FOLDER = "posetune/studies/demo"
 CHECKOUT = "/tmp/checkout"
 
@@ -91,14 +91,15 @@ def test_a_stopped_job_resumes_to_the_exact_budget(cluster, story):
     assert story.stopped["state"] == "interrupted"
     assert cluster.ask_ray("/api/jobs/first")["status"] == "STOPPED"
     assert cluster.ask_ray("/api/jobs/second")["status"] == "SUCCEEDED"
-    assert [trial["number"] for trial in story.results["trials"]] == list(range(12))
+    assert [trial["number"] for trial in story.results["trials"]] == list(range(40))
     assert "failed" not in {trial["state"] for trial in story.results["trials"]}
     assert "Embedding stage" not in story.logs[1]
     assert status(cluster)["state"] == "finished"
 
 
 def test_the_log_reads_well_without_a_terminal(story):
-    assert "Search: done in" in story.logs[1]
+    assert "Embedding stage: done in" in story.logs[0]
+    assert "Test rank-1 among 4 synthetic heads" in story.logs[1]
     assert not any("Traceback" in log or "\r" in log for log in story.logs)
 
 
