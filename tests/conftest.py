@@ -4,7 +4,7 @@ from pathlib import Path
 import pytest
 from hypothesis import settings
 
-from poseface.data.table import write_table
+from poseface.data.writing import write_table
 from poseface.location import Location
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings

@@ -1,7 +1,8 @@
 """Hyperparameter search for pose-invariant face recognition."""
 
 from poseface.errors import InputError
-from posetune.api.faces import embed, evaluate, import_faces
+from posetune.api.faces import audit, import_faces
+from posetune.api.models import embed, evaluate
 from posetune.api.storage import clean, status
 from posetune.api.studies import plan, run, ui
 from posetune.errors import StudyError
@@ -9,6 +10,7 @@ from posetune.errors import StudyError
 __all__ = [
     "InputError",
     "StudyError",
+    "audit",
     "clean",
     "embed",
     "evaluate",

@@ -1,15 +1,13 @@
 """Progress with the time left: live bars on a terminal, and plain lines in a log."""
 
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
-from typing import TypeVar
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
-T = TypeVar("T")
 _LOG_LINE_EVERY_S = 15
 
 console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
@@ -69,11 +67,3 @@ def phase(title: str, unit: str = "", total: int = 0, done: int = 0) -> Iterator
         yield (shown := Phase(bars, title, unit, total, done))
     summary = filter(None, [f"done in {time.monotonic() - started:.0f} s", shown.status()])
     console.print(f"{title}: {', '.join(summary)}")
-
-
-def counted(items: Iterable[T], title: str, unit: str, total: int) -> Iterator[T]:
-    """The same items, with a phase that counts them."""
-    with phase(title, unit, total) as shown:
-        for done, item in enumerate(items, start=1):
-            yield item
-            shown.update(done)

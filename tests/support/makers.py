@@ -6,7 +6,7 @@ import pyarrow as pa
 from onnx import helper, numpy_helper
 
 from poseface.data.face import Face
-from poseface.data.table import write_table
+from poseface.data.writing import write_table
 from poseface.location import Location
 from posetune.study.trial import Trial
 

@@ -10,6 +10,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field, replace
 from functools import cache
 from pathlib import Path
+from posixpath import normpath
 from typing import Any, Self
 
 import pyarrow as pa
@@ -20,6 +21,10 @@ from poseface.errors import InputError
 _S3 = "s3://"
 _S3_ATTEMPTS = 10
 """With botocore's back-off, this rides out about a minute without S3."""
+
+
+def _endpoint() -> str | None:
+    return os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
 
 
 @cache
@@ -59,11 +64,10 @@ class Location:
             )
         if not text.startswith(_S3):
             raise InputError(f"{text} is neither a path nor an s3:// URL.")
-        endpoint = os.environ.get("AWS_ENDPOINT_URL_S3") or os.environ.get("AWS_ENDPOINT_URL")
-        location = cls(text.rstrip("/"), endpoint)
+        location = cls(text.rstrip("/"), _endpoint())
         try:
             with suppress(FileNotFoundError):
-                _s3(endpoint, attempts=2).info(location.path)
+                _s3(location.endpoint, attempts=2).info(location.path)
         except Exception as error:
             raise InputError(f"{text} cannot be reached: {error}") from None
         return location
@@ -93,6 +97,18 @@ class Location:
     def name(self) -> str:
         return self.url.rpartition("/")[2]
 
+    @property
+    def parent(self) -> Self:
+        return replace(self, url=self.url.rpartition("/")[0])
+
+    def resolve(self, path: str) -> Self:
+        """What a file in this folder means by a path or URL."""
+        if path.startswith(_S3):
+            return replace(self, url=path, endpoint=_endpoint())
+        if path.startswith("/"):
+            return replace(self, url=path)
+        return replace(self, url=self.url.removesuffix(self.path) + normpath(f"{self.path}/{path}"))
+
     def exists(self) -> bool:
         return bool(self._info(self.path).type != fs.FileType.NotFound)
 
@@ -108,7 +124,8 @@ class Location:
     def sizes(self) -> dict[str, int]:
         """The bytes of every file under this folder, by its path from here."""
         found = self._info(fs.FileSelector(self.path, allow_not_found=True, recursive=True))
-        return {i.path.removeprefix(f"{self.path}/"): i.size for i in found if i.is_file}
+        with self._failing_as_os_error():
+            return {i.path.removeprefix(f"{self.path}/"): i.size for i in found if i.is_file}
 
     def open(self) -> pa.NativeFile:
         """A seekable reader. Local files are mapped, so that large ones take no private memory."""
@@ -122,6 +139,11 @@ class Location:
             if self.is_local:
                 return Path(self.path).read_bytes()
             return bytes(_s3(self.endpoint).cat_file(self.path))
+
+    def size(self) -> int | None:
+        """In bytes. `None` if this is no file."""
+        size: int | None = self._info(self.path).size
+        return size
 
     def read_json(self) -> Any:
         return json.loads(self.read_bytes())

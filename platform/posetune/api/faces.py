@@ -1,79 +1,78 @@
-"""The commands on face tables."""
+"""The commands that make face tables, and check them."""
 
-from collections import Counter
-from typing import TYPE_CHECKING, Any
+import os
+from typing import Any
 
 from posetune.api.places import Place, lasting
 
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from poseface.data.selection import Selection
-
 
 def import_faces(
-    format: str, source: Place, out: Place, detector: Place | None = None
+    format: str,
+    source: Place,
+    out: Place,
+    detector: Place | None = None,
+    *,
+    cropped: bool = False,
+    negate_yaw: bool = False,
+    negate_pitch: bool = False,
+    angles: str | None = None,
+    neutral_light: int | None = None,
+    pairs: Place | None = None,
 ) -> dict[str, Any]:
-    """Align a data set's photos into a new face table. Gives counts of what it holds."""
-    from poseface.data.alignment import Detector
-    from poseface.data.importers import align_photos, find_photos
-    from poseface.data.table import FaceTable, write_table
+    """Align a data set's photos into a face table, or go on with an import that was interrupted.
+
+    Gives what the table holds, as `audit` does, with its `pairs` and the photos `left_out`.
+    """
+    from collections import Counter
+
+    from poseface.data.audit.coverage import coverage
+    from poseface.data.detector import Detector, find_detector
+    from poseface.data.importers import find_dataset
+    from poseface.data.importers.cropping import Cropper
+    from poseface.data.importers.dataset import Options
+    from poseface.data.importers.importing import import_table
+    from poseface.data.table import FaceTable
+    from poseface.data.writing import TableWriter
     from poseface.location import Location
-    from posetune.progress import counted
-
-    root, folder = Location.of(source), lasting(out)
-    photos = find_photos(format, root)
-    faces = align_photos(photos, root, Detector(Location.of(detector)) if detector else None)
-    write_table(counted(faces, "Aligning", "photos", len(photos)), folder)
-    labels = FaceTable(folder).labels
-    return {
-        "faces": len(labels),
-        "people": len(labels["identity"].unique()),
-        "alignment": dict(Counter(labels["alignment"].to_pylist())),
-    }
-
-
-def embed(faces: Place, model: Place, out: Place) -> int:
-    """Write a Parquet file of the faces' labels and `embedding`. Gives the number of faces."""
-    from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
-    from poseface.data.selection import Selection
-    from poseface.location import Location
-
-    folder, file = Location.of(faces), lasting(out)
-    selection = Selection([folder])
-    refuse_to_overwrite(file, folder)
-    write_embeddings(selection.labels, _embed(selection, model), file)
-    return len(selection)
-
-
-def evaluate(faces: Place, model: Place) -> dict[str, Any]:
-    """Rank-1 by yaw, with every near-frontal face as the gallery and every other as a probe."""
-    from poseface.data.selection import Selection
-    from poseface.evaluation.lineup import whole_table_lineup
-    from poseface.location import Location
-
-    selection = Selection([Location.of(faces)])
-    lineup = whole_table_lineup(selection.labels, str(faces))
-    embeddings = _embed(selection, model)
-    from poseface.evaluation.identification import identify
-
-    return identify(embeddings, selection.labels, lineup)
-
-
-def _embed(faces: "Selection", model: Place) -> "NDArray[np.float32]":
-    """`model` is an ONNX file, or a study's folder."""
-    import numpy as np
-
-    from poseface.location import Location
-    from poseface.models.recogniser import Recogniser
     from posetune.progress import phase
 
-    file = Location.of(model)
-    recogniser = Recogniser(file / "model.onnx" if file.exists() and not file.is_file() else file)
-    batches, done = [], 0
-    with phase("Embedding", "faces", len(faces)) as shown:
-        for pixels in faces.batches(recogniser.size):
-            batches.append(recogniser(pixels))
-            shown.update(done := done + len(pixels))
-    return np.concatenate(batches)
+    root, folder = Location.of(source), lasting(out)
+    writer = TableWriter(folder)
+    finder = Detector(find_detector(os.fspath(detector))) if detector else None
+    pairs_file = Location.of(pairs) if pairs else None
+    options = Options(cropped, negate_yaw, negate_pitch, angles, neutral_light, pairs_file)
+    with phase("Finding the photos"):
+        dataset = find_dataset(format, root, options)
+    with phase("Aligning", "photos", len(dataset.photos)) as shown:
+        left_out = import_table(Cropper(dataset, options, finder), root, writer, shown.update)
+    protocols = Counter(pair.protocol for pair in dataset.pairs)
+    return coverage(FaceTable(folder).labels) | {"pairs": dict(protocols), "left_out": left_out}
+
+
+def audit(
+    faces: Place, other: Place | None = None, *, sheet: Place | None = None, namesakes: str = "same"
+) -> dict[str, Any]:
+    """What `faces` holds at each pose, and its `leaks`. Draws the sheet, by default beside it.
+
+    A leak crosses the table's own test split, or lies between it and `other`. Without a test split,
+    it lies between any two of its people, whom a study might part.
+    """
+    from poseface.data.audit.coverage import coverage
+    from poseface.data.audit.leaks import AuditSettings, audit_tables
+    from poseface.data.audit.sheet import draw_sheet
+    from poseface.data.table import FaceTable
+    from poseface.errors import InputError
+    from poseface.location import Location
+    from posetune.progress import phase
+
+    if namesakes not in ("same", "different"):
+        raise InputError(f"--namesakes must be same or different, not {namesakes}.")
+    table = FaceTable(Location.of(faces))
+    picture = lasting(sheet or f"{table.folder}-sheet.png")
+    if not picture.name.lower().endswith(".png"):
+        raise InputError(f"The sheet is a PNG file, so {picture} must end in .png.")
+    second = FaceTable(Location.of(other)) if other else None
+    with phase("Looking for leaks"):
+        leaks = audit_tables(table, second, AuditSettings.model_validate({"namesakes": namesakes}))
+    picture.write_bytes(draw_sheet(table))
+    return coverage(table.labels) | {"leaks": leaks, "sheet": str(picture)}

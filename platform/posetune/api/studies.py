@@ -35,6 +35,7 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
             "development": len(split.development),
             "validation": [len(fold) for fold in split.folds],
         },
+        "audit": planned.audit,
         "captures": planned.graph.captures,
         "trunks_per_trial": planned.study.searches_embedding,
         "space": {key: str(distribution) for key, distribution in planned.study.space.items()},

@@ -1,45 +1,85 @@
-"""The commands on face tables."""
+"""The commands that make face tables, and check them."""
 
 from typing import Annotated
 
 import typer
 
+from poseface.errors import InputError
 from posetune.api import faces as api
 from posetune.cli.output import Json, print_json
 
 app = typer.Typer()
 
 Faces = Annotated[str, typer.Argument(help="A face table.")]
-Model = Annotated[str, typer.Option(help="An ONNX recogniser, or a finished study's folder.")]
+_FORMATS = (
+    "300wlp, casia, cfp, folders, insightface, lfw, london, m2fpa, manifest, multipie or "
+    "pointing04."
+)
 
 
 @app.command("import")
 def import_faces(
-    format: Annotated[str, typer.Argument(help="london or pointing04.")],
-    source: Annotated[str, typer.Argument(help="The data set's folder.")],
+    format: Annotated[str, typer.Argument(help=_FORMATS)],
+    source: Annotated[str, typer.Argument(help="The data set's folder, pack or manifest.")],
     out: Annotated[str, typer.Argument(help="A new folder for the face table.")],
-    detector: Annotated[str | None, typer.Option(help="YuNet's ONNX file.")] = None,
+    detector: Annotated[
+        str | None, typer.Option(help="YuNet's ONNX file, `yunet`, or hf://OWNER/MODEL/FILE.")
+    ] = None,
+    cropped: Annotated[
+        bool, typer.Option("--cropped", help="The photos are aligned crops already.")
+    ] = False,
+    negate_yaw: Annotated[
+        bool, typer.Option("--negate-yaw", help="For when the audit's sheet shows the wrong sign.")
+    ] = False,
+    negate_pitch: Annotated[bool, typer.Option("--negate-pitch", help="Likewise.")] = False,
+    angles: Annotated[str | None, typer.Option(help="manifest: degrees or radians.")] = None,
+    neutral_light: Annotated[
+        int | None, typer.Option(help="multipie: the shot to label neutral. Default: 7.")
+    ] = None,
+    pairs: Annotated[
+        str | None, typer.Option(help="lfw: pairs.txt, if it is not in or beside the folder.")
+    ] = None,
+    as_json: Json = False,
 ) -> None:
-    """Align a data set's photos into a face table."""
-    counts = api.import_faces(format, source, out, detector)
-    aligned = ", ".join(f"{count} by {method}" for method, count in counts["alignment"].items())
-    print(
-        f"Wrote {counts['faces']} faces of {counts['people']} people to {out}. Aligned: {aligned}."
+    """Align a data set's photos into a face table. Run it again after an interruption."""
+    imported = api.import_faces(
+        format,
+        source,
+        out,
+        detector,
+        cropped=cropped,
+        negate_yaw=negate_yaw,
+        negate_pitch=negate_pitch,
+        angles=angles,
+        neutral_light=neutral_light,
+        pairs=pairs,
     )
+    from posetune.report.tables import print_import
+
+    print_json(imported) if as_json else print_import(imported, out)
 
 
 @app.command()
-def embed(
-    faces: Faces, model: Model, out: Annotated[str, typer.Option(help="The Parquet file to write.")]
+def audit(
+    faces: Faces,
+    other: Annotated[
+        str | None, typer.Argument(help="A second table, such as one to train on.")
+    ] = None,
+    sheet: Annotated[
+        str | None, typer.Option(help="The PNG to draw. Default: FACES-sheet.png.")
+    ] = None,
+    namesakes: Annotated[
+        str, typer.Option(help="Whether one name in both tables is the same person, or different.")
+    ] = "same",
+    as_json: Json = False,
 ) -> None:
-    """Write each face's labels and embedding."""
-    print(f"Wrote {api.embed(faces, model, out)} embeddings to {out}.")
+    """Show a table's poses, and find shared people and copied photos. Exits with 2 if any."""
+    found = api.audit(faces, other, sheet=sheet, namesakes=namesakes)
+    from poseface.data.audit.leaks import describe
+    from posetune.report.tables import print_audit
 
-
-@app.command()
-def evaluate(faces: Faces, model: Model, as_json: Json = False) -> None:
-    """Measure rank-1 by yaw against a gallery of all near-frontal faces."""
-    evaluation = api.evaluate(faces, model)
-    from posetune.report.terminal import print_evaluation
-
-    (print_json if as_json else print_evaluation)(evaluation)
+    (print_json if as_json else print_audit)(found)
+    if found["leaks"]:
+        raise InputError(
+            f"The audit found leaks. --json lists them all.\n{describe(found['leaks'])}"
+        )

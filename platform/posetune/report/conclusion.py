@@ -50,3 +50,15 @@ def conclusion(results: Mapping[str, Any]) -> str:
             f"which takes at least {_FEWEST_TEST_PEOPLE}."
         )
     return " ".join(sentences)
+
+
+def audit_summary(audit: Mapping[str, Any]) -> str:
+    leaks, left_out = len(audit["leaks_dropped"]), audit["faces_left_out"]
+    parts = [
+        f"Leaks found and dropped: {leaks}." if leaks else "No leak crosses the split.",
+        left_out and f"Faces left out of training: {left_out}.",
+        audit["official_split"] and "The test people are the table's own.",
+        audit["detector_missed"]
+        and f"Missed by the detector, and kept: {audit['detector_missed']}.",
+    ]
+    return " ".join(filter(None, parts))

@@ -4,7 +4,7 @@ from typing import Any
 
 import pyarrow as pa
 
-from poseface.data.table import write_parquet
+from poseface.data.writing import write_parquet
 from poseface.location import Location
 from posetune.report.page import render_page
 from posetune.report.results import FORMAT, Outcome

@@ -7,7 +7,8 @@ from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from posetune.report.conclusion import MODEL_TITLES, gain, interval
+from poseface.data.audit.coverage import pose_grid
+from posetune.report.conclusion import MODEL_TITLES, audit_summary, gain, interval
 from posetune.report.figures import draw_figures
 from posetune.study.space import show
 
@@ -18,12 +19,18 @@ def render_page(results: Mapping[str, Any]) -> str:
     environment = Environment(
         loader=PackageLoader("posetune.report", "."), autoescape=True, undefined=StrictUndefined
     )
-    environment.filters |= {"interval": interval, "gain": gain, "show": show}
+    environment.filters |= {
+        "interval": interval,
+        "gain": gain,
+        "show": show,
+        "audit_summary": audit_summary,
+    }
     complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
     complete.sort(key=lambda trial: (trial["number"] != results["best"]["number"], -trial["score"]))
     return environment.get_template("report.html.jinja").render(
         results,
         titles=MODEL_TITLES,
+        pose_grid=pose_grid(results["audit"]["poses"]),
         states=Counter(trial["state"] for trial in results["trials"]),
         leaders=complete[:_BEST_TRIALS_SHOWN],
         figures={

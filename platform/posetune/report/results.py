@@ -66,6 +66,7 @@ def collect_results(plan: Plan, outcome: Outcome, run_ids: Mapping[str, str]) ->
         },
         "captures": plan.graph.captures,
         "data": [asdict(source) for source in plan.sources],
+        "audit": plan.audit,
         "space": {key: {value.kind: value.values} for key, value in plan.study.space.items()},
         "settings": plan.study.flat(),
         "importance": Search(plan.study, outcome.trials).importance(),

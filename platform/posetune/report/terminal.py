@@ -7,7 +7,7 @@ from rich import box
 from rich.console import Console
 from rich.table import Table
 
-from posetune.report.conclusion import MODEL_TITLES, interval
+from posetune.report.conclusion import MODEL_TITLES, audit_summary, interval
 from posetune.study.space import show
 
 _CAPTURES = {
@@ -30,6 +30,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
             "Split",
             f"{split['test']} test people, {split['development']} others; folds of {validation}",
         ),
+        ("Audit", audit_summary(plan["audit"])),
         ("Protocol", _CAPTURES[plan["captures"]]),
         ("Trunks", _trunks(folds, plan["trunks_per_trial"])),
         ("Search", f"{trials['budget']} trials, {trials['stored']} of them stored"),
@@ -64,9 +65,17 @@ def print_results(results: Mapping[str, Any]) -> None:
 
 
 def print_evaluation(evaluation: Mapping[str, Any]) -> None:
-    _print_accuracies({"Rank-1": evaluation["accuracies"]}, evaluation["synthetic"], "Rank-1")
-    if left_out := evaluation["left_out"]:
+    if accuracies := evaluation.get("accuracies"):
+        _print_accuracies({"Rank-1": accuracies}, evaluation["synthetic"], "Rank-1")
+    if left_out := evaluation.get("left_out"):
         print(f"Left out: {left_out} faces with no yaw, or of people with no frontal face.")
+    for protocol, found in evaluation.get("verification", {}).items():
+        print(
+            "Verification, {protocol}: {accuracy:.4f} [{low:.4f}, {high:.4f}] on {pairs} pairs "
+            "in {folds} folds ({source}).".format(
+                protocol=protocol, source="; ".join(evaluation["datasets"]), **found
+            )
+        )
 
 
 def _print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> None:

@@ -6,6 +6,7 @@ The test people appear in `test` and nowhere else.
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from poseface.data.selection import Runs
 from poseface.data.splits import Split
 from poseface.evaluation.lineup import Captures
 from poseface.location import Location
@@ -29,6 +30,8 @@ class Graph:
     code: dict[str, str]
     recognisers: dict[str, tuple[Location, str]]
     """For each ONNX backbone as the study names it, its place and its hash."""
+    barred: tuple[Runs, ...]
+    """For each table, the rows that no stage may use."""
 
     def embedding(self, settings: EmbeddingSettings, fold: int | None) -> Stage:
         """A fold's trunk. Fold `None` trains on every development person, for the refit."""
@@ -38,6 +41,7 @@ class Graph:
             epochs=settings.epochs,
             tables=self.tables,
             people=self.split.development,
+            barred=self.barred,
             validation=() if fold is None else self.split.folds[fold],
             captures=self.captures,
             settings=self._pinned(settings),
@@ -131,8 +135,10 @@ class Graph:
 
     def _faces(self, faces: _Faces) -> dict[str, Any]:
         """Training needs every table and the mirrors; scoring needs only the target as it is."""
+        tables = slice(0 if faces == "training" else -1, None)
         return {
-            "tables": self.tables if faces == "training" else self.tables[-1:],
+            "tables": self.tables[tables],
+            "barred": self.barred[tables],
             "people": self.split.test if faces == "test" else self.split.development,
             "mirrored": faces == "training",
         }

@@ -8,21 +8,18 @@ from typing import Any
 
 import pyarrow as pa
 
-from poseface.data.audit import refuse_shared_photos
+from poseface.data.audit.coverage import coverage
+from poseface.data.columns import LABELS
 from poseface.data.selection import is_among
-from poseface.data.splits import Split, split_people
+from poseface.data.splits import Split
 from poseface.data.table import FaceTable, is_synthetic
 from poseface.errors import InputError
-from poseface.evaluation.lineup import (
-    line_up,
-    require_frontal_and_turned,
-    scorable_people,
-    strictest_captures,
-)
+from poseface.evaluation.lineup import line_up, require_frontal_and_turned
 from poseface.location import Location
 from poseface.models.recogniser import Recogniser
 from poseface.models.settings import BackboneSettings
 from poseface.synthesis.views import plan_views
+from posetune.study.division import divide
 from posetune.study.graph import Graph
 from posetune.study.schema import RENDERED, Study
 from posetune.study.stage import ByContent, Stage, code_hashes
@@ -48,6 +45,8 @@ class Plan:
     graph: Graph
     sources: tuple[Source, ...]
     validation_probes: int
+    audit: dict[str, Any]
+    """The target's people and images by pose, and what is left out of training."""
 
     @property
     def synthetic(self) -> bool:
@@ -78,7 +77,7 @@ class Plan:
                 f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
                 for source in self.sources
             ),
-            "people in each split": _short_hash(self.graph.split),
+            "people in each split": _short_hash([self.graph.split, self.graph.barred]),
             "training code": _short_hash([self.graph.code[kind] for kind in _TRAINING_KINDS]),
         }
 
@@ -89,8 +88,6 @@ def make_plan(study: Study) -> Plan:
     if len(set(settings.data)) < len(settings.data):
         raise InputError("data lists the same table twice, which would train on its test people.")
     stored = {name: FaceTable(Location.of(name)) for name in settings.data if name != RENDERED}
-    if settings.data[-1] != RENDERED:
-        refuse_shared_photos(list(stored.values()))
 
     tables: list[Stage | ByContent] = []
     sources = []
@@ -104,15 +101,17 @@ def make_plan(study: Study) -> Plan:
             )
             labels, digest = _rendered_labels(study), stage.key.removeprefix("faces-")
             tables.append(stage)
-        people = labels["identity"].unique().to_pylist()
+        people = labels["identity"].unique()
         sources.append(Source(name, len(labels), len(people), is_synthetic(labels), digest))
 
     # The loop ends on the target.
     require_frontal_and_turned(labels, settings.data[-1])
-    captures = strictest_captures(labels)
-    split = split_people(people, scorable_people(labels, captures), settings.split, settings.seed)
-    graph = Graph(tables, split, captures, settings.seed, code, dict(_recognisers(study)))
-    return Plan(study, graph, tuple(sources), _validation_probes(labels, split, graph))
+    recognisers = dict(_recognisers(study))
+    division = divide([stored.get(name) for name in settings.data], labels, settings)
+    split, captures = division.split, division.captures
+    graph = Graph(tables, split, captures, settings.seed, code, recognisers, division.barred)
+    audit = coverage(labels) | division.summary()
+    return Plan(study, graph, tuple(sources), _validation_probes(labels, split, graph), audit)
 
 
 def check_networks(study: Study) -> None:
@@ -132,9 +131,11 @@ def check_networks(study: Study) -> None:
 def _rendered_labels(study: Study) -> pa.Table:
     return pa.Table.from_pylist(
         [
-            {"identity": v.identity, "yaw_deg": v.yaw_deg, "capture": v.capture, "synthetic": True}
+            {"identity": v.identity, "yaw_deg": v.yaw_deg, "pitch_deg": v.pitch_deg}
+            | {"capture": v.capture, "alignment": "rendered", "synthetic": True}
             for v in plan_views(study.settings.rendered)
-        ]
+        ],
+        LABELS,
     )
 
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from pydantic import Field, field_validator
 
+from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
 from poseface.settings import Settings
 from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
@@ -44,6 +45,7 @@ class StudySettings(Settings):
     """Seeds the split, the training and the search."""
     rendered: RenderSettings = RenderSettings()
     split: SplitSettings = SplitSettings()
+    audit: AuditSettings = AuditSettings()
     embedding: EmbeddingSettings = EmbeddingSettings()
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     search: SearchSettings = SearchSettings()

@@ -2,7 +2,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from poseface.data.table import write_parquet
+from poseface.data.writing import write_parquet
 from posetune.report.outputs import write_outputs
 from posetune.report.results import Outcome, collect_results
 from posetune.study.choice import choose_model, find_winner

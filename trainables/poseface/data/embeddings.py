@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from poseface.data.table import write_parquet
+from poseface.data.writing import write_parquet
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -19,8 +19,8 @@ def to_column(matrix: NDArray[np.float32]) -> pa.Array:
     return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
 
 
-def to_matrix(column: pa.ChunkedArray) -> NDArray[np.float32]:
-    return np.asarray(column.combine_chunks().flatten()).reshape(len(column), -1)
+def to_matrix(column: pa.Array) -> NDArray[np.float32]:
+    return np.asarray(column.flatten()).reshape(len(column), -1)
 
 
 def write_embeddings(labels: pa.Table, embeddings: NDArray[np.float32], file: Location) -> None:

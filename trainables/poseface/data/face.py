@@ -6,12 +6,15 @@ from its top left corner, so they hold at any resolution.
 """
 
 from dataclasses import dataclass
+from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
 Image = NDArray[np.uint8]
 """RGB, [height, width, 3]."""
+
+SplitName = Literal["train", "validation", "test"]
 
 CROP_PX = 112
 """The side of the square crops that posetune writes."""
@@ -35,8 +38,22 @@ class Face:
     capture: str | None = None
     """Shared by the photos of one person that were taken together."""
     expression: str | None = None
+    light: str | None = None
+    split: SplitName | None = None
+    """As the data set's publisher drew it."""
+    dataset: str | None = None
+    """The published set that the face is from."""
     source: str | None = None
     """The photo's path within its data set."""
     alignment: str | None = None
-    """What placed the crop: `detector`, `box`, `centre` or `rendered`."""
+    """What placed the crop: `landmarks`, `detector`, `box`, `centre`, `cropped` or `rendered`."""
+    detector_missed: bool | None = None
+    """`None` where no detector was asked."""
     synthetic: bool = False
+    shape_parameters: NDArray[np.floating] | None = None
+    """Of the publisher's morphable model, as are `expression_parameters`."""
+    expression_parameters: NDArray[np.floating] | None = None
+    photo_fingerprint: bytes | None = None
+    """Of the whole photo that `image` was cut from."""
+    file: bytes | None = None
+    """`image` as it was published, to be stored in place of a new PNG."""

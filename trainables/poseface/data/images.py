@@ -1,4 +1,4 @@
-"""Photos to pixels and back."""
+"""A table's stored crops to pixels and back."""
 
 import cv2
 import numpy as np
@@ -8,7 +8,7 @@ from poseface.errors import InputError
 
 
 def decode(data: bytes, name: str) -> Image:
-    """The photo as 8-bit RGB, turned upright by its EXIF tag. `name` is for the error."""
+    """`name` is for the error."""
     image = cv2.imdecode(np.frombuffer(data, np.uint8), cv2.IMREAD_COLOR_RGB) if data else None
     if image is None:
         raise InputError(f"{name} is not a readable image.")

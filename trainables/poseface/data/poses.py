@@ -8,19 +8,26 @@ FRONTAL_DEG = 5
 BIN_DEG = 15
 
 
-def _abs_yaw(labels: pa.Table) -> NDArray[np.float64]:
+def _degrees(labels: pa.Table, angle: str) -> NDArray[np.float64]:
     # Rounded, so that an angle converted from radians stays in its bin.
-    return np.abs(np.asarray(labels["yaw_deg"].to_numpy(), np.float64)).round(2)
+    return np.asarray(labels[angle].to_numpy(), np.float64).round(2)
 
 
 def is_frontal(labels: pa.Table) -> NDArray[np.bool_]:
-    return _abs_yaw(labels) <= FRONTAL_DEG
+    return np.abs(_degrees(labels, "yaw_deg")) <= FRONTAL_DEG
 
 
 def is_turned(labels: pa.Table) -> NDArray[np.bool_]:
-    return _abs_yaw(labels) > FRONTAL_DEG
+    return np.abs(_degrees(labels, "yaw_deg")) > FRONTAL_DEG
 
 
 def yaw_bins(labels: pa.Table) -> NDArray[np.int64]:
     """Each turned face's bin, named by its end as in Peng et al.: 30 is 15 < |yaw| <= 30."""
-    return np.asarray(np.ceil(_abs_yaw(labels) / BIN_DEG) * BIN_DEG, np.int64)
+    return np.abs(signed_bins(labels, "yaw_deg")).astype(np.int64)
+
+
+def signed_bins(labels: pa.Table, angle: str) -> NDArray[np.float64]:
+    """Such bins to both sides of a frontal one, 0. An unknown angle's is NaN."""
+    degrees = _degrees(labels, angle)
+    ends = np.sign(degrees) * np.ceil(np.abs(degrees) / BIN_DEG) * BIN_DEG
+    return np.where(np.abs(degrees) <= FRONTAL_DEG, 0, ends)

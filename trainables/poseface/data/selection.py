@@ -2,8 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from itertools import chain, compress, islice
+from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,11 +10,14 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from poseface.data.images import decode, resize
-from poseface.data.table import FaceTable
+from poseface.data.table import FaceTable, Rows
+from poseface.data.threads import in_threads
 from poseface.location import Location
 
 Pixels = NDArray[np.uint8]
 """RGB, [faces, height, width, 3]."""
+Runs = tuple[tuple[int, int], ...]
+"""Rows of one table, as the start and the end of each unbroken run."""
 
 _BATCH = 64
 
@@ -25,41 +27,68 @@ class Selection:
 
     `people` names identities of the target; `None` takes them all. An identity of another table is
     another person even under the same name, so it gets that table's number as a prefix.
+    `barred` has, for each table, the rows that a study must not use.
     """
 
-    def __init__(self, tables: Sequence[Location], people: Collection[str] | None = None) -> None:
+    def __init__(
+        self,
+        tables: Sequence[Location],
+        people: Collection[str] | None = None,
+        barred: Sequence[Runs] = (),
+    ) -> None:
         self._tables = [FaceTable(folder) for folder in tables]
         *others, target = (table.labels for table in self._tables)
-        everyone = pa.concat_tables([*(_prefixed(t, i) for i, t in enumerate(others)), target])
-        self._kept = np.ones(len(everyone), bool)
+        kept = [np.ones(len(table.labels), bool) for table in self._tables]
         if people is not None:
-            self._kept[-len(target) :] = is_among(target, people)
-        self.labels: pa.Table = everyone.filter(self._kept)
+            kept[-1] = is_among(target, people)
+        for mask, runs in zip(kept, barred, strict=False):
+            for start, end in runs:
+                mask[start:end] = False
+        self._kept = [np.flatnonzero(mask) for mask in kept]
+        everyone = pa.concat_tables([*(_prefixed(t, i) for i, t in enumerate(others)), target])
+        self.labels: pa.Table = everyone.filter(np.concatenate(kept))
 
     def __len__(self) -> int:
         return len(self.labels)
 
-    def batches(self, size: tuple[int, int], rows: range | None = None) -> Iterator[Pixels]:
+    def batches(self, size: tuple[int, int], rows: Rows | None = None) -> Iterator[Pixels]:
         """The images of these rows (default: all) at this height and width, decoded in threads."""
-        rows = range(len(self)) if rows is None else rows
-        everything = chain.from_iterable(map(_named_images, self._tables))
-        photos = islice(compress(everything, self._kept), rows.start, rows.stop)
-        with ThreadPoolExecutor() as pool:
-            while batch := list(islice(photos, _BATCH)):
-                yield np.stack(list(pool.map(lambda p: resize(decode(*p), *size), batch)))
 
-    def pixels(self, size: tuple[int, int]) -> Pixels:
-        """Every image, decoded once into a nameless file: the system pages it and cleans it up."""
+        def decoded(batch: list[tuple[bytes, str]]) -> Pixels:
+            return np.stack([resize(decode(*image), *size) for image in batch])
+
+        images = self._named_images(np.arange(len(self)) if rows is None else rows)
+        yield from in_threads(decoded, iter(lambda: list(islice(images, _BATCH)), []))
+
+    def pixels(self, size: tuple[int, int], rows: Rows | None = None) -> Pixels:
+        """The same, decoded once into a nameless file: the system pages it and cleans it up."""
         with tempfile.TemporaryFile() as file:
-            for batch in self.batches(size):
+            for batch in self.batches(size, rows):
                 file.write(batch.data)
             file.flush()
-            return np.memmap(file, np.uint8, "r+", shape=(len(self), *size, 3))
+            return np.memmap(file, np.uint8, "r+").reshape(-1, *size, 3)
+
+    def _named_images(self, rows: Rows) -> Iterator[tuple[bytes, str]]:
+        for table, kept in zip(self._tables, self._kept, strict=True):
+            own = kept[rows[(rows >= 0) & (rows < len(kept))]]
+            for row, image in zip(own.tolist(), table.images(own), strict=True):
+                yield image, f"Row {row} of {table.folder}"
+            rows = rows - len(kept)
+
+
+def views_of(pixels: Pixels, mirrored: bool) -> list[Pixels]:
+    """The images as they are, and then their mirrors if those are asked for."""
+    return [pixels, np.ascontiguousarray(pixels[:, :, ::-1])] if mirrored else [pixels]
+
+
+def to_runs(mask: NDArray[np.bool_]) -> Runs:
+    edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
+    return tuple(zip(edges[::2], edges[1::2], strict=True))
 
 
 def is_among(labels: pa.Table, people: Collection[str]) -> NDArray[np.bool_]:
     """Which rows show one of these people."""
-    return np.asarray(pc.is_in(labels["identity"], pa.array(list(people), pa.string())), bool)
+    return np.array(pc.is_in(labels["identity"], pa.array(list(people), pa.string())), bool)
 
 
 def class_numbers(labels: pa.Table) -> NDArray[np.int64]:
@@ -70,7 +99,3 @@ def class_numbers(labels: pa.Table) -> NDArray[np.int64]:
 def _prefixed(labels: pa.Table, number: int) -> pa.Table:
     names = pc.binary_join_element_wise(str(number), labels["identity"], "\x1f")
     return labels.set_column(labels.schema.get_field_index("identity"), "identity", names)
-
-
-def _named_images(table: FaceTable) -> Iterator[tuple[bytes, str]]:
-    return ((image, f"Row {row} of {table.folder}") for row, image in enumerate(table.images()))

@@ -5,8 +5,13 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Annotated, Literal
 
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
 from pydantic import Field
 
+from poseface.data.face import SplitName
 from poseface.errors import InputError
 from poseface.settings import Settings
 
@@ -17,7 +22,9 @@ _FEWEST_PEOPLE = 2
 
 class SplitSettings(Settings):
     test: float = Field(0.2, gt=0, lt=1)
-    """The share of people kept for the final test."""
+    """The share of people kept for the final test, where no official split applies."""
+    official: bool = True
+    """Where a table marks its own test and validation people, hold out those."""
     folds: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
     """Cross-validation folds; 1 is a single held-out set. `auto` is 5, or 1 from 1,000 people."""
     validation: float = Field(0.2, gt=0, lt=1)
@@ -32,31 +39,77 @@ class Split:
     folds: tuple[tuple[str, ...], ...]
     """Each fold's validation people. It trains on the other development people."""
 
+    def without(self, people: Collection[str]) -> "Split":
+        """With these development people gone."""
+        gone = set(people)
+        development, *folds = (
+            tuple(name for name in part if name not in gone)
+            for part in (self.development, *self.folds)
+        )
+        if min(*map(len, folds), len(development) - max(map(len, folds))) < _FEWEST_PEOPLE:
+            raise InputError(
+                f"Too few identities are left for the folds once {len(gone)} are dropped."
+            )
+        return Split(self.test, development, tuple(folds))
+
+
+@dataclass(frozen=True)
+class Marks:
+    """The people whom a table's `split` column holds out."""
+
+    test: frozenset[str]
+    validation: frozenset[str]
+
+
+def is_marked(labels: pa.Table, *splits: SplitName) -> NDArray[np.bool_]:
+    return np.asarray(pc.is_in(labels["split"], pa.array(splits)), bool)
+
+
+def read_marks(labels: pa.Table) -> Marks | None:
+    """`None` unless some people are marked as test."""
+
+    def marked(split: SplitName) -> frozenset[str]:
+        return frozenset(labels["identity"].filter(is_marked(labels, split)).unique().to_pylist())
+
+    if not (test := marked("test")):
+        return None
+    # A validation split of photos, not of people, cannot validate on strangers.
+    validation = marked("validation") - test
+    return Marks(test, frozenset() if validation & marked("train") else validation)
+
 
 def split_people(
-    people: Collection[str], scorable: Collection[str], settings: SplitSettings, seed: int
+    people: Collection[str],
+    scorable: Collection[str],
+    settings: SplitSettings,
+    seed: int,
+    marks: Marks | None = None,
 ) -> Split:
     """Deal out the `scorable` people, who have both a gallery face and a probe. Others only train.
 
     The deal depends on the names and the seed alone, not on the order of rows.
     """
     order = sorted(scorable, key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
-    cut = round(settings.test * len(order))
-    test, rest = order[:cut], order[cut:]
+    testing = marks.test if marks else set(order[: round(settings.test * len(order))])
+    rest = [name for name in order if name not in testing]
+    marked = [name for name in rest if marks and name in marks.validation]
     count = settings.folds
     if count == "auto":
-        count = 1 if len(order) >= _LARGE_DATA_PEOPLE else 5
-    smallest = len(rest) // count if count > 1 else round(settings.validation * len(rest))
-    if min(len(test), smallest, len(rest) - smallest) < _FEWEST_PEOPLE:
+        count = 1 if marked or len(order) >= _LARGE_DATA_PEOPLE else 5
+    folds = [rest[i::count] for i in range(min(count, len(rest) + 1))]
+    if count == 1:
+        folds = [marked or rest[: round(settings.validation * len(rest))]]
+    tested, smallest = len(order) - len(rest), min(map(len, folds))
+    if min(tested, smallest, len(rest) - smallest) < _FEWEST_PEOPLE:
+        test = "the table's own split" if marks else f"split.test={settings.test}"
         raise InputError(
-            f"Too few identities for split.folds={count} and split.test={settings.test}. "
+            f"Too few identities for split.folds={count} and {test}. "
             f"{len(order)} people have both a frontal and a non-frontal face, which gives "
-            f"{len(test)} to test, {smallest} to validate a fold and {len(rest) - smallest} to "
+            f"{tested} to test, {smallest} to validate a fold and {len(rest) - smallest} to "
             f"train it; each needs at least {_FEWEST_PEOPLE}."
         )
-    folds = [rest[i::count] for i in range(count)] if count > 1 else [rest[:smallest]]
     return Split(
-        test=tuple(sorted(test)),
-        development=tuple(sorted(set(people) - set(test))),
+        test=tuple(sorted(testing.intersection(order))),
+        development=tuple(sorted(set(people) - testing)),
         folds=tuple(tuple(sorted(fold)) for fold in folds),
     )

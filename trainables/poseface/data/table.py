@@ -1,76 +1,34 @@
-"""The face table: a folder of Parquet files, one row a face."""
+"""Reads and checks a face table."""
 
 import hashlib
 import json
 from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property
-from itertools import islice
+from typing import TypeVar, get_args
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet as pq
+from numpy.typing import NDArray
 
-from poseface.data.face import Face
-from poseface.data.images import encode
+from poseface.data.columns import FORMAT, FORMAT_KEY, LABELS, LIST_LENGTHS, REQUIRED, UNFINISHED
+from poseface.data.face import SplitName
 from poseface.errors import InputError
 from poseface.location import Location
 
-FORMAT = 1
-LABELS = pa.schema(
-    {
-        "identity": pa.string(),
-        "yaw_deg": pa.float32(),
-        "pitch_deg": pa.float32(),
-        "roll_deg": pa.float32(),
-        "translation": pa.list_(pa.float32()),
-        "scale": pa.float32(),
-        "landmarks": pa.list_(pa.float32()),
-        "capture": pa.string(),
-        "expression": pa.string(),
-        "source": pa.string(),
-        "alignment": pa.string(),
-        "synthetic": pa.bool_(),
-    }
-)
-LIST_LENGTHS = {"translation": 3, "landmarks": 136}
-_REQUIRED = ("identity", "image", "yaw_deg", "pitch_deg")
-_FORMAT_KEY = b"posetune.face_table"
-_UNFINISHED = "_unfinished"
-_ROWS_PER_FILE = 4096
-_ROWS_PER_GROUP = 256
+T = TypeVar("T")
+Rows = NDArray[np.intp]
+"""Row numbers, ascending."""
 
-
-def write_table(faces: Iterable[Face], folder: Location) -> None:
-    """Write a new table. Until the last face is written, readers refuse it."""
-    marker = folder / _UNFINISHED
-    if marker.exists():
-        for part in folder.children(".parquet"):
-            part.delete()
-    elif folder.is_file() or folder.children():
-        raise InputError(f"{folder} already exists. Choose a new folder, or delete it first.")
-    schema = LABELS.append(pa.field("image", pa.binary())).with_metadata({_FORMAT_KEY: str(FORMAT)})
-    rows = map(_row, faces)
-    for number, chunk in enumerate(iter(lambda: list(islice(rows, _ROWS_PER_FILE)), [])):
-        marker.write_bytes(b"")
-        write_parquet(pa.Table.from_pylist(chunk, schema), folder / f"part-{number:05}.parquet")
-    marker.delete()
-
-
-def write_parquet(table: pa.Table, file: Location) -> None:
-    sink = pa.BufferOutputStream()
-    pq.write_table(table, sink, row_group_size=_ROWS_PER_GROUP)
-    file.write_bytes(sink.getvalue())
+_ROWS_AT_ONCE = 256
+_ROWS_HASHED_AT_ONCE = 4096
 
 
 def is_synthetic(labels: pa.Table) -> bool:
     """Whether any of these faces was rendered."""
     return bool(pc.any(labels["synthetic"]).as_py())
-
-
-def _row(face: Face) -> dict[str, object]:
-    landmarks = None if face.landmarks is None else face.landmarks.ravel().tolist()
-    return vars(face) | {"image": encode(face.image), "landmarks": landmarks}
 
 
 class FaceTable:
@@ -82,65 +40,109 @@ class FaceTable:
                 f"The face table {folder} does not exist. `posetune import` makes one."
             )
         self.folder = folder
-        self._parts = [folder] if folder.is_file() else self._finished_parts()
-        self.labels: pa.Table = pa.concat_tables(map(_read_labels, self._parts))
+        parts = [folder] if folder.is_file() else self._finished_parts()
+        with ThreadPoolExecutor() as pool:
+            labels = list(pool.map(_read_labels, parts))
+        self._sizes = dict(zip(parts, map(len, labels), strict=True))
+        self.labels: pa.Table = pa.concat_tables(labels)
         """Every column of `LABELS`, null where the table lacks it."""
         if not self.labels:
             raise InputError(f"The face table {folder} has no rows.")
 
     def _finished_parts(self) -> list[Location]:
-        if (self.folder / _UNFINISHED).exists():
+        if (self.folder / UNFINISHED).exists():
             raise InputError(f"The import of {self.folder} did not finish. Run it again.")
-        if parts := self.folder.children(".parquet"):
+        if parts := [p for p in self.folder.children(".parquet") if not p.name.startswith("_")]:
             return parts
         raise InputError(
             f"{self.folder} is not a face table: it holds no Parquet files. "
             "`posetune import` makes one from photos."
         )
 
-    def images(self) -> Iterator[bytes]:
-        """Each row's encoded image."""
-        for part in self._parts:
-            for batch in pq.ParquetFile(part.open()).iter_batches(
-                _ROWS_PER_GROUP, columns=["image"]
-            ):
-                yield from (image or b"" for image in batch["image"].to_pylist())
+    def images(self, rows: Rows | None = None) -> Iterator[bytes]:
+        """These rows' encoded images (default: all)."""
+        return (image or b"" for image in self.column("image", rows))
+
+    def column(self, name: str, rows: Rows | None = None) -> Iterator[bytes | None]:
+        """A binary column's values. Only the row groups that hold these rows are read."""
+        rows = np.arange(len(self.labels)) if rows is None else rows
+        for part, in_part in dealt(rows, self._sizes.values(), self._sizes):
+            file = pq.ParquetFile(part.open())
+            if name not in file.schema_arrow.names:
+                yield from [None] * len(in_part)
+                continue
+            groups = range(file.num_row_groups)
+            sizes = (file.metadata.row_group(group).num_rows for group in groups)
+            for group, wanted in dealt(in_part, sizes, groups):
+                try:
+                    for batch in file.iter_batches(_ROWS_AT_ONCE, [group], [name], False):
+                        here = np.searchsorted(wanted, len(batch))
+                        yield from batch[name].take(wanted[:here]).to_pylist()
+                        wanted = wanted[here:] - len(batch)
+                except (pa.ArrowException, OSError) as error:
+                    raise _unreadable(part, error) from error
 
     @cached_property
-    def photo_hashes(self) -> list[bytes]:
+    def image_hashes(self) -> list[bytes]:
         return [hashlib.sha256(image).digest() for image in self.images()]
 
     @cached_property
     def digest(self) -> str:
-        """A hash of the rows: the same wherever the table lies and however it is cut into files."""
-        digest = hashlib.sha256(b"".join(self.photo_hashes))
-        for start in range(0, len(self.labels), _ROWS_PER_FILE):
-            digest.update(json.dumps(self.labels.slice(start, _ROWS_PER_FILE).to_pydict()).encode())
+        """A hash of the rows: the same wherever the table lies and however it is cut into files.
+
+        An empty column does not count, so the format can gain columns without changing it.
+        """
+        digest = hashlib.sha256(b"".join(self.image_hashes))
+        for name, column in zip(self.labels.column_names, self.labels.columns, strict=True):
+            if column.null_count < len(column):
+                digest.update(name.encode())
+                for start in range(0, len(column), _ROWS_HASHED_AT_ONCE):
+                    digest.update(_as_bytes(column.slice(start, _ROWS_HASHED_AT_ONCE)))
         return digest.hexdigest()
+
+
+def dealt(rows: Rows, sizes: Iterable[int], holders: Iterable[T]) -> Iterator[tuple[T, Rows]]:
+    """Each of these consecutive holders that has some of the rows, and its own numbers for them."""
+    start = 0
+    for holder, size in zip(holders, sizes, strict=True):
+        first, end = np.searchsorted(rows, (start, start + size))
+        if first < end:
+            yield holder, rows[first:end] - start
+        start += size
+
+
+def _as_bytes(values: pa.ChunkedArray) -> bytes:
+    if pa.types.is_list(values.type):
+        return _as_bytes(values.is_valid()) + _as_bytes(pc.list_flatten(values))
+    if pa.types.is_floating(values.type):
+        return bytes(values.to_numpy().tobytes())
+    return json.dumps(values.to_numpy().tolist()).encode()
+
+
+def _unreadable(part: Location, error: Exception) -> InputError:
+    return InputError(f"{part} cannot be read as part of a face table: {error}")
 
 
 def _read_labels(part: Location) -> pa.Table:
     try:
         file = pq.ParquetFile(part.open())
         _check_schema(file.schema_arrow, part)
-        found = file.read([name for name in LABELS.names if name in file.schema_arrow.names])
+        stored = set(file.schema_arrow.names)
+        found = file.read([name for name in LABELS.names if name in stored], use_threads=False)
         labels = pa.table(
-            [
-                found[f.name] if f.name in found.column_names else pa.nulls(len(found))
-                for f in LABELS
-            ],
+            [found[name] if name in stored else pa.nulls(len(found)) for name in LABELS.names],
             schema=LABELS,
         )
     except (pa.ArrowException, OSError) as error:
-        raise InputError(f"{part} cannot be read as part of a face table: {error}") from error
+        raise _unreadable(part, error) from error
     _check_values(labels, part)
     return labels
 
 
 def _check_schema(schema: pa.Schema, part: Location) -> None:
-    if (version := int((schema.metadata or {}).get(_FORMAT_KEY, FORMAT))) > FORMAT:
+    if (version := int((schema.metadata or {}).get(FORMAT_KEY, FORMAT))) > FORMAT:
         raise InputError(f"{part} has format {version}, from a newer posetune. Upgrade to read it.")
-    if missing := [name for name in _REQUIRED if name not in schema.names]:
+    if missing := [name for name in REQUIRED if name not in schema.names]:
         raise InputError(f"{part} is not part of a face table: it lacks {', '.join(missing)}.")
     if (kind := schema.field("image").type) not in (pa.binary(), pa.large_binary()):
         raise InputError(f"{part}: the image column must hold image files as bytes, not {kind}.")
@@ -156,3 +158,5 @@ def _check_values(labels: pa.Table, part: Location) -> None:
     for name, length in LIST_LENGTHS.items():
         if pc.any(pc.not_equal(pc.list_value_length(labels[name]), length)).as_py():
             raise InputError(f"{part}: each row's {name} must be {length} numbers, or null.")
+    if unknown := set(labels["split"].unique().to_pylist()) - {None, *get_args(SplitName)}:
+        raise InputError(f"{part}: split must be train, validation or test, not {min(unknown)}.")

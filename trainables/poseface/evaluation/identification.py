@@ -7,7 +7,6 @@ import pyarrow as pa
 import torch
 from numpy.typing import NDArray
 
-from poseface.data.table import is_synthetic
 from poseface.evaluation.lineup import Lineup
 from poseface.evaluation.matching import margins
 from poseface.evaluation.statistics import Probes
@@ -21,5 +20,4 @@ def identify(embeddings: NDArray[np.float32], labels: pa.Table, lineup: Lineup) 
         "rank1_by_abs_yaw": {end: each["rank1"] for end, each in accuracies["by_abs_yaw"].items()},
         "accuracies": accuracies,
         "left_out": len(labels) - len(lineup.gallery) - len(lineup.probes),
-        "synthetic": is_synthetic(labels),
     }

@@ -34,6 +34,7 @@ class Lineup:
 
 def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | bool = True) -> Lineup:
     """The lineup of these rows, or of those `among` them."""
+    labels = labels.select(["identity", "yaw_deg", "capture"])
     person = np.asarray(labels["identity"].combine_chunks().dictionary_encode().indices, np.intp)
     gallery, probes = is_frontal(labels) & among, is_turned(labels) & among
     if captures == "separate":

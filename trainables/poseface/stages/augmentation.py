@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from poseface.data.table import LIST_LENGTHS
+from poseface.data.columns import LIST_LENGTHS
 from poseface.models.embedding import LANDMARKS, POSE
 
 # In iBUG's order, the landmark that takes each one's place in a mirror.

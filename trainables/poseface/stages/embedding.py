@@ -1,26 +1,26 @@
 """The embedding stage: trains equation 2 of Peng et al."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
 
 import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from poseface.data.selection import Selection, class_numbers, is_among
+from poseface.data.selection import Runs, Selection, class_numbers, is_among
 from poseface.evaluation.lineup import Captures, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
-from poseface.models.backbones import build_backbone, feature_count, to_input
 from poseface.models.embedding import LANDMARKS, POSE, EmbeddingNet, Predictions
 from poseface.models.losses import embedding_terms
-from poseface.stages.artefacts import Features, write_weights
-from poseface.stages.augmentation import geometry_of, move_geometry, move_pixels, normalisation
-from poseface.stages.loop import Batch, Training, fit, shuffled_batches
+from poseface.stages.artefacts import write_weights
+from poseface.stages.augmentation import geometry_of, move_geometry, normalisation
+from poseface.stages.lanes import Lanes
+from poseface.stages.loop import Batch, Training, fit
 from poseface.stages.precision import autocast
 from poseface.stages.settings import EmbeddingSettings
+from poseface.stages.sources import Cached, Photos
 from poseface.stages.worker import History, Worker
 
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
@@ -37,55 +37,20 @@ def train_embedding(
     settings: EmbeddingSettings,
     seed: int,
     frozen_features: Location | None = None,
+    barred: Sequence[Runs] = (),
 ) -> History:
     """Train on `people` less `validation`, who only draw the validation curve.
 
     A frozen backbone is not run here: `frozen_features` holds its output for the same faces.
     """
-    faces = Selection(tables, people)
-    source = (
-        _Cached(frozen_features, worker) if frozen_features else _Photos(faces, settings, worker)
+    faces = Selection(tables, people, barred)
+    training = EmbeddingTraining(
+        faces, frozen_features, validation, captures, settings, seed, worker
     )
-    training = EmbeddingTraining(faces, source, validation, captures, settings, seed, worker)
     history = fit(training, worker, seed, settings.precision)
     if worker.rank == 0:
         write_weights(training.net.state_dict(), out)
     return history
-
-
-class _Photos:
-    """Images for a backbone that trains."""
-
-    def __init__(self, faces: Selection, settings: EmbeddingSettings, worker: Worker) -> None:
-        self._pixels = torch.from_numpy(faces.pixels((settings.input_px,) * 2))
-        self._settings, self._device = settings, worker.device
-        self.max_shift_px = round(settings.shift * settings.input_px)
-        if self._device.type == "cuda" and self._pixels.nbytes < torch.cuda.mem_get_info()[0] / 4:
-            self._pixels = self._pixels.to(self._device)
-
-    def backbone(self, seed: int) -> tuple[nn.Module, int]:
-        backbone = build_backbone(self._settings, seed)
-        return backbone, feature_count(backbone, self._settings)
-
-    def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
-        pixels = self._pixels[rows.to(self._pixels.device)].to(self._device)
-        return to_input(move_pixels(pixels, mirror, shift_px))
-
-
-class _Cached:
-    """A frozen backbone's features."""
-
-    max_shift_px = 0
-
-    def __init__(self, features: Location, worker: Worker) -> None:
-        self._views = Features.read(features).views.to(worker.device)
-
-    def backbone(self, seed: int) -> tuple[nn.Module, int]:
-        torch.manual_seed(seed)
-        return nn.Identity(), self._views.shape[2]
-
-    def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
-        return self._views[mirror.long(), rows]
 
 
 class EmbeddingTraining(Training):
@@ -94,14 +59,14 @@ class EmbeddingTraining(Training):
     def __init__(
         self,
         faces: Selection,
-        source: _Photos | _Cached,
+        frozen_features: Location | None,
         validation: Sequence[str],
         captures: Captures,
         settings: EmbeddingSettings,
         seed: int,
         worker: Worker,
     ) -> None:
-        self._source, self._settings, self._seed, self._worker = source, settings, seed, worker
+        self._settings, self._seed, self._worker = settings, seed, worker
         self.weights = {
             "identity": settings.lambda_identity,
             "pose": settings.lambda_pose,
@@ -111,28 +76,35 @@ class EmbeddingTraining(Training):
         self._held_out_rows = self._on_device(np.flatnonzero(held_out))
         self._lineup = line_up(faces.labels.filter(held_out), captures) if validation else None
 
-        labels = faces.labels.filter(~held_out)
+        labels, rows = faces.labels.filter(~held_out), np.flatnonzero(~held_out)
+        self._lanes = Lanes(len(rows), settings.batch_size, seed)
+        self._share = worker.share(self._lanes.count)
+        needed = held_out & (worker.rank == 0)
+        needed[rows[self._lanes.faces_of(self._share)]] = True
+        self._source = (
+            Cached(frozen_features, np.flatnonzero(needed), worker.device)
+            if frozen_features
+            else Photos(faces, np.flatnonzero(needed), settings, worker.device)
+        )
+
         classes = class_numbers(labels)
-        self._rows = self._on_device(np.flatnonzero(~held_out))
+        self._rows = self._on_device(rows)
         self._classes = self._on_device(classes)
         self._geometry = geometry_of(labels).to(worker.device)
         mirror, shift_px = self._draw_moves(np.random.default_rng(seed), (len(labels),))
         augmented = move_geometry(self._geometry, mirror, shift_px / settings.input_px)
         self._mean, self._deviation = normalisation(self._geometry, augmented)
 
-        self.net = EmbeddingNet(*source.backbone(seed), people=int(classes.max()) + 1)
+        self.net = EmbeddingNet(*self._source.backbone(seed), people=int(classes.max()) + 1)
         if worker.device.type == "cuda" and worker.world_size > 1:
             self.net = nn.SyncBatchNorm.convert_sync_batchnorm(self.net)
         self.net.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         random = np.random.default_rng([self._seed, epoch])
-        count = len(self._rows)
-        size = min(self._settings.batch_size, count)
-        order = self._on_device(shuffled_batches(random, count, ceil(count / size), size))
+        order = self._on_device(self._lanes.epoch(random))
         drawn = (order, *self._draw_moves(random, order.shape))
-        share = self._worker.share(size)
-        for faces, mirror, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
+        for faces, mirror, shift_px in zip(*(part[:, self._share] for part in drawn), strict=True):
             geometry = move_geometry(
                 self._geometry[faces], mirror, shift_px / self._settings.input_px
             )
@@ -142,7 +114,7 @@ class EmbeddingTraining(Training):
             yield Batch(
                 inputs=(self._source.take(self._rows[faces], mirror, shift_px),),
                 targets=(self._classes[faces], pose, landmarks),
-                fraction=len(faces) / size,
+                fraction=len(faces) / self._lanes.count,
             )
 
     def terms(self, outputs: Predictions, batch: Batch) -> dict[str, Tensor]:

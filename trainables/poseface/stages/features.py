@@ -4,12 +4,13 @@ They run in float32, as the exported model does.
 """
 
 from collections.abc import Callable, Sequence
+from itertools import islice
 
 import numpy as np
 import torch
 from torch import Tensor
 
-from poseface.data.selection import Pixels, Selection
+from poseface.data.selection import Pixels, Runs, Selection, views_of
 from poseface.errors import DivergedError
 from poseface.location import Location
 from poseface.models.backbones import build_backbone, to_input
@@ -18,6 +19,8 @@ from poseface.models.settings import BackboneSettings
 from poseface.stages.artefacts import Features
 from poseface.stages.trunk import load_embedding_net
 from poseface.stages.worker import Worker
+
+_FACES_A_FILE = 16384
 
 
 @torch.no_grad()
@@ -30,9 +33,10 @@ def backbone_features(
     mirrored: bool,
     settings: BackboneSettings,
     seed: int,
+    barred: Sequence[Runs] = (),
 ) -> None:
     """The output of the backbone as it starts."""
-    faces = Selection(tables, people)
+    faces = Selection(tables, people, barred)
     if settings.frozen:
         model = Recogniser(Location.of(settings.backbone), threads=torch.get_num_threads())
         _cache(out, worker, faces, model.size, mirrored, lambda p: torch.from_numpy(model(p)))
@@ -52,18 +56,19 @@ def rich_features(
     settings: BackboneSettings,
     embedding: Location,
     frozen_features: Location | None = None,
+    barred: Sequence[Runs] = (),
 ) -> None:
     """A trained trunk's rich embedding. A frozen backbone's part is `frozen_features`."""
     net = load_embedding_net(embedding, settings).to(worker.device)
     if frozen_features is None:
-        size = (settings.input_px,) * 2
-        _cache(
-            out, worker, Selection(tables, people), size, mirrored, _on_pixels(net.trunk, worker)
-        )
-    elif worker.rank == 0:
-        cached = Features.read(frozen_features)
+        faces, size = Selection(tables, people, barred), (settings.input_px,) * 2
+        _cache(out, worker, faces, size, mirrored, _on_pixels(net.trunk, worker))
+        return
+    for first_row, cached in islice(
+        Features.parts(frozen_features), worker.rank, None, worker.world_size
+    ):
         views = [net.trunk(view.to(worker.device)) for view in cached.views]
-        Features(cached.labels, torch.stack(views)).write(out, part=0)
+        Features(cached.labels, torch.stack(views)).write(out, first_row)
 
 
 def _on_pixels(net: Callable[[Tensor], Tensor], worker: Worker) -> Callable[[Pixels], Tensor]:
@@ -78,14 +83,14 @@ def _cache(
     mirrored: bool,
     embed: Callable[[Pixels], Tensor],
 ) -> None:
-    rows = range(len(faces))[worker.share(len(faces))]
-    if not rows:
-        return
-    batches = []
-    for pixels in faces.batches(size, rows):
-        views = [pixels, np.ascontiguousarray(pixels[:, :, ::-1])] if mirrored else [pixels]
-        batches.append(torch.stack([embed(view) for view in views]))
-    features = torch.cat(batches, dim=1)
-    if not features.isfinite().all():
-        raise DivergedError("the network's features are not finite")
-    Features(faces.labels.slice(rows.start, len(rows)), features).write(out, part=worker.rank)
+    share = np.arange(len(faces))[worker.share(len(faces))]
+    for start in range(0, len(share), _FACES_A_FILE):
+        rows = share[start : start + _FACES_A_FILE]
+        batches = [
+            torch.stack([embed(view) for view in views_of(pixels, mirrored)])
+            for pixels in faces.batches(size, rows)
+        ]
+        features = torch.cat(batches, dim=1)
+        if not features.isfinite().all():
+            raise DivergedError("the network's features are not finite")
+        Features(faces.labels.slice(rows[0], len(rows)), features).write(out, rows[0])

@@ -1,6 +1,6 @@
 """The rendering stage: synthetic heads as a face table."""
 
-from poseface.data.table import write_table
+from poseface.data.writing import write_table
 from poseface.location import Location
 from poseface.stages.worker import Worker
 from poseface.synthesis.portraits import render_faces

@@ -7,7 +7,7 @@ from torch import Tensor
 from torch.nn.functional import linear
 
 from poseface.data.selection import is_among
-from poseface.data.table import write_parquet
+from poseface.data.writing import write_parquet
 from poseface.evaluation.lineup import Captures, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import score

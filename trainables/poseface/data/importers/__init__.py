@@ -1,59 +1,48 @@
-"""Turns published data sets into face tables.
+"""Turns data sets into face tables.
 
-An importer is a module with `find_photos(root)` and a `LAYOUT` example, listed in `FORMATS`.
+An importer is a module with `find(source, options)`, which gives a `DataSet`, listed in `FORMATS`.
 """
 
-from collections.abc import Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor
-from os import cpu_count
+from collections.abc import Callable
 
-from poseface.data.alignment import Detector, align
-from poseface.data.face import Face
-from poseface.data.images import decode
-from poseface.data.importers import london, pointing04
-from poseface.data.importers.photo import Photo
+from poseface.data.importers import (
+    cfp,
+    folders,
+    insightface,
+    lfw,
+    london,
+    lp300w,
+    m2fpa,
+    manifest,
+    multipie,
+    pointing04,
+)
+from poseface.data.importers.dataset import DataSet, Options
 from poseface.errors import InputError, suggest
 from poseface.location import Location
 
-FORMATS = {"london": london, "pointing04": pointing04}
-_PHOTOS_IN_FLIGHT = 256
+FORMATS: dict[str, Callable[[Location, Options], DataSet]] = {
+    "300wlp": lp300w.find,
+    "casia": folders.find_casia,
+    "cfp": cfp.find,
+    "folders": folders.find,
+    "insightface": insightface.find,
+    "lfw": lfw.find,
+    "london": london.find,
+    "m2fpa": m2fpa.find,
+    "manifest": manifest.find,
+    "multipie": multipie.find,
+    "pointing04": pointing04.find,
+}
+_OPTIONS_OF_ONE_FORMAT = {"angles": "manifest", "neutral_light": "multipie", "pairs": "lfw"}
 
 
-def find_photos(format: str, root: Location) -> list[Photo]:
+def find_dataset(format: str, source: Location, options: Options) -> DataSet:
     if format not in FORMATS:
         raise InputError(f"Unknown format {format}. {suggest(format, FORMATS)}")
-    if not root.exists() or root.is_file():
-        raise InputError(f"There is no folder {root}.")
-    if photos := list(FORMATS[format].find_photos(root)):
-        return photos
-    raise InputError(f"{root} holds no {format} photos, such as {FORMATS[format].LAYOUT}.")
-
-
-def align_photos(
-    photos: Sequence[Photo], root: Location, detector: Detector | None
-) -> Iterator[Face]:
-    """Each photo's face, in order."""
-    if detector is None and (boxless := [photo for photo in photos if photo.box is None]):
-        raise InputError(
-            f"{boxless[0].file} has no face box, so aligning it needs YuNet: "
-            "give its ONNX file with --detector."
-        )
-
-    def crop(photo: Photo) -> Face:
-        image, alignment = align(
-            decode(photo.file.read_bytes(), str(photo.file)), detector, photo.box
-        )
-        return Face(
-            photo.identity,
-            image,
-            photo.yaw_deg,
-            photo.pitch_deg,
-            capture=photo.capture,
-            expression=photo.expression,
-            source=photo.file.url.removeprefix(f"{root}/"),
-            alignment=alignment,
-        )
-
-    with ThreadPoolExecutor(cpu_count()) as pool:
-        for start in range(0, len(photos), _PHOTOS_IN_FLIGHT):
-            yield from pool.map(crop, photos[start : start + _PHOTOS_IN_FLIGHT])
+    for option, owner in _OPTIONS_OF_ONE_FORMAT.items():
+        if getattr(options, option) is not None and format != owner:
+            raise InputError(f"--{option.replace('_', '-')} is for the {owner} format alone.")
+    if not source.exists():
+        raise InputError(f"{source} does not exist.")
+    return FORMATS[format](source, options)

@@ -1,0 +1,98 @@
+"""Divides a study's people into test, validation and training, and audits the lines between."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from poseface.data.audit.copies import Sides
+from poseface.data.audit.leaks import Auditor, Leak, describe
+from poseface.data.selection import Runs, is_among, to_runs
+from poseface.data.splits import Marks, Split, is_marked, read_marks, split_people
+from poseface.data.table import FaceTable
+from poseface.errors import InputError
+from poseface.evaluation.lineup import Captures, scorable_people, strictest_captures
+from posetune.study.schema import StudySettings
+
+_DECIDING = ["identity", "yaw_deg", "capture"]
+
+
+@dataclass(frozen=True)
+class Division:
+    split: Split
+    captures: Captures
+    official: bool
+    """Whether the test people are those that the target marks."""
+    barred: tuple[Runs, ...]
+    """For each table: the offenders' rows, and another table's official test rows."""
+    leaks: Sequence[Leak] = ()
+
+    def summary(self) -> dict[str, Any]:
+        return {
+            "official_split": self.official,
+            "faces_left_out": sum(end - start for runs in self.barred for start, end in runs),
+            "leaks_dropped": self.leaks,
+        }
+
+
+def divide(
+    tables: Sequence[FaceTable | None], target: pa.Table, settings: StudySettings
+) -> Division:
+    """`None` stands for the rendered heads, which are all different and are not yet drawn."""
+    marks = read_marks(target) if settings.split.official else None
+    astray = np.zeros(len(target), bool)
+    if marks:
+        astray = is_among(target, marks.test) & is_marked(target, "train", "validation")
+    labels = target.select(_DECIDING).filter(~astray)
+    captures = strictest_captures(labels)
+    people, scorable = labels["identity"].unique().to_pylist(), scorable_people(labels, captures)
+    split = split_people(people, scorable, settings.split, settings.seed, marks)
+
+    titles = ["test", *(f"validation fold {n + 1}" for n in range(len(split.folds))), "training"]
+    training = len(titles) - 1
+    stored = [table for table in tables if table]
+    sides = [_sides_of_another(table, training, settings) for table in tables[:-1] if table]
+    leaks: list[Leak] = []
+    if tables[-1]:
+        sides.append(np.where(astray, training, _sides_of_the_target(target, split, marks)))
+        joined, leaks = _audited(stored, np.concatenate(sides), titles, settings)
+        sides = np.split(joined, np.cumsum([len(each) for each in sides[:-1]], dtype=int))
+        split = split.without(target["identity"].filter((sides[-1] < 0) & ~astray).to_pylist())
+    runs = (to_runs(each < 0) for each in sides)
+    barred = tuple(next(runs) if table else () for table in tables)
+    return Division(split, captures, marks is not None, barred, leaks)
+
+
+def _sides_of_the_target(labels: pa.Table, split: Split, marks: Marks | None) -> Sides:
+    sides = np.full(len(labels), len(split.folds) + 1)
+    for side, people in enumerate([marks.test if marks else split.test, *split.folds]):
+        sides[is_among(labels, people)] = side
+    return sides
+
+
+def _sides_of_another(table: FaceTable, training: int, settings: StudySettings) -> Sides:
+    """Its own test people are not trained on, so that they can still test the model later."""
+    marks = read_marks(table.labels) if settings.split.official else None
+    return np.where(is_among(table.labels, marks.test if marks else ()), -1, training)
+
+
+def _audited(
+    tables: Sequence[FaceTable], sides: Sides, titles: Sequence[str], settings: StudySettings
+) -> tuple[Sides, list[Leak]]:
+    auditor = Auditor(tables, settings.audit)
+    if settings.audit.leaks == "drop":
+        return auditor.drop(sides, titles)
+    if not (leaks := auditor.leaks(sides, titles)):
+        return sides, []
+    namesakes = any(
+        leak["kind"] == "identity" and leak["held_out"]["table"] != leak["offender"]["table"]
+        for leak in leaks
+    )
+    raise InputError(
+        f"Training would see what is held out:\n{describe(leaks)}\nMend the data, or set "
+        "audit.leaks=drop to leave the offenders out of training."
+        + namesakes
+        * " If the tables only name their people alike, set audit.namesakes=different."
+    )

@@ -1,0 +1,44 @@
+"""The face table's format: a folder of Parquet files, one row a face.
+
+Files whose names start with an underscore hold no faces.
+"""
+
+import pyarrow as pa
+
+FORMAT = 1
+FORMAT_KEY = b"posetune.face_table"
+UNFINISHED = "_unfinished"
+
+LABELS = pa.schema(
+    {
+        "identity": pa.string(),
+        "yaw_deg": pa.float32(),
+        "pitch_deg": pa.float32(),
+        "roll_deg": pa.float32(),
+        "translation": pa.list_(pa.float32()),
+        "scale": pa.float32(),
+        "landmarks": pa.list_(pa.float32()),
+        "capture": pa.string(),
+        "expression": pa.string(),
+        "light": pa.string(),
+        "split": pa.string(),
+        "dataset": pa.string(),
+        "source": pa.string(),
+        "alignment": pa.string(),
+        "detector_missed": pa.bool_(),
+        "synthetic": pa.bool_(),
+    }
+)
+"""What a reader holds in memory. `Face` says what each means."""
+BULK = pa.schema(
+    {
+        "shape_parameters": pa.list_(pa.float32()),
+        "expression_parameters": pa.list_(pa.float32()),
+        "fingerprint": pa.binary(),
+        "photo_fingerprint": pa.binary(),
+        "image": pa.binary(),
+    }
+)
+"""What is read only when it is needed."""
+REQUIRED = ("identity", "image", "yaw_deg", "pitch_deg")
+LIST_LENGTHS = {"translation": 3, "landmarks": 136}

@@ -1,0 +1,63 @@
+"""What an importer is told, and what it finds."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from poseface.data.alignment import Box, Points
+from poseface.data.face import SplitName
+from poseface.data.pair_lists import Pair
+from poseface.errors import InputError
+from poseface.location import Location
+
+
+class UnreadableError(InputError):
+    """One photo cannot be used, though the rest can. The message is the cause alone."""
+
+
+@dataclass(frozen=True)
+class Options:
+    """`posetune import --help` says what each does."""
+
+    cropped: bool = False
+    negate_yaw: bool = False
+    negate_pitch: bool = False
+    angles: str | None = None
+    neutral_light: int | None = None
+    pairs: Location | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Photo:
+    """A photo's labels, as `Face` describes them. Positions are the upright photo's pixels."""
+
+    source: str
+    identity: str
+    yaw_deg: float | None = None
+    pitch_deg: float | None = None
+    roll_deg: float | None = None
+    capture: str | None = None
+    expression: str | None = None
+    light: str | None = None
+    split: SplitName | None = None
+    box: Box | None = None
+    landmarks: Points | None = None
+    """The template's five, or iBUG's 68."""
+    shape_parameters: NDArray[np.floating] | None = None
+    expression_parameters: NDArray[np.floating] | None = None
+
+
+@dataclass(frozen=True)
+class DataSet:
+    photos: Sequence[Photo]
+    load: Callable[[Photo], tuple[Photo, bytes]]
+    """A photo with any labels that take a read of their own, and its file. Threads call it."""
+    name: str | None = None
+    """Of a published set, whose numbers for people mean nothing in another."""
+    pairs: Sequence[Pair] = ()
+    cropped: bool = False
+    """Whether the photos are aligned crops already."""
+    left_out: Sequence[str] = ()
+    """Images that have no place in the layout, each with the reason."""

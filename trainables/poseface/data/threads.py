@@ -1,0 +1,27 @@
+"""Parallel work on a stream that is too long to hold."""
+
+import os
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import TypeVar
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+CORES = min(os.cpu_count() or 1, 32)
+
+
+def in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> Iterator[U]:
+    """Like `map`. Unlike a pool's own, it runs only a little ahead of its reader."""
+    ahead: deque[Future[U]] = deque()
+    pool = ThreadPoolExecutor(threads)
+    try:
+        for item in items:
+            ahead.append(pool.submit(work, item))
+            if len(ahead) > 2 * threads:
+                yield ahead.popleft().result()
+        while ahead:
+            yield ahead.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
