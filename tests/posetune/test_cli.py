@@ -11,6 +11,7 @@ import torch
 from poseface.data.selection import Selection
 from posetune import cli
 from support.makers import linear_recogniser, noise_table
+from support.photos import cfp_tree, plant
 from support.processes import finish, posetune
 
 
@@ -64,6 +65,26 @@ def test_embed_writes_labels_and_embeddings_and_overwrites_only_its_own_files(ca
 def test_evaluate_calls_rendered_faces_synthetic(call, heads):
     linear_recogniser("model.onnx")
     assert "16 synthetic heads" in call("evaluate", heads, "--model", "model.onnx").out
+
+
+def test_evaluate_scores_both_of_cfps_protocols(call, folder):
+    linear_recogniser("model.onnx")
+    assert "Pairs: 4 in FF, 4 in FP." in call("import", "cfp", cfp_tree(folder / "in"), "cfp").out
+    found = json.loads(call("evaluate", "cfp", "--model", "model.onnx", "--json").out)
+    assert {name: each["pairs"] for name, each in found["verification"].items()} == {
+        "FF": 4,
+        "FP": 4,
+    }
+    assert list(found["rank1_by_abs_yaw"]) == ["90"]
+
+
+def test_the_audit_exits_with_2_on_a_leak_and_names_it(call, folder):
+    for name in ("al", "bo"):
+        call("import", "folders", plant(folder / f"{name}-photos", [f"{name}/1.png"]), name)
+    assert "Leaks: none." in call("audit", "al").out
+    printed = call("audit", "al", "bo", "--json", expect=2)
+    assert [leak["kind"] for leak in json.loads(printed.out)["leaks"]] == ["photo"]
+    assert "the same photo: al/1.png of al" in printed.err
 
 
 @pytest.mark.parametrize("command", ["plan", "run"])

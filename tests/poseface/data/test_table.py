@@ -3,11 +3,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from poseface.data.audit import refuse_shared_photos
 from poseface.data.face import Face
 from poseface.data.images import encode
 from poseface.data.selection import Selection, class_numbers
-from poseface.data.table import FaceTable, write_table
+from poseface.data.table import FaceTable
+from poseface.data.writing import write_table
 from poseface.errors import InputError
 from support.makers import noise_table
 
@@ -66,7 +66,7 @@ def test_an_unreadable_image_is_named(folder):
 
 
 def test_an_interrupted_table_is_never_read_and_can_be_written_again(folder, monkeypatch):
-    monkeypatch.setattr("poseface.data.table._ROWS_PER_FILE", 2)
+    monkeypatch.setattr("poseface.data.writing.ROWS_PER_FILE", 2)
 
     def interrupted():
         yield from [Face("a", IMAGE)] * 5
@@ -104,13 +104,3 @@ def test_people_are_chosen_from_the_target_and_namesakes_elsewhere_are_others(fo
     assert len(set(class_numbers(faces.labels))) == 3
     everything = Selection([target]).pixels((16, 16))
     np.testing.assert_array_equal(faces.pixels((16, 16))[6:], everything[3:6])
-
-
-def test_a_photo_filed_under_two_people_is_refused(folder):
-    write_table([Face("a", IMAGE), Face("a", IMAGE)], folder / "one")
-    write_table([Face("a", IMAGE), Face("b", IMAGE)], folder / "two")
-    one, two = FaceTable(folder / "one"), FaceTable(folder / "two")
-    refuse_shared_photos([one])
-    for tables in ([two], [one, one]):
-        with pytest.raises(InputError, match="same photo"):
-            refuse_shared_photos(tables)

@@ -24,7 +24,7 @@ def coverage(labels: pa.Table) -> dict[str, Any]:
     counts = counts.aggregate([("identity", "count_distinct"), ("row", "count")])
     counts = counts.rename_columns({"identity_count_distinct": "people", "row_count": "images"})
     poses = counts.sort_by([("pitch_deg", "descending"), ("yaw_deg", "ascending")]).to_pylist()
-    filled = {(pose["yaw_deg"], pose["pitch_deg"]) for pose in poses}
+    filled = {(p["yaw_deg"], p["pitch_deg"]) for p in poses if p["yaw_deg"] is not None}
     return {
         "faces": len(labels),
         "people": len(labels["identity"].unique()),

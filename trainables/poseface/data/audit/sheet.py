@@ -50,8 +50,10 @@ def draw_sheet(faces: FaceTable) -> bytes:
     )
     axes.set_xticks(range(len(yaws)), map(angle_text, yaws))
     axes.set_yticks(range(len(pitches)), map(angle_text, pitches))
-    axes.set_xlabel("← nose to the left        yaw        nose to the right →", size=12)
-    axes.set_ylabel("← looks down        pitch        looks up →", size=12)
+    across_label = "← nose to the left        yaw        nose to the right →"
+    down_label = "← looks down        pitch        looks up →"
+    axes.set_xlabel(across_label if len(yaws) > 1 else "yaw", size=12)
+    axes.set_ylabel(down_label if len(pitches) > 1 else "pitch", size=12)
     axes.set_title(
         faces.folder.name + " (synthetic)" * is_synthetic(faces.labels), parse_math=False
     )

@@ -28,6 +28,8 @@ def read_records(rec: Location, idx: Location) -> DataSet:
     records = _Records(rec, idx)
     keys = sorted(records.spans)
     records.read(records.last)
+    if keys[0] and not records.read(key := next(iter(records.spans)))[1]:
+        raise InputError(f"{rec} starts with a header, but {idx} gives it the key {key}, not 0.")
     if keys[0] == 0 and not (first := records.read(0))[1]:
         # A record without an image is the header. Keys from its first label on describe people.
         end = records.whole_number(0, first[0])
