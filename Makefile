@@ -1,8 +1,9 @@
 PYTHON ?= python3
 BIN := .venv/bin
+SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
 SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test test-cluster soak lint
+.PHONY: install demo test test-cluster soak scale lint
 
 install: .venv/installed
 
@@ -25,7 +26,10 @@ test-cluster: install .servers/installed
 	PATH="$(CURDIR)/.servers/bin:$$PATH" $(BIN)/pytest tests/cluster
 
 soak: install
-	PYTHONPATH=tests $(BIN)/python tests/cluster/soak.py
+	$(SCRIPT_PATH) $(BIN)/python tests/cluster/soak.py
+
+scale: install
+	$(SCRIPT_PATH) $(BIN)/python tests/benchmarks/scale.py
 
 lint: install
 	$(BIN)/ruff check .
