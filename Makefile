@@ -3,7 +3,7 @@ BIN := .venv/bin
 SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
 SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test test-cluster soak scale lint
+.PHONY: install demo test test-cluster soak scale costs lint
 
 install: .venv/installed
 
@@ -30,6 +30,9 @@ soak: install
 
 scale: install
 	$(SCRIPT_PATH) $(BIN)/python tests/benchmarks/scale.py
+
+costs: install
+	$(SCRIPT_PATH) $(BIN)/python tests/benchmarks/costs.py
 
 lint: install
 	$(BIN)/ruff check .

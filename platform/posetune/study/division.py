@@ -48,11 +48,12 @@ def divide(
     labels = target.select(_DECIDING).filter(~astray)
     captures = strictest_captures(labels)
     people, scorable = labels["identity"].unique().to_pylist(), scorable_people(labels, captures)
-    split = split_people(people, scorable, settings.split, settings.seed, marks)
+    stored = [table for table in tables if table]
+    faces = sum(len(table.labels) for table in stored)
+    split = split_people(people, scorable, settings.split, settings.seed, marks, faces)
 
     titles = ["test", *(f"validation fold {n + 1}" for n in range(len(split.folds))), "training"]
     training = len(titles) - 1
-    stored = [table for table in tables if table]
     sides = [_sides_of_another(table, training, settings) for table in tables[:-1] if table]
     leaks: list[Leak] = []
     if tables[-1]:

@@ -23,10 +23,12 @@ def test_nobody_is_on_two_sides_and_order_changes_nothing(count, folds, seed, ra
     assert split_people(["unscorable", *people], people, settings, seed) == split
 
 
-@pytest.mark.parametrize(("count", "folds"), [(999, 5), (1000, 1)])
-def test_large_data_has_one_fold_by_default(count, folds):
+@pytest.mark.parametrize(
+    ("count", "faces", "folds"), [(999, 99_999, 5), (1000, 0, 1), (337, 100_000, 1)]
+)
+def test_large_data_has_one_fold_by_default(count, faces, folds):
     people = list(map(str, range(count)))
-    assert len(split_people(people, people, SplitSettings(), 0).folds) == folds
+    assert len(split_people(people, people, SplitSettings(), 0, faces=faces).folds) == folds
 
 
 def test_too_few_people_are_refused_with_the_arithmetic():

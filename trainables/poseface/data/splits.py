@@ -16,6 +16,7 @@ from poseface.errors import InputError
 from poseface.settings import Settings
 
 _LARGE_DATA_PEOPLE = 1000
+_LARGE_DATA_FACES = 100_000
 _FEWEST_PEOPLE = 2
 """With one person in a gallery, every match is right."""
 
@@ -26,7 +27,7 @@ class SplitSettings(Settings):
     official: bool = True
     """Where a table marks its own test and validation people, hold out those."""
     folds: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
-    """Cross-validation folds; 1 is a single held-out set. `auto` is 5, or 1 from 1,000 people."""
+    """Cross-validation folds; 1 is a single held-out set. `auto` is 5, or 1 for large data."""
     validation: float = Field(0.2, gt=0, lt=1)
     """With one fold, the share of the remaining people that it holds out."""
 
@@ -84,10 +85,12 @@ def split_people(
     settings: SplitSettings,
     seed: int,
     marks: Marks | None = None,
+    faces: int = 0,
 ) -> Split:
     """Deal out the `scorable` people, who have both a gallery face and a probe. Others only train.
 
-    The deal depends on the names and the seed alone, not on the order of rows.
+    The deal depends on the names and the seed alone, not on the order of rows. `faces` counts all
+    of a study's tables, since every fold trains a trunk on them.
     """
     order = sorted(scorable, key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
     testing = marks.test if marks else set(order[: round(settings.test * len(order))])
@@ -95,7 +98,8 @@ def split_people(
     marked = [name for name in rest if marks and name in marks.validation]
     count = settings.folds
     if count == "auto":
-        count = 1 if marked or len(order) >= _LARGE_DATA_PEOPLE else 5
+        large = len(order) >= _LARGE_DATA_PEOPLE or faces >= _LARGE_DATA_FACES
+        count = 1 if marked or large else 5
     folds = [rest[i::count] for i in range(min(count, len(rest) + 1))]
     if count == 1:
         folds = [marked or rest[: round(settings.validation * len(rest))]]
