@@ -1,4 +1,5 @@
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,9 @@ from support.needs import ROOT, need
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
+
+# Started in the background, this process and all that it starts would ignore the tests' Ctrl-C.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Tests must not reach a developer's own cluster, tracking server or cloud account.
 for name in list(os.environ):

@@ -3,9 +3,12 @@
 import signal
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
-from threading import Event, Thread, main_thread
+from threading import Event, Thread, current_thread, get_ident, main_thread
 
 from posetune.errors import StudyError
+
+_STOP = signal.SIGUSR2
+"""Not SIGINT, which a process that a script starts in the background ignores."""
 
 
 @contextmanager
@@ -23,16 +26,31 @@ def every(seconds: float, chore: Callable[[], None]) -> Iterator[None]:
         except StudyError as error:
             if not stop.is_set():
                 errors.append(error)
-                signal.pthread_kill(main_thread().ident or 0, signal.SIGINT)
+                interrupt()
 
-    thread = Thread(target=repeat, daemon=True)
-    thread.start()
+    with _interruptible() as interrupt:
+        thread = Thread(target=repeat, daemon=True)
+        thread.start()
+        try:
+            yield
+        except KeyboardInterrupt:
+            if not errors:
+                raise
+        finally:
+            stop.set()
+            thread.join()
+    if errors:
+        raise errors[0]
+
+
+@contextmanager
+def _interruptible() -> Iterator[Callable[[], None]]:
+    """Gives a way to raise `KeyboardInterrupt` here. Only the main thread can be signalled."""
+    if current_thread() is not main_thread():
+        yield lambda: None
+        return
+    here, before = get_ident(), signal.signal(_STOP, signal.default_int_handler)
     try:
-        yield
-    except KeyboardInterrupt:
-        if errors:
-            raise errors[0] from None
-        raise
+        yield lambda: signal.pthread_kill(here, _STOP)
     finally:
-        stop.set()
-        thread.join()
+        signal.signal(_STOP, before)

@@ -199,6 +199,9 @@ class Location:
 
     def _info(self, what: str | fs.FileSelector) -> Any:
         with self._failing_as_os_error():
+            # On S3, a folder that appears while it is being listed is taken for a file, once.
+            with suppress(NotADirectoryError):
+                return self.filesystem.get_file_info(what)
             return self.filesystem.get_file_info(what)
 
     @contextmanager
