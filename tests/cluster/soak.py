@@ -1,7 +1,8 @@
 """Kills one study at random moments, and compares its end with an uninterrupted study's.
 
-Run it with `make soak`. The moments are drawn evenly over the uninterrupted study's time. Each is
-found again in the other as so many seconds after so many stages and trials have been stored.
+Run it with `make soak`. Half of the moments are drawn over the uninterrupted study's whole time,
+and half over its search, which is short and has the most to lose. Each is found again in the other
+study as so many seconds after so many stages and trials have been stored.
 """
 
 import json
@@ -43,14 +44,16 @@ def running(storage):
 
 
 def run_undisturbed(storage):
-    """Gives the second at which each count of stored things was reached, and the last second."""
-    start, reached = time.monotonic(), [0.0]
+    """Gives the second at which each count of stored things was reached, and two spans of time."""
+    start, reached, searching = time.monotonic(), [0.0], []
     with running(storage) as driver:
         while driver.poll() is None:
             reached += [time.monotonic() - start] * (stored(storage) + 1 - len(reached))
+            if 0 < len(ended_trials(storage)) < TRIALS:
+                searching.append(time.monotonic() - start)
             time.sleep(0.1)
     assert driver.returncode == 0, Path(f"{storage}.log").read_text()
-    return reached, time.monotonic() - start
+    return reached, (0, time.monotonic() - start), (searching[0], searching[-1])
 
 
 def run_and_kill(storage, count, delay, everything):
@@ -69,10 +72,10 @@ def run_and_kill(storage, count, delay, everything):
 
 def soak(folder, seed):
     draw, calm, rough = random.Random(seed), folder / "calm", folder / "rough"
-    reached, seconds = run_undisturbed(calm)
-    print(f"Uninterrupted: {seconds:.0f} s. Seed {seed}.", flush=True)
+    reached, whole, search = run_undisturbed(calm)
+    print(f"Uninterrupted: {whole[1]:.0f} s. Seed {seed}.", flush=True)
     finished = {}
-    for moment in sorted(draw.uniform(0, seconds) for _ in range(KILLS)):
+    for moment in sorted(draw.uniform(*span) for span in (whole, search) * (KILLS // 2)):
         count, everything = bisect(reached, moment) - 1, draw.random() < 0.5
         run_and_kill(rough, count, moment - reached[count], everything)
         earlier, finished = finished, ended_trials(rough)
