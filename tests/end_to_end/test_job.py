@@ -1,4 +1,4 @@
-"""The demo through the real `ray job submit`, on a cluster that asks for a token."""
+"""Commands through the real `ray job submit`, on a cluster that asks for a token."""
 
 import json
 import os
@@ -10,6 +10,7 @@ import pytest
 
 from support.checks import assert_mlflow_is_whole
 from support.needs import ROOT
+from support.photos import plant
 from support.processes import BIN, TINY, finish, free_port, started, wait_until
 
 
@@ -38,7 +39,7 @@ def submit():
             def submit(*arguments):
                 job = [BIN / "ray", "job", "submit", f"--address=http://127.0.0.1:{port}"]
                 job += ["--working-dir", ".", "--runtime-env", "deploy/runtime_env.yaml"]
-                run = ["python", "-m", "posetune", "run", "search_spaces/demo.yaml", *arguments]
+                run = ["python", "-m", "posetune", *arguments]
                 return finish([*job, "--", *run], env=environment, cwd=ROOT).stdout
 
             yield submit
@@ -48,8 +49,14 @@ SMALL = [*TINY, "rendered={people: 16, frontal_views: 2, turned_views: 4}"]
 
 
 def test_the_demo_runs_as_a_job(submit, tmp_path):
-    log = submit(*SMALL, "--storage", tmp_path)
+    log = submit("run", "search_spaces/demo.yaml", *SMALL, "--storage", tmp_path)
     results = json.loads((tmp_path / "studies/demo/results.json").read_text())
     assert "synthetic heads" in log
     assert len(results["trials"]) == 4
     assert_mlflow_is_whole(tmp_path, results)
+
+
+def test_import_and_audit_run_as_jobs(submit, folder):
+    photos = plant(folder / "photos", ["al/1.png", "bo/1.png"])
+    assert "Wrote 2 faces of 2 people" in submit("import", "folders", photos, folder / "faces")
+    assert "Leaks: none." in submit("audit", folder / "faces")
