@@ -122,6 +122,11 @@ def test_more_gpus_than_there_are_exits_with_2_and_writes_nothing(tmp_path, comm
     assert not list(tmp_path.iterdir())
 
 
+def test_an_ascii_terminal_still_gets_the_result(folder):
+    printed = posetune("audit", noise_table(folder / "faces"), env={"PYTHONIOENCODING": "ascii"})
+    assert "Leaks: none." in printed.stdout
+
+
 def test_a_job_cannot_store_its_study_where_ray_would_delete_it(call):
     storage = "session/runtime_resources/working_dir_files/package/runs"
     assert "Ray deletes" in call("run", "demo", "--storage", storage, expect=2).err

@@ -25,6 +25,8 @@ app.add_typer(models.app)
 def main() -> None:
     # `ray job stop` and Kubernetes end a study as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # A log that cannot hold ° or a person's name must not cost the result.
+    sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
     try:
         app(prog_name="posetune")
     except (InputError, StudyError, OSError) as error:
