@@ -64,9 +64,7 @@ class Probes:
             variance += _IMAGINED_PEOPLE * (mean**2 + (1 - mean) ** 2) / people**2
             size = min(len(hits), padded * (1 - padded) / variance)
             size *= (ndtri(_TAIL) / stdtrit(people - 1, _TAIL)) ** 2
-            right, wrong = mean * size, (1 - mean) * size
-            low = float(betaincinv(right, wrong + 1, _TAIL)) if hits.any() else 0.0
-            high = 1.0 if hits.all() else float(betaincinv(right + 1, wrong, 1 - _TAIL))
+            low, high = clopper_pearson(mean, size)
         return Accuracy(
             rank1=mean, low=low, high=high, probes=len(hits), gallery_people=self.gallery_people
         )
@@ -79,7 +77,7 @@ class Probes:
         # One imagined disagreement each way (after Agresti and Min): two models that agree on a
         # few probes are not thereby known to be the same.
         variance += 2 / len(hits) ** 2
-        half = float(stdtrit(people - 1, 1 - _TAIL) * np.sqrt(variance))
+        half = t_half_width(variance, people)
         low, high = max(gain - half, -1.0), min(gain + half, 1.0)
         return Difference(gain=gain, low=low, high=high, verdict=_verdict(low, high, margin))
 
@@ -95,6 +93,19 @@ class Probes:
             float(by_person @ by_person * people / max(people - 1, 1)),
             people,
         )
+
+
+def clopper_pearson(share: float, size: float) -> tuple[float, float]:
+    """The exact interval of a share of this many independent tries."""
+    right, wrong = share * size, (1 - share) * size
+    low = float(betaincinv(right, wrong + 1, _TAIL)) if right else 0.0
+    high = float(betaincinv(right + 1, wrong, 1 - _TAIL)) if wrong else 1.0
+    return low, high
+
+
+def t_half_width(variance: float, count: int) -> float:
+    """Of a mean with this variance, estimated from this many people or folds."""
+    return float(stdtrit(count - 1, 1 - _TAIL) * np.sqrt(variance))
 
 
 def _verdict(low: float, high: float, margin: float) -> Verdict:

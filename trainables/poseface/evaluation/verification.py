@@ -6,12 +6,10 @@ from typing import TypedDict
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from scipy.special import betaincinv, stdtrit
 
 from poseface.data.pair_lists import Pair
 from poseface.errors import InputError
-
-_TAIL = 0.025
+from poseface.evaluation.statistics import clopper_pearson, t_half_width
 
 
 class Verification(TypedDict):
@@ -62,14 +60,12 @@ def _cross_validated(
     mean, count = float(np.mean(by_fold)), len(by_fold)
     # Folds share no people, so they are the sample. They can all agree by chance, so the interval
     # is never narrower than Clopper and Pearson's for independent pairs.
-    half = stdtrit(count - 1, 1 - _TAIL) * np.std(by_fold, ddof=1) / np.sqrt(count)
-    right, wrong = mean * len(same), (1 - mean) * len(same)
-    low = min(mean - half, betaincinv(right, wrong + 1, _TAIL) if right else 0)
-    high = max(mean + half, betaincinv(right + 1, wrong, 1 - _TAIL) if wrong else 1)
+    half = t_half_width(float(np.var(by_fold, ddof=1)) / count, count)
+    low, high = clopper_pearson(mean, len(same))
     return Verification(
         accuracy=mean,
-        low=max(float(low), 0),
-        high=min(float(high), 1),
+        low=max(min(mean - half, low), 0),
+        high=min(max(mean + half, high), 1),
         pairs=len(same),
         folds=count,
     )
