@@ -10,7 +10,7 @@ import pyarrow as pa
 from poseface.data.audit.copies import Sides
 from poseface.data.audit.leaks import Auditor, Leak, describe
 from poseface.data.selection import Runs, is_among, to_runs
-from poseface.data.splits import Marks, Split, is_marked, read_marks, split_people
+from poseface.data.splits import Marks, Split, read_marks, split_people
 from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, scorable_people, strictest_captures
@@ -42,9 +42,7 @@ def divide(
 ) -> Division:
     """`None` stands for the rendered heads, which are all different and are not yet drawn."""
     marks = read_marks(target) if settings.split.official else None
-    astray = np.zeros(len(target), bool)
-    if marks:
-        astray = is_among(target, marks.test) & is_marked(target, "train", "validation")
+    astray = marks.astray(target) if marks else np.zeros(len(target), bool)
     labels = target.select(_DECIDING).filter(~astray)
     captures = strictest_captures(labels)
     people, scorable = labels["identity"].unique().to_pylist(), scorable_people(labels, captures)

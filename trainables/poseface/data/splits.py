@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from pydantic import Field
 
 from poseface.data.face import SplitName
+from poseface.data.selection import is_among
 from poseface.errors import InputError
 from poseface.settings import Settings
 
@@ -61,8 +62,12 @@ class Marks:
     test: frozenset[str]
     validation: frozenset[str]
 
+    def astray(self, labels: pa.Table) -> NDArray[np.bool_]:
+        """Which rows show a test person, but are marked for training or validation."""
+        return is_among(labels, self.test) & _is_marked(labels, "train", "validation")
 
-def is_marked(labels: pa.Table, *splits: SplitName) -> NDArray[np.bool_]:
+
+def _is_marked(labels: pa.Table, *splits: SplitName) -> NDArray[np.bool_]:
     return np.asarray(pc.is_in(labels["split"], pa.array(splits)), bool)
 
 
@@ -70,7 +75,7 @@ def read_marks(labels: pa.Table) -> Marks | None:
     """`None` unless some people are marked as test."""
 
     def marked(split: SplitName) -> frozenset[str]:
-        return frozenset(labels["identity"].filter(is_marked(labels, split)).unique().to_pylist())
+        return frozenset(labels["identity"].filter(_is_marked(labels, split)).unique().to_pylist())
 
     if not (test := marked("test")):
         return None

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from poseface.data.audit.copies import CopyFinder, Sides
 from poseface.data.selection import is_among
-from poseface.data.splits import is_marked, read_marks
+from poseface.data.splits import read_marks
 from poseface.data.table import FaceTable
 from poseface.settings import Settings
 
@@ -99,7 +99,7 @@ def audit_tables(faces: FaceTable, other: FaceTable | None, settings: AuditSetti
     auditor = Auditor([other, faces] if other else [faces], settings)
     count, labels = len(other.labels) if other else 0, faces.labels
     if marks := read_marks(labels):
-        own = 1 - (is_among(labels, marks.test) & ~is_marked(labels, "train", "validation"))
+        own = 1 - (is_among(labels, marks.test) & ~marks.astray(labels))
         titles = ["test", "training", ""]
     else:
         own = auditor.person[count:]
