@@ -2,7 +2,6 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Sequence
-from itertools import islice
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +10,7 @@ from numpy.typing import NDArray
 
 from poseface.data.images import decode, resize
 from poseface.data.table import FaceTable, Rows
-from poseface.data.threads import in_threads
+from poseface.data.threads import in_batches, in_threads
 from poseface.location import Location
 
 Pixels = NDArray[np.uint8]
@@ -58,7 +57,7 @@ class Selection:
             return np.stack([resize(decode(*image), *size) for image in batch])
 
         images = self._named_images(np.arange(len(self)) if rows is None else rows)
-        yield from in_threads(decoded, iter(lambda: list(islice(images, _BATCH)), []))
+        yield from in_threads(decoded, in_batches(images, _BATCH))
 
     def pixels(self, size: tuple[int, int], rows: Rows | None = None) -> Pixels:
         """The same, decoded once into a nameless file: the system pages it and cleans it up."""

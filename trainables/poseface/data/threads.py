@@ -4,12 +4,19 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 T = TypeVar("T")
 U = TypeVar("U")
 
 CORES = min(os.cpu_count() or 1, 32)
+
+
+def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
+    """As `itertools.batched`, which needs Python 3.12."""
+    stream = iter(items)
+    return iter(lambda: list(islice(stream, size)), [])
 
 
 def in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> Iterator[U]:

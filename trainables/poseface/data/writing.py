@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable, Mapping, Sequence
-from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -13,6 +12,7 @@ from poseface.data.columns import BULK, FORMAT, FORMAT_KEY, LABELS, UNFINISHED
 from poseface.data.face import Face
 from poseface.data.fingerprints import fingerprint
 from poseface.data.images import encode
+from poseface.data.threads import in_batches
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -25,8 +25,8 @@ _NOTE_KEY = b"posetune.note"
 
 
 def write_table(faces: Iterable[Face], folder: Location) -> None:
-    writer, rows = TableWriter(folder), map(to_row, faces)
-    while part := list(islice(rows, ROWS_PER_FILE)):
+    writer = TableWriter(folder)
+    for part in in_batches(map(to_row, faces), ROWS_PER_FILE):
         writer.add(part)
     writer.finish()
 

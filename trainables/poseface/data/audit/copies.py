@@ -6,7 +6,7 @@ hardly ever missed. Only such neighbours are compared in full.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain
 from typing import Literal, NamedTuple, TypeVar
 
 import numpy as np
@@ -22,7 +22,7 @@ from poseface.data.fingerprints import (
 )
 from poseface.data.images import decode
 from poseface.data.table import FaceTable
-from poseface.data.threads import in_threads
+from poseface.data.threads import in_batches, in_threads
 
 T = TypeVar("T", bound=np.generic)
 Sides = NDArray[np.intp]
@@ -118,7 +118,7 @@ def _computed(table: FaceTable, rows: list[int]) -> Iterator[tuple[int, bytes]]:
         return [(n, fingerprint(decode(file, f"Row {n} of {table.folder}"))) for n, file in batch]
 
     images = zip(rows, table.images(np.array(rows, np.intp)), strict=True)
-    return chain.from_iterable(in_threads(of, iter(lambda: list(islice(images, 64)), [])))
+    return chain.from_iterable(in_threads(of, in_batches(images, 64)))
 
 
 def _codes(prints: Fingerprints) -> NDArray[np.uint64]:
