@@ -3,6 +3,7 @@
 from poseface.errors import InputError
 from posetune.api.faces import audit, import_faces
 from posetune.api.models import embed, evaluate
+from posetune.api.poses import poses
 from posetune.api.storage import clean, status
 from posetune.api.studies import plan, run, ui
 from posetune.errors import StudyError
@@ -16,6 +17,7 @@ __all__ = [
     "evaluate",
     "import_faces",
     "plan",
+    "poses",
     "run",
     "status",
     "ui",

@@ -1,6 +1,7 @@
 """The base of every group of settings."""
 
 from pydantic import BaseModel, ConfigDict
+from pydantic_core import ErrorDetails
 
 
 class Settings(BaseModel):
@@ -9,3 +10,9 @@ class Settings(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+
+def broken_rule(problem: ErrorDetails) -> str:
+    """Pydantic's message, as the words that follow a setting's name."""
+    rule = problem["msg"].removeprefix("Value error, ").removeprefix("Input ")
+    return rule.partition(", unable")[0]

@@ -1,5 +1,6 @@
 """The commands that run a model over a face table."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
 
 from posetune.api.places import Place, lasting
@@ -11,16 +12,33 @@ if TYPE_CHECKING:
     from poseface.data.selection import Selection
 
 
-def embed(faces: Place, model: Place, out: Place) -> int:
-    """Write a Parquet file of the faces' labels and `embedding`. Gives the number of faces."""
+def embed(
+    faces: Place,
+    model: Place,
+    out: Place,
+    *,
+    capture: Sequence[str] = (),
+    expression: Sequence[str] = (),
+    mirrors: bool = False,
+    shrink_px: int | None = None,
+) -> int:
+    """Write a Parquet file of the faces' labels and `embedding`. Gives the number of faces.
+
+    `capture` and `expression` keep only the faces with one of those labels.
+    """
     from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
-    from poseface.data.selection import Selection
+    from poseface.data.selection import Selection, labelled, to_runs
+    from poseface.data.table import FaceTable
+    from poseface.errors import InputError
     from poseface.location import Location
 
+    if shrink_px is not None and shrink_px < 1:
+        raise InputError(f"--shrink-px must be 1 or more, not {shrink_px}.")
     folder, file = Location.of(faces), lasting(out)
-    selection = Selection([folder])
+    wanted = labelled(FaceTable(folder).labels, {"capture": capture, "expression": expression})
+    selection = Selection([folder], barred=[to_runs(~wanted)])
     refuse_to_overwrite(file, folder)
-    write_embeddings(selection.labels, _embed(selection, model)[0], file)
+    write_embeddings(selection.labels, _embed(selection, model, mirrors, shrink_px), file)
     return len(selection)
 
 
@@ -56,11 +74,13 @@ def evaluate(faces: Place, model: Place) -> dict[str, Any]:
     return found
 
 
-def _embed(faces: "Selection", model: Place, mirrored: bool = False) -> "NDArray[np.float32]":
+def _embed(
+    faces: "Selection", model: Place, mirrored: bool, shrink_px: int | None = None
+) -> "NDArray[np.float32]":
     """[views, faces, features]. `model` is an ONNX file, or a study's folder."""
     import numpy as np
 
-    from poseface.data.selection import views_of
+    from poseface.data.selection import from_afar, views_of
     from poseface.location import Location
     from poseface.models.recogniser import Recogniser
     from posetune.progress import phase
@@ -70,6 +90,7 @@ def _embed(faces: "Selection", model: Place, mirrored: bool = False) -> "NDArray
     batches, done = [], 0
     with phase("Embedding", "faces", len(faces)) as shown:
         for pixels in faces.batches(recogniser.size):
-            batches.append(np.stack([recogniser(view) for view in views_of(pixels, mirrored)]))
+            views = views_of(from_afar(pixels, shrink_px), mirrored)
+            batches.append(np.stack([recogniser(view) for view in views]))
             shown.update(done := done + len(pixels))
     return np.concatenate(batches, axis=1)

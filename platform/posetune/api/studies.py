@@ -13,20 +13,27 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     from posetune.execution.connection import connect
     from posetune.store.stages import StageStore
     from posetune.store.studies import StudyStore
-    from posetune.study.file import load_study
-    from posetune.study.plan import check_networks, make_plan
+    from posetune.study.planning import plan_study
+    from posetune.study.poses.plan import PosePlan
     from posetune.study.resources import Resources
     from posetune.study.stage import with_inputs
 
-    planned = make_plan(load_study(os.fspath(study), overrides))
+    planned = plan_study(os.fspath(study), overrides)
     settings, split = planned.study.settings, planned.graph.split
     records = StudyStore(Location.of(storage), settings.name)
     records.refuse_changes(planned.definition())
-    check_networks(planned.study)
+    planned.check_networks()
     if settings.resources != Resources(concurrency=settings.resources.concurrency):
         with connect(settings.resources):  # The defaults fit anywhere; a request may not.
             pass
-    return {
+    stages = planned.before_search()
+    if isinstance(planned, PosePlan):
+        stages += [] if planned.study.space else planned.tables({})
+        own = {"kind": "poses", "captures": planned.graph.protocol.captures}
+        own |= {"poses": planned.candidates.text(planned.candidates.everything)}
+    else:
+        own = {"kind": "reconstruction", "captures": planned.graph.captures}
+    return own | {
         "name": settings.name,
         "folder": str(records.folder),
         "data": [asdict(source) for source in planned.sources],
@@ -36,11 +43,10 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
             "validation": [len(fold) for fold in split.folds],
         },
         "audit": planned.audit,
-        "captures": planned.graph.captures,
-        "trunks_per_trial": planned.study.searches_embedding,
+        "trunks_per_trial": planned.trains_whole_networks,
         "space": {key: str(distribution) for key, distribution in planned.study.space.items()},
         "trials": {
-            "budget": planned.study.trials,
+            "budget": planned.trials,
             "stored": sum(trial.state != "running" for trial in records.trials()),
         },
         "stages": [
@@ -49,7 +55,7 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
                 "title": stage.title,
                 "stored": StageStore(records.storage).has(stage),
             }
-            for stage in with_inputs(planned.before_search())
+            for stage in with_inputs(stages)
         ],
     }
 
@@ -59,10 +65,9 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict
 
     Each override is `KEY=VALUE`. A study that cannot finish raises `posetune.errors.StudyError`.
     """
-    from posetune.study.file import load_study
-    from posetune.study.plan import make_plan
+    from posetune.study.planning import plan_study
 
-    planned = make_plan(load_study(os.fspath(study), overrides))
+    planned = plan_study(os.fspath(study), overrides)
     from posetune.runner import run_study
 
     return run_study(planned, lasting(storage))

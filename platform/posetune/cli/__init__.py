@@ -6,7 +6,7 @@ import sys
 import typer
 
 from poseface.errors import InputError
-from posetune.cli import faces, models, storage, studies
+from posetune.cli import faces, models, poses, storage, studies
 from posetune.errors import StudyError
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app.add_typer(studies.app)
 app.add_typer(storage.app)
 app.add_typer(faces.app)
 app.add_typer(models.app)
+app.add_typer(poses.app)
 
 
 def main() -> None:

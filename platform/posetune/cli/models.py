@@ -11,14 +11,34 @@ from posetune.cli.output import Json, print_json
 app = typer.Typer()
 
 Model = Annotated[str, typer.Option(help="An ONNX recogniser, or a finished study's folder.")]
+Only = Annotated[list[str] | None, typer.Option(help="Only faces with this label. Repeatable.")]
 
 
 @app.command()
 def embed(
-    faces: Faces, model: Model, out: Annotated[str, typer.Option(help="The Parquet file to write.")]
+    faces: Faces,
+    model: Model,
+    out: Annotated[str, typer.Option(help="The Parquet file to write.")],
+    capture: Only = None,
+    expression: Only = None,
+    mirrors: Annotated[
+        bool, typer.Option("--mirrors", help="Add each mirror image's embedding, for `poses`.")
+    ] = False,
+    shrink_px: Annotated[
+        int | None, typer.Option(help="Keep only the detail of a crop this small, as from afar.")
+    ] = None,
 ) -> None:
     """Write each face's labels and embedding."""
-    print(f"Wrote {api.embed(faces, model, out)} embeddings to {out}.")
+    count = api.embed(
+        faces,
+        model,
+        out,
+        capture=capture or (),
+        expression=expression or (),
+        mirrors=mirrors,
+        shrink_px=shrink_px,
+    )
+    print(f"Wrote {count} embeddings to {out}.")
 
 
 @app.command()

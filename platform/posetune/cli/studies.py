@@ -13,7 +13,7 @@ from posetune.cli.output import Json, print_json
 app = typer.Typer()
 
 Study = Annotated[
-    str, typer.Argument(help="A study file, or a shipped study: demo, reconstruction.")
+    str, typer.Argument(help="A study file, or a shipped study's name, such as demo.")
 ]
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as search.trials=8.")
@@ -50,9 +50,10 @@ def run(
     if as_json:
         print_json(results)
         return
+    from posetune.report.poses.terminal import print_pose_study
     from posetune.report.terminal import print_results
 
-    print_results(results)
+    (print_pose_study if results["kind"] == "poses" else print_results)(results)
     print(f"\nFiles:  {storage.rstrip('/')}/studies/{results['name']}/ (open report.html)")
     if results["mlflow_run_id"] and "MLFLOW_TRACKING_URI" not in os.environ:
         print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")

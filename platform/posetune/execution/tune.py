@@ -25,9 +25,9 @@ from posetune.execution.train import run_on_train
 from posetune.execution.work import require_storage, run_trial
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.plan import Plan
+from posetune.study.planning import AnyPlan
 from posetune.study.pruning import Bar
-from posetune.study.search import Search
+from posetune.study.search import Searching
 from posetune.study.trial import Trial
 
 _NO_CPU = {"cpu": 0, "memory": 1e6}
@@ -38,15 +38,21 @@ _NOT_THE_TRIALS_FAULT = (InputError, DamagedStageError, StudyError, OSError)
 
 
 def run_search(
-    plan: Plan, records: StudyStore, cluster: Cluster, on_change: Callable[[Trial], None]
+    plan: AnyPlan,
+    search: Searching,
+    records: StudyStore,
+    cluster: Cluster,
+    on_change: Callable[[Trial], None],
 ) -> None:
     """Run trials until the budget is spent. `on_change` hears of each as it starts and ends."""
-    searcher = _StoredSearch(plan, records, on_change)
-    search, at_once = plan.study.settings.search, searcher.left
+    searcher = _StoredSearch(plan, search, records, on_change)
+    at_once = searcher.left
     if cluster.resources.concurrency == "auto":
         # Trials that all start together would learn nothing from each other, and none be pruned.
-        at_once = min(at_once, max(search.random_trials, search.trials // _FEWEST_WAVES))
-    own_trunks = plan.study.searches_embedding
+        at_once = min(
+            at_once, max(plan.study.settings.search.random_trials, plan.trials // _FEWEST_WAVES)
+        )
+    own_trunks = plan.trains_whole_networks
     allocation = (cluster.for_both if own_trunks else cluster.for_reconstruction)(at_once)
     job = _Job(plan, records, allocation, on_train=own_trunks or allocation.workers > 1)
     resources = _NO_CPU if job.on_train else {"cpu": allocation.cpus, "gpu": allocation.gpus}
@@ -74,7 +80,7 @@ def run_search(
 
 @dataclass(frozen=True)
 class _Job:
-    plan: Plan
+    plan: AnyPlan
     records: StudyStore
     allocation: Allocation
     on_train: bool
@@ -112,13 +118,18 @@ def _run(number: int, bar: Bar, job: _Job) -> None:
 class _StoredSearch(Searcher):
     """Gives Tune the trials that an earlier run left unfinished, then new ones from Optuna."""
 
-    def __init__(self, plan: Plan, records: StudyStore, on_change: Callable[[Trial], None]) -> None:
+    def __init__(
+        self,
+        plan: AnyPlan,
+        search: Searching,
+        records: StudyStore,
+        on_change: Callable[[Trial], None],
+    ) -> None:
         super().__init__()
         self._plan, self._records, self._on_change = plan, records, on_change
-        trials = records.trials()
-        self._search = Search(plan.study, trials)
+        self._search, trials = search, records.trials()
         self._waiting = [trial for trial in trials if trial.state == "running"]
-        self._unasked = max(0, plan.study.trials - len(trials))
+        self._unasked = max(0, plan.trials - len(trials))
         self._running: dict[str, Trial] = {}
         self.left = len(self._waiting) + self._unasked
         self.stopped_by: Exception | None = None
@@ -158,13 +169,11 @@ class _StoredSearch(Searcher):
 
     def _can_start(self, trial: Trial) -> bool:
         """A trial waits rather than train a stage that a running trial is already training."""
-        if not self._plan.study.searches_embedding:
-            return True
         claimed = (self._missing(other) for other in self._running.values())
         return self._missing(trial).isdisjoint(set().union(*claimed))
 
     def _missing(self, trial: Trial) -> set[str]:
-        stages = self._plan.graph.fold_features(self._plan.study.at(trial.params).embedding)
+        stages = self._plan.trial_stages(trial.params)
         return {stage.key for stage in StageStore(self._records.storage).missing(stages)}
 
     def save(self, checkpoint_path: str) -> None:

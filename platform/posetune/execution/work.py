@@ -9,6 +9,7 @@ from pkgutil import resolve_name
 
 from poseface.errors import InputError
 from poseface.location import Location
+from poseface.stages.pose_trials import score_training_set
 from poseface.stages.reconstruction import cross_validate
 from poseface.stages.stopping import has_converged
 from poseface.stages.worker import History, Worker
@@ -16,7 +17,8 @@ from posetune.errors import StudyError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.plan import Plan
+from posetune.study.planning import AnyPlan
+from posetune.study.poses.plan import PosePlan
 from posetune.study.pruning import Bar
 from posetune.study.stage import FUNCTIONS, Stage, code_hashes
 from posetune.study.trial import Trial
@@ -25,7 +27,7 @@ _TRIAL_PROGRESS_EVERY_S = 5
 
 
 def require_storage(records: StudyStore) -> None:
-    if not (records.folder / "study.json").exists():
+    if not records.exists():
         raise InputError(
             f"The node {socket.gethostname()} cannot see {records.folder}. "
             "Nodes that share no disk need an s3:// storage."
@@ -63,13 +65,12 @@ def _compute(stage: Stage, out: Location, store: StageStore, worker: Worker) -> 
         worker.wait_for_all()
 
 
-def run_trial(plan: Plan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
-    """Cross-validate one trial, after training any trunks of its own, and store its record."""
-    _require_code("refit", plan.graph.code["refit"])
-    settings = plan.study.at(trial.params)
+def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
+    """Cross-validate one trial, after computing any stages of its own, and store its record."""
+    _require_code(plan.TRAINING_KINDS[-1], plan.graph.code[plan.TRAINING_KINDS[-1]])
     started = reported = time.monotonic()
-    if plan.study.searches_embedding:
-        compute_stages(plan.graph.fold_features(settings.embedding), records, worker)
+    if stages := plan.trial_stages(trial.params):
+        compute_stages(stages, records, worker)
 
     def report(history: History) -> None:
         nonlocal reported
@@ -77,16 +78,23 @@ def run_trial(plan: Plan, trial: Trial, bar: Bar, records: StudyStore, worker: W
             records.save(trial.with_(history=history))
             reported = time.monotonic()
 
+    worker = replace(worker, checkpoint=records.checkpoint(trial.number))
     with Inputs(StageStore(records.storage)) as inputs:
-        history = cross_validate(
-            replace(worker, report=report, checkpoint=records.checkpoint(trial.number)),
-            **inputs.resolve(plan.graph.trial_arguments(settings.embedding)),
-            settings=settings.reconstruction,
-            give_up=bar.is_missed_by,
-        )
+        if isinstance(plan, PosePlan):
+            arguments = inputs.resolve(plan.trial_arguments(trial.params))
+            history, whole = score_training_set(worker, **arguments), True
+        else:
+            settings = plan.study.at(trial.params)
+            own = settings.reconstruction
+            history = cross_validate(
+                replace(worker, report=report),
+                **inputs.resolve(plan.graph.trial_arguments(settings.embedding)),
+                settings=own,
+                give_up=bar.is_missed_by,
+            )
+            whole = has_converged(history, own.epochs, own.patience)
     if worker.rank == 0:
-        limits = settings.reconstruction.epochs, settings.reconstruction.patience
-        state = "complete" if has_converged(history, *limits) else "pruned"
+        state = "complete" if whole else "pruned"
         records.save(trial.with_(state=state, history=history, seconds=time.monotonic() - started))
 
 

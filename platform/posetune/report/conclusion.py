@@ -3,12 +3,15 @@
 from collections.abc import Mapping
 from typing import Any
 
+from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
+
 MODEL_TITLES = {
     "untrained": "Untrained backbone",
     "embedding": "Embedding only",
     "reconstruction": "With reconstruction",
+    "finetuned": "Fine-tuned",
+    "all_poses": "With all poses",
 }
-_FEWEST_TEST_PEOPLE = 10
 _NAMES = {
     "untrained": "the untrained backbone",
     "embedding": "the embedding-only model",
@@ -26,7 +29,7 @@ def gain(difference: Mapping[str, Any]) -> str:
 
 def recommendation(results: Mapping[str, Any]) -> str | None:
     """The model chosen on validation, unless too few people tested it."""
-    enough = len(results["test"]["people"]) >= _FEWEST_TEST_PEOPLE
+    enough = len(results["test"]["people"]) >= FEWEST_TEST_PEOPLE
     return results["model"]["name"] if enough else None
 
 
@@ -47,7 +50,7 @@ def conclusion(results: Mapping[str, Any]) -> str:
     if recommendation(results) is None:
         sentences.append(
             f"No model is recommended: {people} test people are too few to support a claim, "
-            f"which takes at least {_FEWEST_TEST_PEOPLE}."
+            f"which takes at least {FEWEST_TEST_PEOPLE}."
         )
     return " ".join(sentences)
 

@@ -1,53 +1,43 @@
-"""The report's figures, as SVG. Colours are Okabe and Ito's, and each series has its own marker."""
+"""The figures of a reconstruction study's report."""
 
-import io
 from collections.abc import Callable, Mapping
 from functools import partial
 from itertools import accumulate
 from math import ceil
 from typing import Any
 
-import matplotlib
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from posetune.report.conclusion import MODEL_TITLES
+from posetune.report.drawing import BLUE, GREY, ORANGE, WIDTH_IN, drawn, new_figure
 from posetune.study.space import show
 
 Results = Mapping[str, Any]
 
-_GREY, _ORANGE, _BLUE = "#767676", "#E69F00", "#0072B2"
 _MODEL_STYLES = {
-    "untrained": (_GREY, "s"),
-    "embedding": (_ORANGE, "^"),
-    "reconstruction": (_BLUE, "o"),
+    "untrained": (GREY, "s"),
+    "embedding": (ORANGE, "^"),
+    "reconstruction": (BLUE, "o"),
 }
-_STATE_STYLES = {"complete": (_BLUE, "o"), "pruned": (_GREY, "x")}
-_WIDTH_IN = 8.5
-_STYLE: Any = {
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#ececec",
-    "legend.frameon": False,
-    "svg.hashsalt": "posetune",
-}
+_STATE_STYLES = {"complete": (BLUE, "o"), "pruned": (GREY, "x")}
 
 
 def draw_figures(results: Results) -> dict[str, bytes]:
-    with matplotlib.rc_context(_STYLE):
-        figures = {"rank1": _rank1_by_yaw(results), "history": _history(results)}
+    def figures() -> dict[str, Figure]:
+        made = {"rank1": _rank1_by_yaw(results), "history": _history(results)}
         if results["space"]:
-            figures["slices"] = _slices(results)
+            made["slices"] = _slices(results)
         if results["importance"]:
-            figures["importance"] = _importance(results)
-        return {name: _svg(figure) for name, figure in figures.items()}
+            made["importance"] = _importance(results)
+        return made
+
+    return drawn(figures)
 
 
 def _rank1_by_yaw(results: Results) -> Figure:
-    figure, axes = _figure(3.6)
+    figure, axes = new_figure(3.6)
     for place, (model, accuracies) in enumerate(results["test"]["models"].items()):
         bins = accuracies["by_abs_yaw"]
         colour, marker = _MODEL_STYLES[model]
@@ -72,16 +62,16 @@ def _rank1_by_yaw(results: Results) -> Figure:
 
 
 def _history(results: Results) -> Figure:
-    figure, axes = _figure(3.2)
+    figure, axes = new_figure(3.2)
     _scatter_trials(axes, results, lambda trial: trial["number"])
     complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
     numbers = [*(trial["number"] for trial in complete), results["trials"][-1]["number"]]
     best = list(accumulate((trial["score"] for trial in complete), max))
     axes.step(
-        numbers, [*best, best[-1]], where="post", color=_BLUE, linewidth=1, label="Best so far"
+        numbers, [*best, best[-1]], where="post", color=BLUE, linewidth=1, label="Best so far"
     )
     start = results["validation"]["models"]["embedding"]["rank1"]
-    axes.axhline(start, color=_ORANGE, linestyle="--", label=MODEL_TITLES["embedding"])
+    axes.axhline(start, color=ORANGE, linestyle="--", label=MODEL_TITLES["embedding"])
     axes.set(xlabel="Trial", ylabel=_rank1("Validation", results))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=4)
@@ -92,7 +82,7 @@ def _slices(results: Results) -> Figure:
     space = results["space"]
     columns = min(3, len(space))
     rows = ceil(len(space) / columns)
-    figure = Figure((_WIDTH_IN, 2.3 * rows), layout="constrained")
+    figure = Figure((WIDTH_IN, 2.3 * rows), layout="constrained")
     for place, (key, distribution) in enumerate(space.items(), start=1):
         (kind,) = distribution
         axes = figure.add_subplot(rows, columns, place)
@@ -108,9 +98,9 @@ def _slices(results: Results) -> Figure:
 
 def _importance(results: Results) -> Figure:
     shares = results["importance"]
-    figure, axes = _figure(0.7 + 0.32 * len(shares))
+    figure, axes = new_figure(0.7 + 0.32 * len(shares))
     axes.bar_label(
-        axes.barh(list(map(_short, shares)), list(shares.values()), color=_BLUE), fmt=" %.2f"
+        axes.barh(list(map(_short, shares)), list(shares.values()), color=BLUE), fmt=" %.2f"
     )
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
@@ -132,19 +122,9 @@ def _position(key: str, kind: str, trial: Mapping[str, Any]) -> Any:
     return show(value).rpartition("/")[2].replace("$", r"\$") if kind == "choice" else value
 
 
-def _figure(height_in: float) -> tuple[Figure, Axes]:
-    figure = Figure((_WIDTH_IN, height_in), layout="constrained")
-    return figure, figure.add_subplot()
-
-
 def _rank1(people: str, results: Results) -> str:
     return f"{people} rank-1{' (synthetic)' if results['synthetic'] else ''}"
 
 
 def _short(key: str) -> str:
     return key.removeprefix("reconstruction.")
-
-
-def _svg(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
-    return buffer.getvalue()

@@ -16,8 +16,24 @@ _BEST_TRIALS_SHOWN = 10
 
 
 def render_page(results: Mapping[str, Any]) -> str:
+    complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
+    complete.sort(key=lambda trial: (trial["number"] != results["best"]["number"], -trial["score"]))
+    values = study_values(results) | {"leaders": complete[:_BEST_TRIALS_SHOWN]}
+    return render("reconstruction", values, draw_figures(results))
+
+
+def study_values(results: Mapping[str, Any]) -> dict[str, Any]:
+    return {
+        **results,
+        "titles": MODEL_TITLES,
+        "pose_grid": pose_grid(results["audit"]["poses"]),
+        "states": Counter(trial["state"] for trial in results["trials"]),
+    }
+
+
+def render(template: str, values: Mapping[str, Any], figures: Mapping[str, bytes]) -> str:
     environment = Environment(
-        loader=PackageLoader("posetune.report", "."), autoescape=True, undefined=StrictUndefined
+        loader=PackageLoader("posetune.report"), autoescape=True, undefined=StrictUndefined
     )
     environment.filters |= {
         "interval": interval,
@@ -25,16 +41,5 @@ def render_page(results: Mapping[str, Any]) -> str:
         "show": show,
         "audit_summary": audit_summary,
     }
-    complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
-    complete.sort(key=lambda trial: (trial["number"] != results["best"]["number"], -trial["score"]))
-    return environment.get_template("report.html.jinja").render(
-        results,
-        titles=MODEL_TITLES,
-        pose_grid=pose_grid(results["audit"]["poses"]),
-        states=Counter(trial["state"] for trial in results["trials"]),
-        leaders=complete[:_BEST_TRIALS_SHOWN],
-        figures={
-            name: f"data:image/svg+xml;base64,{b64encode(svg).decode()}"
-            for name, svg in draw_figures(results).items()
-        },
-    )
+    inlined = {n: f"data:image/svg+xml;base64,{b64encode(s).decode()}" for n, s in figures.items()}
+    return environment.get_template(f"{template}.html.jinja").render(values, figures=inlined)

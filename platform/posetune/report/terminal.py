@@ -1,6 +1,6 @@
 """What the commands print."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from rich import box
@@ -25,23 +25,26 @@ def print_plan(plan: Mapping[str, Any]) -> None:
         )
     split, trials, folds = plan["people"], plan["trials"], len(plan["people"]["validation"])
     validation = ", ".join(map(str, split["validation"]))
+    held_out = f"{split['test']} test people, {split['development']} others; folds of {validation}"
     lines += [
-        (
-            "Split",
-            f"{split['test']} test people, {split['development']} others; folds of {validation}",
-        ),
-        ("Audit", audit_summary(plan["audit"])),
+        ("Split", held_out if folds else "none: nothing trains, so everyone is in the gallery"),
+        ("Audit", audit_summary(plan["audit"]) if folds else ""),
         ("Protocol", _CAPTURES[plan["captures"]]),
-        ("Trunks", _trunks(folds, plan["trunks_per_trial"])),
-        ("Search", f"{trials['budget']} trials, {trials['stored']} of them stored"),
+        ("Poses", plan["poses"])
+        if plan["kind"] == "poses"
+        else ("Trunks", _trunks(folds, plan["trunks_per_trial"])),
+        (
+            "Search",
+            trials["budget"] and "{budget} trials, {stored} of them stored".format(**trials),
+        ),
         *(("", f"{key}: {distribution}") for key, distribution in plan["space"].items()),
     ]
     for number, stage in enumerate(plan["stages"]):
         state = "stored" if stage["stored"] else "to run"
         lines.append(("" if number else "Stages", f"{state}  {stage['title']}"))
-    lines.append(("Then", "refit the winner, test it once, and export model.onnx"))
-    for label, text in lines:
-        print(f"{label:9}{text}")
+    if trials["budget"]:
+        lines.append(("Then", "refit the winner, test it once, and export model.onnx"))
+    print(*(f"{label:9}{text}" for label, text in lines if text), sep="\n")
 
 
 def _trunks(folds: int, per_trial: bool) -> str:
@@ -53,7 +56,7 @@ def _trunks(folds: int, per_trial: bool) -> str:
 def print_results(results: Mapping[str, Any]) -> None:
     models = {MODEL_TITLES[name]: value for name, value in results["test"]["models"].items()}
     print()
-    _print_accuracies(models, results["synthetic"], "Test rank-1")
+    print_accuracies(models, results["synthetic"], "Test rank-1")
     best = results["best"]
     print(
         f"Best trial: {best['number']}, at epoch {best['epoch']}. "
@@ -66,7 +69,7 @@ def print_results(results: Mapping[str, Any]) -> None:
 
 def print_evaluation(evaluation: Mapping[str, Any]) -> None:
     if accuracies := evaluation.get("accuracies"):
-        _print_accuracies({"Rank-1": accuracies}, evaluation["synthetic"], "Rank-1")
+        print_accuracies({"Rank-1": accuracies}, evaluation["synthetic"], "Rank-1")
     if left_out := evaluation.get("left_out"):
         print(f"Left out: {left_out} faces with no yaw, or of people with no frontal face.")
     for protocol, found in evaluation.get("verification", {}).items():
@@ -78,15 +81,22 @@ def print_evaluation(evaluation: Mapping[str, Any]) -> None:
         )
 
 
-def _print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> None:
+def print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> None:
     first = next(iter(models.values()))
     people = f"{first['mean']['gallery_people']} {'synthetic heads' if synthetic else 'people'}"
     print(f"{title} among {people}, with 95% intervals:")
-    table = Table("|yaw|", "Probes", *models, box=box.SIMPLE_HEAD, pad_edge=False)
-    for end, accuracy in first["by_abs_yaw"].items():
-        cells = (interval(model["by_abs_yaw"][end]) for model in models.values())
-        table.add_row(f"{end}°", str(accuracy["probes"]), *cells)
-    table.add_row(
-        "mean", str(first["mean"]["probes"]), *(interval(m["mean"]) for m in models.values())
+    rows = {
+        f"{end}°": [m["by_abs_yaw"][end] for m in models.values()] for end in first["by_abs_yaw"]
+    }
+    rows["mean"] = [model["mean"] for model in models.values()]
+    print_table(
+        ["|yaw|", "Probes", *models],
+        [[name, str(cells[0]["probes"]), *map(interval, cells)] for name, cells in rows.items()],
     )
-    Console(markup=False, highlight=False, width=100).print(table)
+
+
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    for row in rows:
+        table.add_row(*row)
+    Console(markup=False, highlight=False, width=120).print(table)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from pathlib import PurePath
 from typing import Any
 
 from poseface.data.table import FaceTable
@@ -64,7 +65,8 @@ class Inputs(ExitStack):
         if isinstance(argument.value, Location):
             return self._user_file(argument.value, argument.content, lambda c: FaceTable(c).digest)
         place = Location(argument.value.backbone, self._store.storage.endpoint)
-        file = self._user_file(place, argument.content.backbone, Location.sha256, ".onnx")
+        suffix = PurePath(place.name).suffix
+        file = self._user_file(place, argument.content.backbone, Location.sha256, suffix)
         return argument.value.model_copy(update={"backbone": str(file)})
 
     def _user_file(

@@ -25,7 +25,7 @@ class _Study(BaseModel):
 
 
 class _Look(BaseModel):
-    trial: int
+    trial: int | None
     time: float
 
 
@@ -37,6 +37,9 @@ class StudyStore:
     @property
     def folder(self) -> Location:
         return self.storage / "studies" / self.name
+
+    def exists(self) -> bool:
+        return (self.folder / "study.json").exists()
 
     def refuse_changes(self, definition: dict[str, Any]) -> None:
         """Trials under one name must be comparable: the same data, space, settings and code."""
@@ -90,10 +93,10 @@ class StudyStore:
     def checkpoint(self, number: int) -> Location:
         return self._trial_file(number, "pt")
 
-    def note_look(self, test_key: str, winner: Trial) -> None:
+    def note_look(self, test_key: str, winner: int | None) -> None:
         """Count a look at the test people, before it is taken. The same test counts once."""
         if not (file := self.folder / "looks" / f"{test_key}.json").exists():
-            write_record(file, _Look(trial=winner.number, time=time.time()))
+            write_record(file, _Look(trial=winner, time=time.time()))
 
     def looks(self) -> int:
         return len((self.folder / "looks").children(".json"))

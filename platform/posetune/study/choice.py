@@ -28,12 +28,15 @@ class Choice:
     """Validation rank-1, with the trial and epoch chosen on other people than it is scored on."""
 
 
+def complete_trials(trials: Sequence[Trial]) -> list[Trial]:
+    if complete := [trial for trial in trials if trial.state == "complete"]:
+        return complete
+    first = next(trial for trial in trials if trial.error)
+    raise StudyError(f"Every trial failed. The first, trial {first.number}: {first.error}")
+
+
 def find_winner(study: Study, trials: Sequence[Trial]) -> Winner:
-    complete = [trial for trial in trials if trial.state == "complete"]
-    if not complete:
-        first = next(trial for trial in trials if trial.error)
-        raise StudyError(f"Every trial failed. The first, trial {first.number}: {first.error}")
-    best = max(complete, key=lambda trial: trial.objective)
+    best = max(complete_trials(trials), key=lambda trial: trial.objective)
     settings = study.at(best.params)
     refit = settings.reconstruction.model_copy(update={"epochs": best.best_epoch})
     return Winner(best, settings.embedding, refit)

@@ -14,7 +14,7 @@ from poseface.data.splits import Marks, Split, read_marks, split_people
 from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, scorable_people, strictest_captures
-from posetune.study.schema import StudySettings
+from posetune.study.schema import CommonSettings
 
 _DECIDING = ["identity", "yaw_deg", "capture"]
 
@@ -38,7 +38,7 @@ class Division:
 
 
 def divide(
-    tables: Sequence[FaceTable | None], target: pa.Table, settings: StudySettings
+    tables: Sequence[FaceTable | None], target: pa.Table, settings: CommonSettings
 ) -> Division:
     """`None` stands for the rendered heads, which are all different and are not yet drawn."""
     marks = read_marks(target) if settings.split.official else None
@@ -71,14 +71,14 @@ def _sides_of_the_target(labels: pa.Table, split: Split, marks: Marks | None) ->
     return sides
 
 
-def _sides_of_another(table: FaceTable, training: int, settings: StudySettings) -> Sides:
+def _sides_of_another(table: FaceTable, training: int, settings: CommonSettings) -> Sides:
     """Its own test people are not trained on, so that they can still test the model later."""
     marks = read_marks(table.labels) if settings.split.official else None
     return np.where(is_among(table.labels, marks.test if marks else ()), -1, training)
 
 
 def _audited(
-    tables: Sequence[FaceTable], sides: Sides, titles: Sequence[str], settings: StudySettings
+    tables: Sequence[FaceTable], sides: Sides, titles: Sequence[str], settings: CommonSettings
 ) -> tuple[Sides, list[Leak]]:
     auditor = Auditor(tables, settings.audit)
     if settings.audit.leaks == "drop":

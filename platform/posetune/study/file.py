@@ -6,20 +6,24 @@ from importlib.resources import files
 from importlib.resources.abc import Traversable
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ValidationError
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from poseface.errors import InputError, suggest
-from posetune.study.schema import SEARCHABLE, Study, StudySettings
+from poseface.settings import broken_rule
+from posetune.study.poses.schema import PoseStudy, PoseStudySettings
+from posetune.study.schema import CommonSettings, Study, StudySettings
 from posetune.study.space import Distribution, parse_distribution
+
+S = TypeVar("S", bound=CommonSettings)
 
 _SHIPPED = "posetune_studies"
 
 
-def load_study(study: str, overrides: Iterable[str] = ()) -> Study:
+def load_study(study: str, overrides: Iterable[str] = ()) -> Study | PoseStudy:
     """`study` is a path or a shipped study's name. Each override is `KEY=VALUE`."""
     file = _find(study)
     written = _parse(file.read_bytes(), study)
@@ -28,11 +32,16 @@ def load_study(study: str, overrides: Iterable[str] = ()) -> Study:
     written.setdefault("name", re.sub(r"[^\w.-]", "-", Path(file.name).stem))
     for override in overrides:
         _apply(override, written)
-    _refuse_unknown_keys(written, StudySettings)
+    if "poses" in written:
+        return PoseStudy(*_checked(written, PoseStudySettings))
+    return Study(*_checked(written, StudySettings))
 
+
+def _checked(written: dict[str, Any], kind: type[S]) -> tuple[S, dict[str, Distribution]]:
+    _refuse_unknown_keys(written, kind, kind)
     space = {
         f"{section}.{name}": parse_distribution(f"{section}.{name}", value)
-        for section in SEARCHABLE
+        for section in kind.SEARCHABLE
         if isinstance(written.get(section), dict)
         for name, value in written[section].items()
         if isinstance(value, dict)
@@ -40,8 +49,8 @@ def load_study(study: str, overrides: Iterable[str] = ()) -> Study:
     for key, distribution in space.items():
         # The upper end, so that ranges that all start at a γ of 0 do not look like no loss at all.
         _set(written, key, distribution.values[-1])
-    settings = _validate(written)
-    return Study(settings, {key: _typed(key, space[key], settings) for key in sorted(space)})
+    settings = _validate(written, kind)
+    return settings, {key: _typed(key, space[key], settings) for key in sorted(space)}
 
 
 def _find(study: str) -> Traversable:
@@ -98,54 +107,63 @@ def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
             yield from _keys(section, f"{prefix}{name}.")
 
 
-def _refuse_unknown_keys(written: dict[str, Any], model: type[BaseModel], prefix: str = "") -> None:
+def _refuse_unknown_keys(
+    written: dict[str, Any], kind: type[BaseModel], model: type[BaseModel], prefix: str = ""
+) -> None:
     for name, value in written.items():
         if name not in model.model_fields:
-            elsewhere = [key for key in _keys(StudySettings) if f".{key}".endswith(f".{name}")]
+            elsewhere = [key for key in _keys(kind) if f".{key}".endswith(f".{name}")]
             hint = suggest(str(name), model.model_fields, prefix)
             hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else hint
-            raise InputError(f"Unknown key {prefix}{name}. {hint}")
+            raise InputError(f"Unknown key {prefix}{name}. {_quotes(name) or hint}")
         if section := _section(model, name):
             # A heading with everything under it commented out is an empty section.
             written[name] = value = value or {}
             if isinstance(value, dict):
-                _refuse_unknown_keys(value, section, f"{prefix}{name}.")
+                _refuse_unknown_keys(value, kind, section, f"{prefix}{name}.")
 
 
-def _validate(written: dict[str, Any]) -> StudySettings:
+def _quotes(name: object) -> str:
+    """YAML reads `{gallery: -45, 0, 45}` as three keys."""
+    return "Within braces, a pose set needs quotes." if re.match(r"[+-]?\d", str(name)) else ""
+
+
+def _validate(written: dict[str, Any], kind: type[S]) -> S:
     try:
-        return StudySettings.model_validate(written)
+        return kind.model_validate(written)
     except ValidationError as error:
         problem = error.errors()[0]
-    key = _key_of(problem["loc"])
+    key, rule = _key_of(problem["loc"], kind), broken_rule(problem)
+    if problem["type"] == "extra_forbidden":
+        raise InputError(f"Unknown key {key}. {_quotes(problem['loc'][-1])}".strip())
     if problem["type"] == "missing":
         raise InputError(f"The study must say {key}, in its file or as {key}=VALUE.")
     if problem["type"] == "model_type":
         raise InputError(f"{key} is a section of settings, not a value like {problem['input']!r}.")
-    rule = (
-        problem["msg"].removeprefix("Value error, ").removeprefix("Input ").partition(", unable")[0]
-    )
     if problem["type"] == "value_error" and isinstance(problem["input"], dict):
-        raise InputError(f"{key} {rule}.")
+        raise InputError(f"{key} {rule}.".strip())
     if isinstance(problem["input"], dict):
-        raise InputError(f"{key} {rule}. Only {' and '.join(SEARCHABLE)} settings can be searched.")
+        searchable = " and ".join(kind.SEARCHABLE)
+        raise InputError(f"{key} {rule}. Only {searchable} settings can be searched.")
     raise InputError(f"{key} {rule}, not {problem['input']!r}.")
 
 
-def _key_of(location: Sequence[int | str]) -> str:
+def _key_of(location: Sequence[int | str], kind: type[BaseModel]) -> str:
     """The setting at fault, without the member of a union that pydantic adds to its location."""
-    known = set(_keys(StudySettings))
+    if location[:1] == ("tables",):
+        return ".".join(map(str, location))
+    known = set(_keys(kind))
     keys = (".".join(map(str, location[:end])) for end in range(len(location), 0, -1))
-    return next(key for key in keys if key in known)
+    return next((key for key in keys if key in known), "")
 
 
-def _typed(key: str, distribution: Distribution, settings: StudySettings) -> Distribution:
+def _typed(key: str, distribution: Distribution, settings: CommonSettings) -> Distribution:
     """The distribution in its setting's type, once every end and choice has proved allowed."""
     section, name = key.split(".")
     values = []
     for value in distribution.values:
         _set(written := settings.model_dump(), key, value)
-        values.append(getattr(getattr(_validate(written), section), name))
+        values.append(getattr(getattr(_validate(written, type(settings)), section), name))
     if distribution.kind == "choice":
         return Distribution("choice", tuple(dict.fromkeys(values)))
     if isinstance(values[0], bool):

@@ -20,31 +20,47 @@ _Faces = Literal["training", "validation", "test"]
 
 
 @dataclass(frozen=True)
-class Graph:
+class BaseGraph:
     """Plain data, so that a worker builds the same stages as the driver."""
 
     tables: list[Stage | ByContent]
     split: Split
-    captures: Captures
     seed: int
     code: dict[str, str]
     recognisers: dict[str, tuple[Location, str]]
-    """For each ONNX backbone as the study names it, its place and its hash."""
+    """For each backbone file as the study names it, its place and its hash."""
     barred: tuple[Runs, ...]
     """For each table, the rows that no stage may use."""
 
+    def pinned(self, settings: BackboneSettings) -> BackboneSettings | ByContent:
+        if not settings.is_file:
+            return settings
+        place, digest = self.recognisers[settings.backbone]
+        return ByContent(
+            settings.model_copy(update={"backbone": str(place)}),
+            settings.model_copy(update={"backbone": digest}),
+        )
+
+    def stage(self, kind: str, title: str, epochs: int = 0, **arguments: Any) -> Stage:
+        return Stage(kind, title, self.code[kind], arguments, epochs)
+
+
+@dataclass(frozen=True)
+class Graph(BaseGraph):
+    captures: Captures
+
     def embedding(self, settings: EmbeddingSettings, fold: int | None) -> Stage:
         """A fold's trunk. Fold `None` trains on every development person, for the refit."""
-        return self._stage(
+        return self.stage(
             "embedding",
-            f"embedding, {_fold_name(fold)}",
+            f"embedding, {fold_name(fold)}",
             epochs=settings.epochs,
             tables=self.tables,
             people=self.split.development,
             barred=self.barred,
             validation=() if fold is None else self.split.folds[fold],
             captures=self.captures,
-            settings=self._pinned(settings),
+            settings=self.pinned(settings),
             seed=self.seed,
             frozen_features=self._backbone_features(settings, "training")
             if settings.frozen
@@ -68,7 +84,7 @@ class Graph:
         }
 
     def baseline(self, settings: EmbeddingSettings) -> Stage:
-        return self._stage(
+        return self.stage(
             "baseline",
             "untrained model, validation",
             features=self._backbone_features(
@@ -79,7 +95,7 @@ class Graph:
         )
 
     def refit(self, embedding: EmbeddingSettings, reconstruction: ReconstructionSettings) -> Stage:
-        return self._stage(
+        return self.stage(
             "refit",
             "refit of the winner",
             epochs=reconstruction.epochs,
@@ -90,7 +106,7 @@ class Graph:
         )
 
     def test(self, embedding: EmbeddingSettings, reconstruction: ReconstructionSettings) -> Stage:
-        return self._stage(
+        return self.stage(
             "test",
             "test",
             reconstruction=self.refit(embedding, reconstruction),
@@ -103,10 +119,10 @@ class Graph:
     def export(
         self, model: Model, embedding: EmbeddingSettings, reconstruction: ReconstructionSettings
     ) -> Stage:
-        return self._stage(
+        return self.stage(
             "export",
             f"export of the {model} model",
-            settings=self._pinned(embedding.only_backbone()),
+            settings=self.pinned(embedding.only_backbone()),
             seed=self.seed,
             embedding=None if model == "untrained" else self.embedding(embedding, None),
             reconstruction=self.refit(embedding, reconstruction)
@@ -115,20 +131,20 @@ class Graph:
         )
 
     def _backbone_features(self, settings: EmbeddingSettings, faces: _Faces) -> Stage:
-        return self._stage(
+        return self.stage(
             "backbone-features",
             f"backbone features, {faces} faces",
             **self._faces(faces),
-            settings=self._pinned(settings.only_backbone()),
+            settings=self.pinned(settings.only_backbone()),
             seed=self.seed,
         )
 
     def _rich_features(self, settings: EmbeddingSettings, fold: int | None, faces: _Faces) -> Stage:
-        return self._stage(
+        return self.stage(
             "features",
-            f"features, {'test people' if faces == 'test' else _fold_name(fold)}",
+            f"features, {'test people' if faces == 'test' else fold_name(fold)}",
             **self._faces(faces),
-            settings=self._pinned(settings.only_backbone()),
+            settings=self.pinned(settings.only_backbone()),
             embedding=self.embedding(settings, fold),
             frozen_features=self._backbone_features(settings, faces) if settings.frozen else None,
         )
@@ -143,18 +159,6 @@ class Graph:
             "mirrored": faces == "training",
         }
 
-    def _pinned(self, settings: BackboneSettings) -> BackboneSettings | ByContent:
-        if not settings.frozen:
-            return settings
-        place, digest = self.recognisers[settings.backbone]
-        return ByContent(
-            settings.model_copy(update={"backbone": str(place)}),
-            settings.model_copy(update={"backbone": digest}),
-        )
 
-    def _stage(self, kind: str, title: str, epochs: int = 0, **arguments: Any) -> Stage:
-        return Stage(kind, title, self.code[kind], arguments, epochs)
-
-
-def _fold_name(fold: int | None) -> str:
+def fold_name(fold: int | None) -> str:
     return "all development people" if fold is None else f"fold {fold + 1}"

@@ -1,60 +1,115 @@
 """Checks a study against its data, and plans it. Nothing here trains, starts Ray or writes."""
 
 import hashlib
-from collections.abc import Iterator
+from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from itertools import product
-from typing import Any
-
-import pyarrow as pa
+from typing import Any, ClassVar
 
 from poseface.data.audit.coverage import coverage
-from poseface.data.columns import LABELS
 from poseface.data.selection import is_among
-from poseface.data.splits import Split
-from poseface.data.table import FaceTable, is_synthetic
 from poseface.errors import InputError
 from poseface.evaluation.lineup import line_up, require_frontal_and_turned
-from poseface.location import Location
-from poseface.models.recogniser import Recogniser
 from poseface.models.settings import BackboneSettings
-from poseface.synthesis.views import plan_views
+from posetune.study.data import Source, open_data, pin_recognisers
 from posetune.study.division import divide
-from posetune.study.graph import Graph
-from posetune.study.schema import RENDERED, Study
-from posetune.study.stage import ByContent, Stage, code_hashes
-
-_DECIDE_A_TRIAL = ("seed", "split.", "embedding.", "reconstruction.", "search.")
-_TRAINING_KINDS = ("backbone-features", "embedding", "features", "refit")
+from posetune.study.graph import BaseGraph, Graph
+from posetune.study.schema import BaseStudy, Study
+from posetune.study.space import Params
+from posetune.study.stage import Stage, code_hashes
 
 
 @dataclass(frozen=True)
-class Source:
-    """One table of a study's data."""
-
-    name: str
-    faces: int
-    people: int
-    synthetic: bool
-    digest: str
-
-
-@dataclass(frozen=True)
-class Plan:
-    study: Study
-    graph: Graph
+class BasePlan(ABC):
+    study: BaseStudy[Any]
+    graph: BaseGraph
     sources: tuple[Source, ...]
-    validation_probes: int
     audit: dict[str, Any]
     """The target's people and images by pose, and what is left out of training."""
+
+    DECIDE_A_TRIAL: ClassVar[tuple[str, ...]]
+    """The beginnings of those settings' keys."""
+    FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = ("search.trials",)
+    TRAINING_KINDS: ClassVar[tuple[str, ...]]
+    BACKBONE: ClassVar[str]
+    """The section that names it."""
 
     @property
     def synthetic(self) -> bool:
         """Whether results are measured on rendered faces."""
         return self.sources[-1].synthetic
 
+    @property
+    @abstractmethod
+    def trials(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def trains_whole_networks(self) -> bool:
+        """Whether a trial does, and so needs Ray Train."""
+
+    @abstractmethod
     def before_search(self) -> list[Stage]:
-        """What every trial shares. The refit's trunk is known too, so it trains with them."""
+        """What every trial shares."""
+
+    @abstractmethod
+    def trial_stages(self, params: Params) -> list[Stage]:
+        """What the trial with these params must compute for itself."""
+
+    def definition(self) -> dict[str, Any]:
+        """All that gives a trial its meaning. A study continues only while this stays the same."""
+        definition = {
+            key: value
+            for key, value in self.study.flat().items()
+            if key.startswith(self.DECIDE_A_TRIAL) and key not in self.FREE_TO_CHANGE
+        }
+        if digests := [f"sha256 {digest[:16]}" for _, digest in self.graph.recognisers.values()]:
+            definition["recogniser"] = ", ".join(digests)
+            if (key := f"{self.BACKBONE}.backbone") not in self.study.space:
+                definition[key] = "a file"
+        return definition | {
+            "data": "; ".join(
+                f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
+                for source in self.sources
+            ),
+            "people in each split": _short_hash([self.graph.split, self.graph.barred]),
+            "training code": _short_hash([self.graph.code[kind] for kind in self.TRAINING_KINDS]),
+        }
+
+    def check_networks(self) -> None:
+        """Build each backbone that may not fit, so that it is refused before any training.
+
+        This also fetches timm's weights once for all the workers of this machine.
+        """
+        keys = ("backbone", "pretrained", "image_size")
+        for values in product(*(self.study.possible(f"{self.BACKBONE}.{key}") for key in keys)):
+            settings = BackboneSettings(**dict(zip(keys, values, strict=True)))
+            if settings.backbone.startswith("timm/") or (settings.is_file and not settings.frozen):
+                from poseface.models.backbones import build_backbone, feature_count
+
+                feature_count(build_backbone(settings, seed=0), settings)
+
+
+@dataclass(frozen=True)
+class Plan(BasePlan):
+    study: Study
+    graph: Graph
+    validation_probes: int
+
+    DECIDE_A_TRIAL = ("seed", "split.", "embedding.", "reconstruction.", "search.")
+    TRAINING_KINDS = ("backbone-features", "embedding", "features", "refit")
+    BACKBONE = "embedding"
+
+    @property
+    def trials(self) -> int:
+        return self.study.trials
+
+    @property
+    def trains_whole_networks(self) -> bool:
+        return self.study.searches_embedding
+
+    def before_search(self) -> list[Stage]:
+        """The refit's trunk is known too, so it trains with the folds'."""
         if self.study.searches_embedding:
             return []
         embedding = self.study.settings.embedding
@@ -64,102 +119,34 @@ class Plan:
             self.graph.baseline(embedding),
         ]
 
-    def definition(self) -> dict[str, Any]:
-        """All that gives a trial its meaning. A study continues only while this stays the same."""
-        definition = {k: v for k, v in self.study.flat().items() if k.startswith(_DECIDE_A_TRIAL)}
-        del definition["search.trials"]
-        if digests := [f"sha256 {digest[:16]}" for _, digest in self.graph.recognisers.values()]:
-            definition["recogniser"] = ", ".join(digests)
-            if "embedding.backbone" not in self.study.space:
-                definition["embedding.backbone"] = "an ONNX recogniser"
-        return definition | {
-            "data": "; ".join(
-                f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
-                for source in self.sources
-            ),
-            "people in each split": _short_hash([self.graph.split, self.graph.barred]),
-            "training code": _short_hash([self.graph.code[kind] for kind in _TRAINING_KINDS]),
-        }
+    def trial_stages(self, params: Params) -> list[Stage]:
+        if not self.study.searches_embedding:
+            return []
+        return self.graph.fold_features(self.study.at(params).embedding)
 
 
 def make_plan(study: Study) -> Plan:
     settings, code = study.settings, code_hashes()
-    _check_batches(study)
-    if len(set(settings.data)) < len(settings.data):
-        raise InputError("data lists the same table twice, which would train on its test people.")
-    stored = {name: FaceTable(Location.of(name)) for name in settings.data if name != RENDERED}
-
-    tables: list[Stage | ByContent] = []
-    sources = []
-    for name in settings.data:
-        if table := stored.get(name):
-            labels, digest = table.labels, table.digest
-            tables.append(ByContent(table.folder, digest))
-        else:
-            stage = Stage(
-                "faces", "synthetic heads", code["faces"], {"settings": settings.rendered}
-            )
-            labels, digest = _rendered_labels(study), stage.key.removeprefix("faces-")
-            tables.append(stage)
-        people = labels["identity"].unique()
-        sources.append(Source(name, len(labels), len(people), is_synthetic(labels), digest))
-
-    # The loop ends on the target.
-    require_frontal_and_turned(labels, settings.data[-1])
-    recognisers = dict(_recognisers(study))
-    division = divide([stored.get(name) for name in settings.data], labels, settings)
+    check_batch(study, "embedding.batch_size", a_worker=2)  # Batch norm needs two.
+    check_batch(study, "reconstruction.batch_size", a_worker=1)
+    data = open_data(settings, code)
+    require_frontal_and_turned(labels := data.labels, settings.data[-1])
+    recognisers = pin_recognisers(study.possible("embedding.backbone"))
+    division = divide(data.stored, labels, settings)
     split, captures = division.split, division.captures
-    graph = Graph(tables, split, captures, settings.seed, code, recognisers, division.barred)
-    audit = coverage(labels) | division.summary()
-    return Plan(study, graph, tuple(sources), _validation_probes(labels, split, graph), audit)
+    graph = Graph(data.tables, split, settings.seed, code, recognisers, division.barred, captures)
+    validating = is_among(labels, [person for fold in split.folds for person in fold])
+    probes = len(line_up(labels, captures, validating).probes)
+    return Plan(study, graph, data.sources, coverage(labels) | division.summary(), probes)
 
 
-def check_networks(study: Study) -> None:
-    """Build each timm backbone once, so that a wrong name or size is refused before any training.
-
-    This also fetches its weights once for all the workers of this machine.
-    """
-    keys = ("backbone", "pretrained", "image_size")
-    for values in product(*(study.possible(f"embedding.{key}") for key in keys)):
-        settings = BackboneSettings(**dict(zip(keys, values, strict=True)))
-        if settings.backbone.startswith("timm/"):
-            from poseface.models.backbones import build_backbone, feature_count
-
-            feature_count(build_backbone(settings, seed=0), settings)
-
-
-def _rendered_labels(study: Study) -> pa.Table:
-    return pa.Table.from_pylist(
-        [
-            {"identity": v.identity, "yaw_deg": v.yaw_deg, "pitch_deg": v.pitch_deg}
-            | {"capture": v.capture, "alignment": "rendered", "synthetic": True}
-            for v in plan_views(study.settings.rendered)
-        ],
-        LABELS,
-    )
-
-
-def _recognisers(study: Study) -> Iterator[tuple[str, tuple[Location, str]]]:
-    for name in study.possible("embedding.backbone"):
-        if BackboneSettings(backbone=name).frozen:
-            Recogniser(file := Location.of(name))
-            yield name, (file, file.sha256())
-
-
-def _validation_probes(labels: pa.Table, split: Split, graph: Graph) -> int:
-    everyone = [person for fold in split.folds for person in fold]
-    return len(line_up(labels, graph.captures, is_among(labels, everyone)).probes)
-
-
-def _check_batches(study: Study) -> None:
+def check_batch(study: BaseStudy[Any], key: str, a_worker: int) -> None:
     resources = study.settings.resources
     most = max(resources.embedding.workers, resources.reconstruction.workers)
-    # Batch norm needs two images on each worker.
-    for key, least in (("embedding.batch_size", 2 * most), ("reconstruction.batch_size", most)):
-        if (size := min(study.possible(key))) < least:
-            raise InputError(
-                f"{key} is shared by {most} workers: it must be {least} or more, not {size}."
-            )
+    if (size := min(study.possible(key))) < a_worker * most:
+        raise InputError(
+            f"{key} is shared by {most} workers: it must be {a_worker * most} or more, not {size}."
+        )
 
 
 def _short_hash(value: object) -> str:

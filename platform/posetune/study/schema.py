@@ -2,7 +2,7 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, ClassVar, Generic, TypeVar
 
 from pydantic import Field, field_validator
 
@@ -15,7 +15,6 @@ from posetune.study.resources import Resources
 from posetune.study.space import Distribution, Params
 
 RENDERED = "rendered"
-SEARCHABLE = ("embedding", "reconstruction")
 
 
 class SearchSettings(Settings):
@@ -36,7 +35,10 @@ class ReportSettings(Settings):
     """Two models are equivalent if the interval of their difference in rank-1 lies within this."""
 
 
-class StudySettings(Settings):
+class CommonSettings(Settings):
+    SEARCHABLE: ClassVar[tuple[str, ...]]
+    """The sections whose settings may be distributions."""
+
     name: str
     """Names the study's folder and its MLflow experiment. The default is the file's name."""
     data: tuple[str, ...] = Field(min_length=1)
@@ -46,9 +48,6 @@ class StudySettings(Settings):
     rendered: RenderSettings = RenderSettings()
     split: SplitSettings = SplitSettings()
     audit: AuditSettings = AuditSettings()
-    embedding: EmbeddingSettings = EmbeddingSettings()
-    reconstruction: ReconstructionSettings = ReconstructionSettings()
-    search: SearchSettings = SearchSettings()
     resources: Resources = Resources()
     report: ReportSettings = ReportSettings()
 
@@ -65,29 +64,31 @@ class StudySettings(Settings):
         return [data] if isinstance(data, str) else data
 
 
+class StudySettings(CommonSettings):
+    SEARCHABLE: ClassVar = ("embedding", "reconstruction")
+
+    embedding: EmbeddingSettings = EmbeddingSettings()
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    search: SearchSettings = SearchSettings()
+
+
+S = TypeVar("S", bound=CommonSettings)
+
+
 @dataclass(frozen=True)
-class Study:
+class BaseStudy(Generic[S]):
     """A checked study. In `settings`, a searched key holds its distribution's last value."""
 
-    settings: StudySettings
+    settings: S
     space: dict[str, Distribution]
 
-    @property
-    def trials(self) -> int:
-        """The budget. With nothing to search, every trial would be the same."""
-        return self.settings.search.trials if self.space else 1
-
-    @property
-    def searches_embedding(self) -> bool:
-        return any(key.startswith("embedding.") for key in self.space)
-
-    def at(self, params: Params) -> StudySettings:
+    def at(self, params: Params) -> S:
         """The settings of the trial with these params."""
         values = self.settings.model_dump()
-        for key, value in params.items():
+        for key in self.space.keys() & params.keys():
             section, name = key.split(".")
-            values[section][name] = value
-        return StudySettings.model_validate(values)
+            values[section][name] = params[key]
+        return self.settings.model_validate(values)
 
     def possible(self, key: str) -> tuple[Any, ...]:
         """A stage setting's one value, its choices, or the ends of its range."""
@@ -98,6 +99,20 @@ class Study:
     def flat(self) -> dict[str, Any]:
         """Every setting by dotted key, with distributions as they are written."""
         return _flatten(self.settings.model_dump()) | {k: str(d) for k, d in self.space.items()}
+
+
+@dataclass(frozen=True)
+class Study(BaseStudy[StudySettings]):
+    """Of Peng et al.'s method."""
+
+    @property
+    def trials(self) -> int:
+        """The budget. With nothing to search, every trial would be the same."""
+        return self.settings.search.trials if self.space else 1
+
+    @property
+    def searches_embedding(self) -> bool:
+        return any(key.startswith("embedding.") for key in self.space)
 
 
 def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

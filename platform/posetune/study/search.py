@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterable
 from operator import attrgetter
+from typing import Protocol
 
 import numpy as np
 import optuna
@@ -23,11 +24,19 @@ from posetune.study.trial import Trial
 _FEWEST_TRIALS_FOR_IMPORTANCE = 4
 
 
+class Searching(Protocol):
+    def ask(self) -> Trial: ...
+
+    def tell(self, trial: Trial) -> None: ...
+
+    def bar(self) -> Bar: ...
+
+
 class Search:
     def __init__(self, study: Study, trials: Iterable[Trial] = ()) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._settings = study.settings
-        self._distributions = {key: _for_optuna(value) for key, value in study.space.items()}
+        self._distributions = {key: for_optuna(value) for key, value in study.space.items()}
         self._asked: dict[int, optuna.Trial] = {}
         self._curves: list[list[float]] = []
         self._next_number = 0
@@ -43,11 +52,8 @@ class Search:
 
     def ask(self) -> Trial:
         number, self._next_number = self._next_number, self._next_number + 1
-        # A sampler seeded once would start again on a resume, and propose its first trials twice.
-        self.optuna.sampler = optuna.samplers.TPESampler(
-            seed=int(np.random.SeedSequence([self._settings.seed, number]).generate_state(1)[0]),
-            n_startup_trials=self._settings.search.random_trials,
-        )
+        search = self._settings.search
+        self.optuna.sampler = sampler_for(self._settings.seed, number, search.random_trials)
         self._asked[number] = self.optuna.ask(self._distributions)
         return Trial(number=number, params=self._asked[number].params, started=time.time())
 
@@ -76,7 +82,13 @@ class Search:
         }
 
 
-def _for_optuna(distribution: Distribution) -> BaseDistribution:
+def sampler_for(seed: int, number: int, random_trials: int) -> optuna.samplers.TPESampler:
+    """A sampler seeded once would start again on a resume, and propose its first trials twice."""
+    own_seed = int(np.random.SeedSequence([seed, number]).generate_state(1)[0])
+    return optuna.samplers.TPESampler(seed=own_seed, n_startup_trials=random_trials)
+
+
+def for_optuna(distribution: Distribution) -> BaseDistribution:
     if distribution.kind == "choice":
         return CategoricalDistribution(distribution.values)
     low, high = distribution.values

@@ -20,6 +20,13 @@ FUNCTIONS = {
     "refit": "poseface.stages.reconstruction:refit",
     "test": "poseface.stages.scoring:score_test_people",
     "export": "poseface.stages.export:export_model",
+    "recogniser-features": "poseface.stages.recogniser:recogniser_features",
+    "finetuning": "poseface.stages.finetuning:finetune",
+    "pose-refit": "poseface.stages.pose_trials:refit",
+    "pose-test": "poseface.stages.pose_trials:score_test_people",
+    "pose-export": "poseface.stages.recogniser:export_recogniser",
+    "gallery-sets": "poseface.stages.pose_analysis:gallery_sets",
+    "pose-tables": "poseface.stages.pose_analysis:pose_tables",
 }
 """By kind of stage. They are named, not imported, so that planning does not load torch."""
 

@@ -12,7 +12,7 @@ from typing import Any
 
 from poseface.evaluation.scores import Score
 from posetune.store.stages import StageRecord
-from posetune.study.schema import Study
+from posetune.study.schema import BaseStudy
 from posetune.study.trial import Trial
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
@@ -35,13 +35,13 @@ class Entry:
     """Text artefacts by name."""
 
 
-def trial_entry(study: Study, trial: Trial) -> Entry:
+def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
     params: dict[str, Any] = {}
     for key, value in trial.params.items():
         name = key.removeprefix("reconstruction.")
         params[name] = value
         # A linear axis heaps a log-uniform setting at the bottom. The capital sorts first.
-        if study.space[key].is_log:
+        if key in study.space and study.space[key].is_log:
             params[f"Log10 {name}"] = round(log10(float(value)), 3)
     curves = list(map(_epoch, trial.history))
     best = accumulate((epoch["score"]["rank1"] for epoch in trial.history[1:]), max)
@@ -82,7 +82,14 @@ def stage_entry(key: str, kind: str, record: StageRecord) -> Entry:
 def study_metrics(results: Mapping[str, Any]) -> dict[str, float]:
     """The parent run's: the best validation score, and every test figure with its interval."""
     metrics = {"best_rank1": results["best"]["score"], "test/looks": results["test"]["looks"]}
-    for model, accuracies in results["test"]["models"].items():
+    for side in ("gallery", "gallery_with_mirrors"):
+        if choice := results.get(side, {}).get("choice"):
+            metrics |= {f"{side}/poses": choice["size"], f"{side}/rank1": choice["test"]["rank1"]}
+            metrics[f"{side}/rank1_low"] = choice["test"]["low"]
+            metrics[f"{side}/rank1_high"] = choice["test"]["high"]
+    if "gallery" in results:
+        metrics["gallery/all_poses_rank1"] = results["gallery"]["all_poses"]["test"]["rank1"]
+    for model, accuracies in results["test"].get("models", {}).items():
         bins = {f"_yaw{end:0>2}": value for end, value in accuracies["by_abs_yaw"].items()}
         for suffix, accuracy in ({"": accuracies["mean"]} | bins).items():
             metrics[f"test/{model}/rank1{suffix}"] = accuracy["rank1"]

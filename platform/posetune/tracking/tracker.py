@@ -20,7 +20,7 @@ from posetune.background import every
 from posetune.progress import console
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.plan import Plan
+from posetune.study.plan import BasePlan
 from posetune.study.stage import Stage
 from posetune.tracking.entries import Entry, stage_entry, study_metrics, trial_entry
 from posetune.tracking.server import tracking_uri
@@ -35,7 +35,7 @@ _PAUSE_AFTER_FAILURE_S = 30
 
 
 class Tracker:
-    def __init__(self, plan: Plan, records: StudyStore, study_id: str) -> None:
+    def __init__(self, plan: BasePlan, records: StudyStore, study_id: str) -> None:
         self._plan, self._records, self._study_id = plan, records, study_id
         self._uri = tracking_uri(records.storage)
         self._runs: StudyRuns | None = None
@@ -83,7 +83,8 @@ class Tracker:
 
         def write(runs: "StudyRuns") -> None:
             link = runs.compare_link([trial["mlflow_run_id"] for trial in best])
-            note = f"{results['conclusion']}\n\n[Compare the best {len(best)} trials]({link})"
+            note = results["conclusion"]
+            note += f"\n\n[Compare the best {len(best)} trials]({link})" if best else ""
             runs.write_results(study_metrics(results), tags | {"mlflow.note.content": note}, files)
 
         self._attempt(write)

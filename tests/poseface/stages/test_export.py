@@ -6,7 +6,7 @@ import torch
 from poseface.data.selection import Selection
 from poseface.models.backbones import build_backbone, to_input
 from poseface.models.recogniser import Recogniser
-from poseface.stages.artefacts import Features, read_weights
+from poseface.stages.artefacts import FeatureCache, read_weights
 from poseface.stages.export import export_model
 from poseface.stages.features import backbone_features
 from poseface.stages.reconstruction import refit
@@ -48,7 +48,8 @@ def test_the_onnx_model_matches_torch(heads, folder, backbone):
 
     weights = read_weights(tuned)
     expected = (
-        Features.read(features).views[0] @ weights["identity.weight"].T + weights["identity.bias"]
+        FeatureCache(features).read().views[0] @ weights["identity.weight"].T
+        + weights["identity.bias"]
     )
     found = exported(folder, heads, settings, embedding=embedding, reconstruction=tuned)
     assert found.shape == (96, 256)

@@ -65,7 +65,7 @@ def plain_training(net, decoder, pixels, pairs):
 
 def test_cached_and_batched_training_equals_the_plain_way(heads, stored):
     embeddings, features = (folders[:2] for folders in stored)
-    folds = Folds(embeddings, features, VALIDATION, "shared", torch.device("cpu"))
+    folds = Folds.load(embeddings, features, VALIDATION, "shared", torch.device("cpu"))
     training = ReconstructionTraining(folds, SETTINGS, 0, Worker())
     start = copy.deepcopy(training.net)
     fit(training, Worker(), 0, "float32")

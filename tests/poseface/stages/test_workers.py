@@ -4,7 +4,7 @@ import pytest
 import torch
 
 from poseface.location import Location
-from poseface.stages.artefacts import Features
+from poseface.stages.artefacts import FeatureCache
 from support.two_workers import work
 
 
@@ -29,7 +29,7 @@ def test_two_workers_have_the_gradients_and_losses_of_one(ran, stage, rank):
 
 
 def test_two_workers_cache_the_features_of_one(ran):
-    alone, together = (Features.read(ran / f"{count}/features") for count in (1, 2))
+    alone, together = (FeatureCache(ran / f"{count}/features").read() for count in (1, 2))
     assert together.labels == alone.labels
     torch.testing.assert_close(together.views, alone.views)
 

@@ -7,11 +7,16 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from poseface.data.columns import LABELS
+from poseface.data.poses import degrees_of
 from poseface.data.writing import write_parquet
 from poseface.errors import InputError
 from poseface.location import Location
 
 FORMAT = 1
+MIRRORED = "mirrored_embedding"
+_VIEWS = ("embedding", MIRRORED)
+_LABELS_READ = ["identity", "yaw_deg", "pitch_deg", "source", "split", "synthetic"]
 _FORMAT_KEY = b"posetune.embeddings"
 
 
@@ -23,9 +28,54 @@ def to_matrix(column: pa.Array) -> NDArray[np.float32]:
     return np.asarray(column.flatten()).reshape(len(column), -1)
 
 
-def write_embeddings(labels: pa.Table, embeddings: NDArray[np.float32], file: Location) -> None:
-    table = labels.append_column("embedding", to_column(embeddings).cast(pa.list_(pa.float32())))
-    write_parquet(table.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}), file)
+def write_embeddings(labels: pa.Table, views: NDArray[np.float32], file: Location) -> None:
+    """`views` is [views, faces, features]: the faces', and then perhaps their mirror images'."""
+    for name, view in zip(_VIEWS, views, strict=False):
+        labels = labels.append_column(name, to_column(view).cast(pa.list_(pa.float32())))
+    write_parquet(labels.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}), file)
+
+
+def read_embeddings(file: Location, mirrored: bool) -> tuple[pa.Table, NDArray[np.float32]]:
+    """The labels and the views, from `embed` or any tool that writes the same columns."""
+    if not file.is_file():
+        raise InputError(f"{file} is not a file of embeddings. `posetune embed` writes one.")
+    try:
+        stored = pq.ParquetFile(file.open())
+        schema = stored.schema_arrow
+        if (version := int((schema.metadata or {}).get(_FORMAT_KEY, FORMAT))) > FORMAT:
+            raise InputError(f"{file} has format {version}, from a newer posetune. Upgrade.")
+        if missing := [name for name in ("identity", _VIEWS[0]) if name not in schema.names]:
+            raise InputError(f"{file} is not a file of embeddings: it lacks {', '.join(missing)}.")
+        if not stored.metadata.num_rows:
+            raise InputError(f"{file} has no rows.")
+        names = [name for name in _VIEWS[: 1 + mirrored] if name in schema.names]
+        table = stored.read([name for name in (*_LABELS_READ, *names) if name in schema.names])
+        return _labels(table, file), np.stack([_matrix(table, name, file) for name in names])
+    except (pa.ArrowException, ValueError) as error:
+        raise InputError(f"{file} cannot be read as embeddings: {error}") from error
+
+
+def _labels(table: pa.Table, file: Location) -> pa.Table:
+    absent = pa.nulls(len(table))
+    columns = [table[name] if name in table.column_names else absent for name in _LABELS_READ]
+    labels = pa.table(columns, _LABELS_READ).cast(pa.schema(map(LABELS.field, _LABELS_READ)))
+    if nameless := labels["identity"].null_count:
+        raise InputError(f"{file}: {nameless} rows have no identity.")
+    for name in ("yaw_deg", "pitch_deg"):
+        if (np.abs(degrees_of(labels, name)) > 180).any():
+            raise InputError(f"{file}: {name} must lie between -180 and 180.")
+    return labels
+
+
+def _matrix(table: pa.Table, name: str, file: Location) -> NDArray[np.float32]:
+    column = table[name].cast(pa.large_list(pa.float32())).combine_chunks()
+    lengths = np.diff(np.from_dlpack(column.offsets))
+    if column.null_count or lengths.min() < max(lengths.max(), 1):
+        raise InputError(f"{file}: every row's {name} must be a list of the same length.")
+    values = column.flatten()
+    if values.null_count or not np.isfinite(matrix := np.from_dlpack(values)).all():
+        raise InputError(f"{file}: {name} holds values that are not finite numbers.")
+    return np.asarray(matrix, np.float32).reshape(len(column), -1)
 
 
 def refuse_to_overwrite(file: Location, table: Location) -> None:

@@ -8,17 +8,17 @@ FRONTAL_DEG = 5
 BIN_DEG = 15
 
 
-def _degrees(labels: pa.Table, angle: str) -> NDArray[np.float64]:
+def degrees_of(labels: pa.Table, angle: str) -> NDArray[np.float64]:
     # Rounded, so that an angle converted from radians stays in its bin.
     return np.asarray(labels[angle].to_numpy(), np.float64).round(2)
 
 
 def is_frontal(labels: pa.Table) -> NDArray[np.bool_]:
-    return np.abs(_degrees(labels, "yaw_deg")) <= FRONTAL_DEG
+    return np.abs(degrees_of(labels, "yaw_deg")) <= FRONTAL_DEG
 
 
 def is_turned(labels: pa.Table) -> NDArray[np.bool_]:
-    return np.abs(_degrees(labels, "yaw_deg")) > FRONTAL_DEG
+    return np.abs(degrees_of(labels, "yaw_deg")) > FRONTAL_DEG
 
 
 def yaw_bins(labels: pa.Table) -> NDArray[np.int64]:
@@ -28,6 +28,6 @@ def yaw_bins(labels: pa.Table) -> NDArray[np.int64]:
 
 def signed_bins(labels: pa.Table, angle: str) -> NDArray[np.float64]:
     """Such bins to both sides of a frontal one, 0. An unknown angle's is NaN."""
-    degrees = _degrees(labels, angle)
+    degrees = degrees_of(labels, angle)
     ends = np.sign(degrees) * np.ceil(np.abs(degrees) / BIN_DEG) * BIN_DEG
     return np.where(np.abs(degrees) <= FRONTAL_DEG, 0, ends)

@@ -1,7 +1,7 @@
 """The faces that one stage works on: chosen people of the target table, and all of the others."""
 
 import tempfile
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 from poseface.data.images import decode, resize
 from poseface.data.table import FaceTable, Rows
 from poseface.data.threads import in_batches, in_threads
+from poseface.errors import InputError, suggest
 from poseface.location import Location
 
 Pixels = NDArray[np.uint8]
@@ -19,6 +20,7 @@ Runs = tuple[tuple[int, int], ...]
 """Rows of one table, as the start and the end of each unbroken run."""
 
 _BATCH = 64
+_AFTER_PREFIX = "\x1f"
 
 
 class Selection:
@@ -80,6 +82,13 @@ def views_of(pixels: Pixels, mirrored: bool) -> list[Pixels]:
     return [pixels, np.ascontiguousarray(pixels[:, :, ::-1])] if mirrored else [pixels]
 
 
+def from_afar(pixels: Pixels, side_px: int | None) -> Pixels:
+    """As a distant camera would see them: shrunk to this side, and enlarged again."""
+    if side_px is None or side_px >= pixels.shape[1]:
+        return pixels
+    return np.stack([resize(resize(each, side_px, side_px), *each.shape[:2]) for each in pixels])
+
+
 def to_runs(mask: NDArray[np.bool_]) -> Runs:
     edges = np.flatnonzero(np.diff(mask, prepend=False, append=False)).tolist()
     return tuple(zip(edges[::2], edges[1::2], strict=True))
@@ -90,11 +99,32 @@ def is_among(labels: pa.Table, people: Collection[str]) -> NDArray[np.bool_]:
     return np.array(pc.is_in(labels["identity"], pa.array(list(people), pa.string())), bool)
 
 
+def is_of_another(labels: pa.Table) -> NDArray[np.bool_]:
+    """Which rows of a selection are not the target's."""
+    return np.array(pc.match_substring(labels["identity"], _AFTER_PREFIX), bool)
+
+
+def labelled(labels: pa.Table, wanted: Mapping[str, Sequence[str]]) -> NDArray[np.bool_]:
+    """Which rows have one of the values given for each column. No value means any."""
+    rows = np.ones(len(labels), bool)
+    for name, given in wanted.items():
+        values = [given] if isinstance(given, str) else list(given)
+        present = labels[name].drop_null().unique().to_pylist()
+        if absent := [value for value in values if value not in present]:
+            hint = suggest(absent[0], present) if present else "The table has no such labels."
+            raise InputError(f"No face has the {name} {absent[0]}. {hint}")
+        if values:
+            rows &= np.array(pc.is_in(labels[name], pa.array(values)), bool)
+    if not rows.any():
+        raise InputError(f"No face has both that {' and that '.join(wanted)}.")
+    return rows
+
+
 def class_numbers(labels: pa.Table) -> NDArray[np.int64]:
     """Each row's place in a classifier over these people, who are in order of name."""
     return np.asarray(pc.rank(labels["identity"], tiebreaker="dense"), np.int64) - 1
 
 
 def _prefixed(labels: pa.Table, number: int) -> pa.Table:
-    names = pc.binary_join_element_wise(str(number), labels["identity"], "\x1f")
+    names = pc.binary_join_element_wise(str(number), labels["identity"], _AFTER_PREFIX)
     return labels.set_column(labels.schema.get_field_index("identity"), "identity", names)

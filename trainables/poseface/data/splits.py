@@ -84,6 +84,10 @@ def read_marks(labels: pa.Table) -> Marks | None:
     return Marks(test, frozenset() if validation & marked("train") else validation)
 
 
+def in_seeded_order(people: Collection[str], seed: int) -> list[str]:
+    return sorted(people, key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
+
+
 def split_people(
     people: Collection[str],
     scorable: Collection[str],
@@ -97,7 +101,7 @@ def split_people(
     The deal depends on the names and the seed alone, not on the order of rows. `faces` counts all
     of a study's tables, since every fold trains a trunk on them.
     """
-    order = sorted(scorable, key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
+    order = in_seeded_order(scorable, seed)
     testing = marks.test if marks else set(order[: round(settings.test * len(order))])
     rest = [name for name in order if name not in testing]
     marked = [name for name in rest if marks and name in marks.validation]

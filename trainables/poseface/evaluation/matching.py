@@ -19,6 +19,8 @@ def margins(embeddings: Tensor, lineup: Lineup) -> NDArray[np.float32]:
     The probe is a rank-1 hit exactly when this is above zero, so a tie is a miss.
     `embeddings` is [rows, features].
     """
+    if not len(lineup.gallery):
+        return np.full(len(lineup.probes), -1, np.float32)
     person = torch.as_tensor(lineup.person, device=embeddings.device)
     gallery, enrolled = normalize(embeddings[lineup.gallery].float()), person[lineup.gallery]
     found = []

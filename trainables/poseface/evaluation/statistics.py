@@ -10,9 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
+FEWEST_TEST_PEOPLE = 10
+"""Below this, posetune recommends nothing."""
 _TAIL = 0.025
 _IMAGINED_PEOPLE = 0.1
 
+Hits = NDArray[np.bool_] | NDArray[np.float64]
+"""For each probe, a hit or a miss, or its share of hits over several draws."""
 Verdict = Literal["better", "worse", "equivalent", "inconclusive"]
 
 
@@ -53,7 +57,7 @@ class Probes:
             by_yaw[str(end)] = within.accuracy(hits[rows])
         return Accuracies(mean=self.accuracy(hits), by_abs_yaw=by_yaw)
 
-    def accuracy(self, hits: NDArray[np.bool_]) -> Accuracy:
+    def accuracy(self, hits: Hits) -> Accuracy:
         """Korn and Graubard's interval: Clopper and Pearson's, at the effective sample size."""
         mean, variance, people = self._estimate(hits)
         low, high = 0.0, 1.0
@@ -69,9 +73,7 @@ class Probes:
             rank1=mean, low=low, high=high, probes=len(hits), gallery_people=self.gallery_people
         )
 
-    def difference(
-        self, hits: NDArray[np.bool_], baseline: NDArray[np.bool_], margin: float
-    ) -> Difference:
+    def difference(self, hits: Hits, baseline: Hits, margin: float) -> Difference:
         """A paired t interval. `equivalent` means that it lies within ±`margin`."""
         gain, variance, people = self._estimate(hits.astype(float) - baseline)
         # One imagined disagreement each way (after Agresti and Min): two models that agree on a

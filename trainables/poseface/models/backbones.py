@@ -4,7 +4,9 @@ import torch
 from torch import Tensor, nn
 
 from poseface.errors import InputError
+from poseface.location import Location
 from poseface.models.casia import casia_net
+from poseface.models.iresnet import BLOCKS, IResNet, load_iresnet
 from poseface.models.settings import BackboneSettings
 
 
@@ -13,6 +15,10 @@ def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
     torch.manual_seed(seed)
     if settings.backbone == "casia":
         return casia_net(settings.width)
+    if settings.is_file:
+        return load_iresnet(Location.of(settings.backbone), settings.input_px)
+    if settings.backbone.startswith("iresnet"):
+        return IResNet(BLOCKS[int(settings.backbone.removeprefix("iresnet"))], settings.input_px)
     from poseface.models.timm_model import TimmModel  # timm takes seconds to import.
 
     name = settings.backbone.removeprefix("timm/")

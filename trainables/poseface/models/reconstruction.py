@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
-from poseface.models.embedding import IDENTITY, NON_IDENTITY, RICH
-
 Weights = Mapping[str, Tensor]
+
+_HIDDEN = 512
 
 
 class Reconstructions(NamedTuple):
@@ -47,10 +47,12 @@ class ReconstructionNet(nn.Module):
         super().__init__()
         self.identity = StackedLinear(folds, "identity.")
         self.non_identity = StackedLinear(folds, "non_identity.")
+        _, rich, identity = self.identity.weight.shape
+        both = identity + self.non_identity.weight.shape[2]
         self.decoder = nn.Sequential(
-            StackedLinear([nn.Linear(IDENTITY + NON_IDENTITY, RICH).state_dict()] * len(folds)),
+            StackedLinear([nn.Linear(both, _HIDDEN).state_dict()] * len(folds)),
             nn.ReLU(),
-            StackedLinear([nn.Linear(RICH, RICH).state_dict()] * len(folds)),
+            StackedLinear([nn.Linear(_HIDDEN, rich).state_dict()] * len(folds)),
         )
         # Folds differ in their number of people. A logit of -inf takes the padding out of softmax.
         classifiers = [fold["classifier.weight"] for fold in folds]

@@ -8,15 +8,18 @@ from poseface.data.face import CROP_PX
 from poseface.settings import Settings
 
 _CASIA_PX = 100
+_BUILT_IN = ("casia", "iresnet18", "iresnet34", "iresnet50", "iresnet100")
+_FILES = (".onnx", ".pth", ".pt")
 
 
 class BackboneSettings(Settings):
     backbone: str = "casia"
-    """`casia`, `timm/NAME`, or the path of a recogniser's `.onnx` file, which stays frozen."""
+    """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, the path of an iResNet's `.pth` file, or
+    the path of a recogniser's `.onnx` file, which stays frozen."""
     pretrained: bool = True
     """Start a timm model from its published weights."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
-    """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for timm models.
+    """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for the rest.
     An ONNX recogniser uses its own."""
     width: float = Field(1.0, ge=1 / 16, le=4)
     """Multiplies CASIA-Net's channel counts."""
@@ -24,9 +27,13 @@ class BackboneSettings(Settings):
     @field_validator("backbone")
     @classmethod
     def _is_known_kind(cls, name: str) -> str:
-        if name == "casia" or name.startswith("timm/") or name.lower().endswith(".onnx"):
+        if name in _BUILT_IN or name.startswith("timm/") or name.lower().endswith(_FILES):
             return name
-        raise ValueError("must be casia, timm/NAME or the path of an .onnx file")
+        raise ValueError(f"must be {', '.join(_BUILT_IN)}, timm/NAME, or an .onnx or .pth file")
+
+    @property
+    def is_file(self) -> bool:
+        return self.backbone.lower().endswith(_FILES)
 
     @property
     def frozen(self) -> bool:

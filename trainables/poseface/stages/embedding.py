@@ -12,18 +12,17 @@ from poseface.evaluation.lineup import Captures, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
+from poseface.models.backbones import build_backbone, feature_count
 from poseface.models.embedding import LANDMARKS, POSE, EmbeddingNet, Predictions
 from poseface.models.losses import embedding_terms
-from poseface.stages.artefacts import write_weights
+from poseface.stages.artefacts import FeatureCache, write_weights
 from poseface.stages.augmentation import geometry_of, move_geometry, normalisation
 from poseface.stages.lanes import Lanes
-from poseface.stages.loop import Batch, Training, fit
+from poseface.stages.loop import Batch, Training, fit, on_device
 from poseface.stages.precision import autocast
 from poseface.stages.settings import EmbeddingSettings
 from poseface.stages.sources import Cached, Photos
 from poseface.stages.worker import History, Worker
-
-_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
 
 
 def train_embedding(
@@ -81,11 +80,17 @@ class EmbeddingTraining(Training):
         self._share = worker.share(self._lanes.count)
         needed = held_out & (worker.rank == 0)
         needed[rows[self._lanes.faces_of(self._share)]] = True
-        self._source = (
-            Cached(frozen_features, np.flatnonzero(needed), worker.device)
-            if frozen_features
-            else Photos(faces, np.flatnonzero(needed), settings, worker.device)
-        )
+        self._source: Cached | Photos
+        if frozen_features:
+            cache = FeatureCache(frozen_features)
+            self._source = Cached(cache, np.flatnonzero(needed), worker.device)
+            torch.manual_seed(seed)
+            backbone: nn.Module = nn.Identity()
+            features = cache.width
+        else:
+            self._source = Photos(faces, np.flatnonzero(needed), settings.input_px, worker.device)
+            backbone = build_backbone(settings, seed)
+            features = feature_count(backbone, settings)
 
         classes = class_numbers(labels)
         self._rows = self._on_device(rows)
@@ -95,10 +100,8 @@ class EmbeddingTraining(Training):
         augmented = move_geometry(self._geometry, mirror, shift_px / settings.input_px)
         self._mean, self._deviation = normalisation(self._geometry, augmented)
 
-        self.net = EmbeddingNet(*self._source.backbone(seed), people=int(classes.max()) + 1)
-        if worker.device.type == "cuda" and worker.world_size > 1:
-            self.net = nn.SyncBatchNorm.convert_sync_batchnorm(self.net)
-        self.net.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.net = on_device(EmbeddingNet(backbone, features, int(classes.max()) + 1), worker)
+        self.frozen_batch_norm = settings.freeze_batch_norm
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         random = np.random.default_rng([self._seed, epoch])
@@ -139,16 +142,12 @@ class EmbeddingTraining(Training):
     def finished(self, history: History) -> bool:
         return len(history) > self._settings.epochs
 
-    def set_training_mode(self) -> None:
-        self.net.train()
-        for module in self.net.modules():
-            if self._settings.freeze_batch_norm and isinstance(module, _BATCH_NORMS):
-                module.eval()
-
     def _draw_moves(
         self, random: np.random.Generator, shape: Sequence[int]
     ) -> tuple[Tensor, Tensor]:
-        limit = self._source.max_shift_px
+        limit = (
+            0 if self._settings.frozen else round(self._settings.shift * self._settings.input_px)
+        )
         mirror = (random.random(shape) < 0.5) & self._settings.mirror
         shift_px = random.integers(-limit, limit, (*shape, 2), endpoint=True)
         return self._on_device(mirror), self._on_device(shift_px)

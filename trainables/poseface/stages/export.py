@@ -34,15 +34,15 @@ def export_model(
     if settings.frozen:
         model = onnx.load_from_string(Location.of(settings.backbone).read_bytes())
     else:
-        model = _to_onnx(net.backbone if net else build_backbone(settings, seed), settings.input_px)
+        model = to_onnx(net.backbone if net else build_backbone(settings, seed), settings.input_px)
     if net:
         if reconstruction:
             net.load_state_dict(read_weights(reconstruction), strict=False)
-        _append_linear(model, *_head_as_linear(net))
+        append_linear(model, *_head_as_linear(net))
     (out / "model.onnx").write_bytes(model.SerializeToString())
 
 
-def _to_onnx(backbone: nn.Module, side_px: int) -> onnx.ModelProto:
+def to_onnx(backbone: nn.Module, side_px: int) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
@@ -70,7 +70,7 @@ def _head_as_linear(net: EmbeddingNet) -> tuple[Tensor, Tensor]:
     return net.identity.weight @ rich.weight, net.identity(rich.bias)
 
 
-def _append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None:
+def append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None:
     graph = model.graph
     features = graph.output.pop().name
     # The backbone may itself be an exported model, so the new names must be new to it too.

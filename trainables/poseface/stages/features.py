@@ -4,23 +4,24 @@ They run in float32, as the exported model does.
 """
 
 from collections.abc import Callable, Sequence
-from itertools import islice
 
 import numpy as np
+import pyarrow as pa
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
-from poseface.data.selection import Pixels, Runs, Selection, views_of
+from poseface.data.selection import Pixels, Runs, Selection, from_afar, views_of
+from poseface.data.table import Rows
 from poseface.errors import DivergedError
 from poseface.location import Location
 from poseface.models.backbones import build_backbone, to_input
 from poseface.models.recogniser import Recogniser
 from poseface.models.settings import BackboneSettings
-from poseface.stages.artefacts import Features
+from poseface.stages.artefacts import FeatureCache, Features
 from poseface.stages.trunk import load_embedding_net
 from poseface.stages.worker import Worker
 
-_FACES_A_FILE = 16384
+_VALUES_A_FILE = 2**24
 
 
 @torch.no_grad()
@@ -36,13 +37,9 @@ def backbone_features(
     barred: Sequence[Runs] = (),
 ) -> None:
     """The output of the backbone as it starts."""
+    net = nn.Identity() if settings.frozen else build_backbone(settings, seed).eval()
     faces = Selection(tables, people, barred)
-    if settings.frozen:
-        model = Recogniser(Location.of(settings.backbone), threads=torch.get_num_threads())
-        _cache(out, worker, faces, model.size, mirrored, lambda p: torch.from_numpy(model(p)))
-    else:
-        net = build_backbone(settings, seed).eval().to(worker.device)
-        _cache(out, worker, faces, (settings.input_px,) * 2, mirrored, _on_pixels(net, worker))
+    cache_features(out, worker, faces, settings, net.to(worker.device), mirrored)
 
 
 @torch.no_grad()
@@ -61,36 +58,56 @@ def rich_features(
     """A trained trunk's rich embedding. A frozen backbone's part is `frozen_features`."""
     net = load_embedding_net(embedding, settings).to(worker.device)
     if frozen_features is None:
-        faces, size = Selection(tables, people, barred), (settings.input_px,) * 2
-        _cache(out, worker, faces, size, mirrored, _on_pixels(net.trunk, worker))
-        return
-    for first_row, cached in islice(
-        Features.parts(frozen_features), worker.rank, None, worker.world_size
-    ):
-        views = [net.trunk(view.to(worker.device)) for view in cached.views]
-        Features(cached.labels, torch.stack(views)).write(out, first_row)
+        cache_features(
+            out, worker, Selection(tables, people, barred), settings, net.trunk, mirrored
+        )
+    else:
+        cache = FeatureCache(frozen_features)
+        cache_outputs(out, worker, cache, np.arange(len(cache.labels)), net.trunk)
 
 
-def _on_pixels(net: Callable[[Tensor], Tensor], worker: Worker) -> Callable[[Pixels], Tensor]:
-    return lambda pixels: net(to_input(torch.from_numpy(pixels).to(worker.device))).cpu()
-
-
-def _cache(
+def cache_features(
     out: Location,
     worker: Worker,
     faces: Selection,
-    size: tuple[int, int],
+    settings: BackboneSettings,
+    net: Callable[[Tensor], Tensor],
     mirrored: bool,
-    embed: Callable[[Pixels], Tensor],
+    distant_px: int | None = None,
 ) -> None:
+    """`net` takes the images, or else the output of the ONNX recogniser that `settings` name."""
+    threads = torch.get_num_threads()
+    recogniser = Recogniser(Location.of(settings.backbone), threads) if settings.frozen else None
+    size = recogniser.size if recogniser else (settings.input_px, settings.input_px)
+
+    def embed(pixels: Pixels) -> Tensor:
+        if recogniser:
+            return net(torch.from_numpy(recogniser(pixels)).to(worker.device)).cpu()
+        return net(to_input(torch.from_numpy(pixels).to(worker.device))).cpu()
+
     share = np.arange(len(faces))[worker.share(len(faces))]
-    for start in range(0, len(share), _FACES_A_FILE):
-        rows = share[start : start + _FACES_A_FILE]
-        batches = [
-            torch.stack([embed(view) for view in views_of(pixels, mirrored)])
-            for pixels in faces.batches(size, rows)
-        ]
-        features = torch.cat(batches, dim=1)
-        if not features.isfinite().all():
-            raise DivergedError("the network's features are not finite")
-        Features(faces.labels.slice(rows[0], len(rows)), features).write(out, rows[0])
+    batches, first, end = [], 0, 0
+    for pixels in faces.batches(size, share):
+        views = views_of(pixels, mirrored) + ([from_afar(pixels, distant_px)] if distant_px else [])
+        batches.append(torch.stack(list(map(embed, views))))
+        end += len(pixels)
+        if end == len(share) or len(batches) * batches[0].numel() >= _VALUES_A_FILE:
+            _write(out, share[first], faces.labels.take(share[first:end]), torch.cat(batches, 1))
+            batches, first = [], end
+
+
+def cache_outputs(
+    out: Location, worker: Worker, cache: FeatureCache, rows: Rows, net: Callable[[Tensor], Tensor]
+) -> None:
+    """Of a network that takes cached features."""
+    step = max(1, _VALUES_A_FILE // (cache.views * cache.width))
+    for start in range(worker.rank * step, len(rows), worker.world_size * step):
+        cached = cache.read(rows[start : start + step])
+        views = torch.stack([net(view.to(worker.device)) for view in cached.views])
+        _write(out, start, cached.labels, views)
+
+
+def _write(out: Location, first_row: int, labels: pa.Table, views: Tensor) -> None:
+    if not views.isfinite().all():
+        raise DivergedError("the network's features are not finite")
+    Features(labels, views).write(out, first_row)

@@ -1,4 +1,4 @@
-"""The training loop of every stage: Adam, mixed precision, data parallelism and resuming.
+"""The training loop of every stage: mixed precision, data parallelism and resuming.
 
 Randomness is drawn from the seed and the epoch's number. So a checkpoint needs no random state,
 and any number of workers sees the same global batches.
@@ -11,7 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
@@ -26,6 +26,9 @@ from poseface.stages.precision import autocast, training_dtype
 from poseface.stages.settings import Precision
 from poseface.stages.worker import History, Worker
 
+Net = TypeVar("Net", bound=nn.Module)
+
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
 _STEPS_BETWEEN_CHECKS = 20
 """Looking at the loss makes the host wait for a GPU, so it is not done every step."""
 
@@ -46,6 +49,7 @@ class Training(ABC):
     net: nn.Module
     weights: dict[str, float]
     """Of each loss term."""
+    frozen_batch_norm = False
 
     @abstractmethod
     def batches(self, epoch: int) -> Iterator[Batch]: ...
@@ -64,8 +68,22 @@ class Training(ABC):
     @abstractmethod
     def finished(self, history: History) -> bool: ...
 
+    def optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.net.parameters(), fused=True)
+
     def set_training_mode(self) -> None:
         self.net.train()
+        for module in self.net.modules():
+            if self.frozen_batch_norm and isinstance(module, _BATCH_NORMS):
+                module.eval()
+
+
+def on_device(net: Net, worker: Worker) -> Net:
+    """In the layout that convolutions are fastest in, and with batch norm shared among GPUs."""
+    if worker.device.type == "cuda" and worker.world_size > 1:
+        net = nn.SyncBatchNorm.convert_sync_batchnorm(net)
+    net.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return net
 
 
 def fit(training: Training, worker: Worker, seed: int, precision: Precision) -> History:
@@ -116,7 +134,7 @@ class _Stepper:
         self._net = (
             training.net if worker.world_size == 1 else DistributedDataParallel(training.net)
         )
-        self._optimiser = torch.optim.Adam(training.net.parameters(), fused=True)
+        self._optimiser = training.optimiser()
         narrow = training_dtype(precision, worker.device) == torch.float16
         self._scaler = torch.GradScaler(worker.device.type, enabled=narrow)
 

@@ -1,6 +1,7 @@
 """The reconstruction stage: trains Peng et al.'s equation 3 on a frozen trunk's cached features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
 from functools import lru_cache
 from math import ceil
 
@@ -10,13 +11,13 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from poseface.data.selection import is_among
-from poseface.evaluation.lineup import Captures, line_up
+from poseface.evaluation.lineup import Captures, Lineup, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.models.losses import reconstruction_terms
-from poseface.models.reconstruction import ReconstructionNet, Reconstructions
-from poseface.stages.artefacts import Features, read_weights, write_weights
+from poseface.models.reconstruction import ReconstructionNet, Reconstructions, Weights
+from poseface.stages.artefacts import FeatureCache, read_weights, write_weights
 from poseface.stages.loop import Batch, Training, fit
 from poseface.stages.pairs import Pairs
 from poseface.stages.settings import ReconstructionSettings
@@ -54,7 +55,7 @@ def refit(
     seed: int,
 ) -> History:
     """Train on everyone for exactly `settings.epochs`. Weights are named as `EmbeddingNet`'s."""
-    folds = Folds([embedding], [features], [()], "shared", worker.device)
+    folds = Folds.load([embedding], [features], [()], "shared", worker.device)
     training = ReconstructionTraining(folds, settings, seed, worker)
     history = fit(training, worker, seed, settings.precision)
     if worker.rank == 0:
@@ -62,43 +63,47 @@ def refit(
     return history
 
 
+@dataclass(frozen=True)
 class Folds:
     """What the trials on one set of trunks have in common. Every fold holds the same faces."""
 
-    def __init__(
-        self,
+    heads: Sequence[Weights]
+    rich: Tensor
+    """[folds, faces and then their mirrors, features]"""
+    pairs: Sequence[Pairs]
+    lineups: Sequence[Lineup]
+    validation_rich: Tensor
+    """[folds, the rows of the fold's lineup, features]"""
+
+    @classmethod
+    def load(
+        cls,
         embeddings: Sequence[Location],
         features: Sequence[Location],
         validation: Sequence[Sequence[str]],
         captures: Captures,
         device: torch.device,
-    ) -> None:
-        self.heads = [
-            {
-                name: tensor
-                for name, tensor in read_weights(folder).items()
-                if name.startswith(_HEADS)
-            }
-            for folder in embeddings
-        ]
-        cached = [Features.read(folder) for folder in features]
+    ) -> "Folds":
+        cached = [FeatureCache(folder).read() for folder in features]
         labels = cached[0].labels
         held_out = [is_among(labels, people) for people in validation]
-        self.rich = torch.stack([fold.views.flatten(0, 1) for fold in cached]).to(device)
-        """[folds, faces and then their mirrors, 512]"""
-        self.pairs = [Pairs(labels, ~rows) for rows in held_out]
-        self.lineups = [line_up(labels.filter(rows), captures) for rows in held_out if rows.any()]
-        self.validation_rich = pad_sequence(
-            [
-                fold.views[0, torch.tensor(rows)]
-                for fold, rows in zip(cached, held_out, strict=True)
+        folds = zip(cached, held_out, strict=True)
+        return cls(
+            heads=[
+                {name: tensor for name, tensor in weights.items() if name.startswith(_HEADS)}
+                for weights in map(read_weights, embeddings)
             ],
-            True,
-        ).to(device)
+            rich=torch.stack([fold.views.flatten(0, 1) for fold in cached]).to(device),
+            pairs=[Pairs(labels, ~rows) for rows in held_out],
+            lineups=[line_up(labels.filter(rows), captures) for rows in held_out if rows.any()],
+            validation_rich=pad_sequence(
+                [fold.views[0, torch.tensor(rows)] for fold, rows in folds], batch_first=True
+            ).to(device),
+        )
 
 
 # A warm worker runs trial after trial on the same folds.
-_load_folds = lru_cache(maxsize=1)(Folds)
+_load_folds = lru_cache(maxsize=1)(Folds.load)
 
 
 class ReconstructionTraining(Training):

@@ -12,7 +12,7 @@ from poseface.evaluation.lineup import Captures, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import score
 from poseface.location import Location
-from poseface.stages.artefacts import Features, read_weights
+from poseface.stages.artefacts import FeatureCache, read_weights
 from poseface.stages.worker import History, Worker
 
 
@@ -25,7 +25,7 @@ def validate_untrained(
     captures: Captures,
 ) -> History:
     """Score the backbone's own features on the folds, exactly as a trial is scored."""
-    cached = Features.read(features)
+    cached = FeatureCache(features).read()
     lineups = [
         line_up(cached.labels, captures, is_among(cached.labels, fold)) for fold in validation
     ]
@@ -46,7 +46,7 @@ def score_test_people(
     """Write `probes.parquet`: a row a probe, with its margin under each of the three models."""
     if worker.rank != 0:
         return
-    untrained, rich = Features.read(backbone_features), Features.read(rich_features)
+    untrained, rich = FeatureCache(backbone_features).read(), FeatureCache(rich_features).read()
     embeddings = {
         "untrained": untrained.views[0],
         "embedding": _identity(rich.views[0], embedding),

@@ -1,4 +1,4 @@
-"""The settings of the two training stages. This module loads no torch, so planning stays quick."""
+"""The settings of the training stages. This module loads no torch, so planning stays quick."""
 
 from typing import Literal, Self
 
@@ -69,3 +69,34 @@ class ReconstructionSettings(Settings):
         if self.gamma_identity == self.gamma_self == self.gamma_cross == 0:
             raise ValueError("needs at least one γ above zero")
         return self
+
+
+class FineTuningSettings(Settings):
+    """ArcFace on a pose set. The loss's defaults are those of Ung et al.'s code."""
+
+    layers: Literal["last", "all"] = "last"
+    """The last layer alone, on cached features and with batch norm frozen, or the whole network."""
+    epochs: int = Field(10, ge=1)
+    """Passes over the set's faces."""
+    batch_size: int = Field(16, ge=2)
+    """Faces a step, over all workers together."""
+    optimiser: Literal["adam", "sgd"] = "adam"
+    """SGD has a momentum of 0.9."""
+    learning_rate: float = Field(3e-4, gt=0)
+    weight_decay: float = Field(5e-4, ge=0)
+    scale: float = Field(64, gt=0)
+    """Multiplies the cosines."""
+    margin_rad: float = Field(0.5, ge=0, le=1.5)
+    """Is added to the angle between a face and its own person's centre."""
+    focus: float = Field(2, ge=0)
+    """Focal loss's exponent. 0 is plain cross-entropy."""
+    freeze_batch_norm: bool = False
+    """Keep batch-norm statistics as they start, even when the whole network trains."""
+    precision: Precision = "auto"
+    """As for the embedding."""
+
+
+class TrainingSet(Settings):
+    poses: str
+    mirror: bool
+    """Whether each turned face's mirror image trains too, standing in for the opposite side."""

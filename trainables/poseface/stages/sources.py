@@ -1,33 +1,26 @@
-"""What the embedding stage trains on: images, or a frozen backbone's features of them."""
+"""What a stage trains on: images, or a frozen network's features of them."""
 
+import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from poseface.data.selection import Selection
 from poseface.data.table import Rows
-from poseface.location import Location
-from poseface.models.backbones import build_backbone, feature_count, to_input
-from poseface.stages.artefacts import Features
+from poseface.models.backbones import to_input
+from poseface.stages.artefacts import FeatureCache
 from poseface.stages.augmentation import move_pixels
-from poseface.stages.settings import EmbeddingSettings
+
+_MOST_VALUES_HELD = 2**28
 
 
 class Photos:
     """The images of these rows, for a backbone that trains."""
 
-    def __init__(
-        self, faces: Selection, rows: Rows, settings: EmbeddingSettings, device: torch.device
-    ) -> None:
-        self._pixels = torch.from_numpy(faces.pixels((settings.input_px,) * 2, rows))
-        self._settings, self._device = settings, device
-        self.max_shift_px = round(settings.shift * settings.input_px)
+    def __init__(self, faces: Selection, rows: Rows, side_px: int, device: torch.device) -> None:
+        self._pixels, self._device = torch.from_numpy(faces.pixels((side_px,) * 2, rows)), device
         if device.type == "cuda" and self._pixels.nbytes < torch.cuda.mem_get_info()[0] / 4:
             self._pixels = self._pixels.to(device)
         self._rows = torch.as_tensor(rows, device=device)
-
-    def backbone(self, seed: int) -> tuple[nn.Module, int]:
-        backbone = build_backbone(self._settings, seed)
-        return backbone, feature_count(backbone, self._settings)
 
     def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
         places = torch.searchsorted(self._rows, rows).to(self._pixels.device)
@@ -35,17 +28,17 @@ class Photos:
 
 
 class Cached:
-    """A frozen backbone's features of these rows."""
+    """The features of these rows, which cannot be shifted. Over a gigabyte, they stay on disk."""
 
-    max_shift_px = 0
-
-    def __init__(self, features: Location, rows: Rows, device: torch.device) -> None:
-        self._views = Features.read(features, rows).views.to(device)
-        self._rows = torch.as_tensor(rows, device=device)
-
-    def backbone(self, seed: int) -> tuple[nn.Module, int]:
-        torch.manual_seed(seed)
-        return nn.Identity(), self._views.shape[2]
+    def __init__(self, cache: FeatureCache, rows: Rows, device: torch.device) -> None:
+        self._cache, self._rows = cache, torch.as_tensor(rows, device=device)
+        fits = cache.views * len(rows) * cache.width <= _MOST_VALUES_HELD
+        self._views = cache.read(rows).views.to(device) if fits else None
 
     def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
-        return self._views[mirror.long(), torch.searchsorted(self._rows, rows)]
+        if self._views is not None:
+            return self._views[mirror.long(), torch.searchsorted(self._rows, rows)]
+        batch = np.empty((len(rows), 1, self._cache.width), np.float32)
+        for row, view, place in zip(rows.cpu().numpy(), mirror.tolist(), batch, strict=True):
+            self._cache.copy(view, row[None], place)
+        return torch.from_numpy(batch[:, 0]).to(rows.device)

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass
 from enum import IntEnum
+from itertools import product
 
 import numpy as np
 from pydantic import Field
@@ -27,6 +28,8 @@ class RenderSettings(Settings):
     """Photos of each person with |yaw| over 5°, spread over both sides and 15° bins up to 90°."""
     max_pitch_deg: float = Field(default=15.0, ge=0, le=45)
     """Pitch is uniform within this angle of level."""
+    grid_deg: float = Field(default=0, ge=0, le=90)
+    """If above 0, each capture has instead one photo at every multiple of this in yaw and pitch."""
     seed: int = Field(default=0, ge=0)
     """Another seed gives other people."""
 
@@ -62,11 +65,18 @@ class View:
 
 
 def plan_views(settings: RenderSettings) -> list[View]:
-    """Every photo, person by person, with each person's frontal views first."""
+    """Every photo, person by person. Off a grid, each person's frontal views come first."""
     return [view for person in range(settings.people) for view in _views_of(person, settings)]
 
 
 def _views_of(person: int, settings: RenderSettings) -> list[View]:
+    if step := settings.grid_deg:
+        yaws, pitches = (
+            [step * n for n in range(-int(end / step), int(end / step) + 1)]
+            for end in (90, settings.max_pitch_deg)
+        )
+        grid = enumerate(product(yaws, pitches, CAPTURES))
+        return [View(person, number, *shot) for number, shot in grid]
     rng = Stream.VIEWS.generator(settings.seed, person)
     shots = [
         (rng.uniform(-FRONTAL_YAW_DEG, FRONTAL_YAW_DEG), CAPTURES[index % 2])

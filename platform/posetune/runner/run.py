@@ -1,10 +1,11 @@
-"""Runs a study from start to finish. Resuming is the same run: whatever is stored is skipped."""
+"""What running any study involves: Ray, stages, the search, MLflow and the outputs."""
 
+from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from functools import partial
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 from poseface.errors import InputError
 from poseface.location import Location
@@ -13,41 +14,30 @@ from posetune.errors import DamagedStageError, StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
 from posetune.progress import console, phase
-from posetune.report.outputs import write_outputs
-from posetune.report.results import Outcome, collect_results
+from posetune.report.outputs import common_results, write_outputs
 from posetune.store.activity import ActivityLog
 from posetune.store.inputs import Inputs, share
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.choice import choose_model, find_winner
-from posetune.study.plan import Plan, check_networks
+from posetune.study.planning import AnyPlan
+from posetune.study.resources import Resources
+from posetune.study.search import Searching
 from posetune.study.stage import ByContent, Stage, with_inputs
 from posetune.study.trial import Trial
 from posetune.tracking.tracker import Tracker
+
+P = TypeVar("P", bound=AnyPlan)
 
 _LOOK_AT_PROGRESS_EVERY_S = 1
 _MOST_REPAIRS = 20
 
 
-def run_study(plan: Plan, storage: Location) -> dict[str, Any]:
-    """Gives what it wrote to `results.json`."""
-    records = StudyStore(storage, plan.study.settings.name)
-    with _LazyRay(plan) as ray:
-        # Everything that can refuse the study comes before the first write.
-        records.refuse_changes(plan.definition())
-        if records.trials_left(plan.study.trials):
-            check_networks(plan.study)
-            ray.cluster()
-        with records.opened(plan.definition()) as study_id:
-            return _Run(plan, records, study_id, ray).run()
-
-
-class _LazyRay(ExitStack):
+class LazyRay(ExitStack):
     """Connects when first needed, so that a finished study never starts Ray."""
 
-    def __init__(self, plan: Plan) -> None:
+    def __init__(self, resources: Resources) -> None:
         super().__init__()
-        self._resources = plan.study.settings.resources
+        self._resources = resources
         self._cluster: Cluster | None = None
 
     def cluster(self) -> Cluster:
@@ -58,14 +48,14 @@ class _LazyRay(ExitStack):
         return self._cluster
 
 
-class _Run:
-    def __init__(self, plan: Plan, records: StudyStore, study_id: str, ray: _LazyRay) -> None:
-        self._plan, self._records, self._ray = plan, records, ray
+class Run(ABC, Generic[P]):
+    def __init__(self, plan: P, records: StudyStore, study_id: str, ray: LazyRay) -> None:
+        self.plan, self.records, self._ray = plan, records, ray
         self._stages = StageStore(records.storage)
         tables = [(t.value, t.content) for t in plan.graph.tables if isinstance(t, ByContent)]
         self._user_files = [*tables, *plan.graph.recognisers.values()]
         digests = [digest for _, digest in self._user_files]
-        self._activity = ActivityLog(records.folder, plan.study.trials, digests, plan.synthetic)
+        self._activity = ActivityLog(records.folder, plan.trials, digests, plan.synthetic)
         self._tracker = Tracker(plan, records, study_id)
         self._reused: set[str] = set()
         self._to_compute: dict[str, Stage] = {}
@@ -77,82 +67,67 @@ class _Run:
                     return self._attempt()
                 except DamagedStageError as error:
                     console.print(f"{error} It will be computed again.")
-        raise StudyError(f"{self._records.storage} keeps damaging what is written to it.")
+        raise StudyError(f"{self.records.storage} keeps damaging what is written to it.")
+
+    @abstractmethod
+    def work(self, inputs: Inputs) -> tuple[dict[str, Any], Location]:
+        """Gives this kind of study's part of `results.json`, and the folder of `model.onnx`."""
+
+    @staticmethod
+    @abstractmethod
+    def render(results: Mapping[str, Any]) -> str:
+        """`report.html`."""
 
     def _attempt(self) -> dict[str, Any]:
         with Inputs(self._stages) as inputs:
             # Disconnecting ends every worker, so that none outlives an attempt that failed.
             with self._ray:
-                self._search()
-                outcome = self._finish(inputs)
+                self._render_heads()
+                results, export = self.work(inputs)
             with phase("Writing the report"):
-                results = collect_results(self._plan, outcome, self._tracker.run_ids())
-                files = write_outputs(self._records.folder, results, outcome)
+                computed = sum(map(self._stages.has, self._to_compute.values()))
+                stages = {"computed": computed, "reused": len(self._reused)}
+                trials, run_ids = self.records.trials(), self._tracker.run_ids()
+                results |= common_results(self.plan, trials, stages, run_ids)
+                files = write_outputs(self.records.folder, results, self.render(results), export)
                 self._tracker.write_results(results, files)
         return results
 
     def _cluster(self) -> Cluster:
         cluster = self._ray.cluster()
         if not cluster.private:
-            share(self._user_files, self._records.storage)
+            share(self._user_files, self.records.storage)
         return cluster
 
-    def _search(self) -> None:
-        plan = self._plan
-        if rendered := self._need(
-            [table for table in plan.graph.tables if isinstance(table, Stage)]
-        ):
+    def _render_heads(self) -> None:
+        if rendered := self._need([t for t in self.plan.graph.tables if isinstance(t, Stage)]):
             with phase("Rendering synthetic heads"):
                 from posetune.execution.stages import compute_here
 
-                compute_here(rendered, self._records)
-        self._compute("Embedding stage", plan.before_search(), Cluster.for_embedding)
+                compute_here(rendered, self.records)
 
+    def search(self, resume: Callable[[Sequence[Trial]], Searching]) -> list[Trial]:
+        """Spend the budget, and give every trial. `resume` makes a search from the stored ones."""
         ended: list[Trial] = []
 
         def note(trial: Trial) -> None:
             self._tracker.watch_trial(trial.number)
             if trial.state != "running":
                 ended.append(trial)
-            if plan.study.searches_embedding:
-                self._need(plan.graph.fold_features(plan.study.at(trial.params).embedding))
+            self._need(self.plan.trial_stages(trial.params))
 
-        for trial in self._records.trials():
+        for trial in (stored := self.records.trials()):
             note(trial)
-        if not (left := self._records.trials_left(plan.study.trials)):
-            return
+        if not (left := self.records.trials_left(self.plan.trials)):
+            return stored
         cluster = self._cluster()
         with phase("Search", "trials", len(ended) + left, len(ended)) as shown:
             from posetune.execution.tune import run_search
 
             with every(_LOOK_AT_PROGRESS_EVERY_S, lambda: shown.update(len(ended), _tally(ended))):
-                run_search(plan, self._records, cluster, note)
+                run_search(self.plan, resume(stored), self.records, cluster, note)
             shown.update(len(ended), _tally(ended))
-
-    def _finish(self, inputs: Inputs) -> Outcome:
-        graph, trials = self._plan.graph, self._records.trials()
-        winner = find_winner(self._plan.study, trials)
-        baseline = graph.baseline(winner.embedding)
-        trunk = graph.features(winner.embedding, fold=None)
-        self._compute("The winner's embedding stage", [trunk, baseline], Cluster.for_embedding)
-        untrained = inputs.record(baseline).history[0]["score"]
-        choice = choose_model(trials, untrained)
-
-        test = graph.test(winner.embedding, winner.reconstruction)
-        export = graph.export(choice.model, winner.embedding, winner.reconstruction)
-        self._records.note_look(test.key, winner.trial)
-        self._compute("Refit, test and export", [test, export], _one_run)
-        computed = sum(map(self._stages.has, self._to_compute.values()))
-        return Outcome(
-            trials=trials,
-            winner=winner,
-            untrained=untrained,
-            choice=choice,
-            test=inputs.output(test),
-            export=inputs.output(export),
-            looks=self._records.looks(),
-            stages={"computed": computed, "reused": len(self._reused)},
-        )
+        return self.records.trials()
 
     def _need(self, stages: Sequence[Stage]) -> list[Stage]:
         """Claim, count and track these stages and their inputs. Gives those still to compute."""
@@ -164,7 +139,7 @@ class _Run:
         self._tracker.watch_stages(needed)
         return missing
 
-    def _compute(
+    def compute(
         self, title: str, stages: Sequence[Stage], allocate: Callable[[Cluster, int], Allocation]
     ) -> None:
         if not (missing := self._need(stages)):
@@ -180,7 +155,7 @@ class _Run:
 
             with every(_LOOK_AT_PROGRESS_EVERY_S, show_epochs):
                 try:
-                    compute_on_train(stages, self._records, partial(allocate, cluster))
+                    compute_on_train(stages, self.records, partial(allocate, cluster))
                 except (InputError, StudyError):
                     raise
                 except Exception as error:
@@ -188,7 +163,7 @@ class _Run:
             show_epochs()
 
 
-def _one_run(cluster: Cluster, jobs: int) -> Allocation:
+def one_run(cluster: Cluster, jobs: int) -> Allocation:
     return cluster.for_both(jobs=1)
 
 

@@ -1,0 +1,61 @@
+"""The command that asks which poses a gallery needs."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from posetune.api.places import Place, lasting
+
+
+def poses(
+    gallery: Place,
+    probes: Place,
+    *,
+    gallery_poses: str = "all",
+    probe_poses: str = "all",
+    by: str = "pose",
+    step_deg: float = 15,
+    objective: str = "mean",
+    tolerance: float = 0.02,
+    max_size: int | None = None,
+    require: str = "none",
+    forbid: str = "none",
+    costs: Mapping[str, float] | Sequence[str] = (),
+    mirrors: bool = False,
+    seed: int = 0,
+    report: Place | None = None,
+) -> dict[str, Any]:
+    """The best set of gallery poses of each size, and the smallest that is as good as all.
+
+    `gallery` and `probes` are files from `embed`. `report` is an HTML file to write.
+    """
+    from pydantic import ValidationError
+
+    from poseface.errors import InputError
+    from poseface.evaluation.pose_sets.files import analyse_files
+    from poseface.evaluation.pose_sets.settings import PoseSettings
+    from poseface.location import Location
+    from poseface.settings import broken_rule
+    from posetune.report.poses.conclusion import gallery_conclusion
+
+    written = {"gallery": gallery_poses, "probes": probe_poses, "by": by, "step_deg": step_deg}
+    written |= {"objective": objective, "tolerance": tolerance, "require": require}
+    written |= {"max_size": "all" if max_size is None else max_size, "forbid": forbid}
+    try:
+        settings = PoseSettings.model_validate(written | {"costs": costs})
+    except ValidationError as error:
+        problem = error.errors()[0]
+        name = str(problem["loc"][0])
+        option = {"gallery": "gallery-poses", "probes": "probe-poses"}.get(name, name)
+        rule = f"{broken_rule(problem)}, not {problem['input']!r}"
+        raise InputError(f"--{option.replace('_', '-')} {rule}.") from None
+    page = lasting(report) if report else None
+    if page and not page.name.lower().endswith(".html"):
+        raise InputError(f"The report is a web page, so {page} must end in .html.")
+
+    found = analyse_files(Location.of(gallery), Location.of(probes), settings, mirrors, seed)
+    found = {"conclusion": gallery_conclusion(found, found["synthetic"])} | found
+    if page:
+        from posetune.report.poses.page import render_gallery_page
+
+        page.write_bytes(render_gallery_page(found).encode())
+    return found

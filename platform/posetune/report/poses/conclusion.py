@@ -1,0 +1,68 @@
+"""Which poses to photograph and what that costs, in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
+from posetune.report.conclusion import gain
+
+Found = Mapping[str, Any]
+
+SET_TITLES = {
+    "smallest": "The best single pose",
+    "paper": "The paper's set",
+    "choice": "The chosen set",
+    "all_poses": "All poses",
+}
+_MODEL_NAMES = {
+    "untrained": "the recogniser as it was, since fine-tuning did not beat it on validation",
+    "finetuned": "the recogniser fine-tuned on that set",
+    "reconstruction": "the recogniser fine-tuned on that set, with reconstruction",
+}
+
+
+def counted(size: float) -> str:
+    return f"{size:g} pose{'s' * (size != 1)}"
+
+
+def gallery_conclusion(found: Found, synthetic: bool) -> str:
+    everything, choice = found["all_poses"], found["choice"]
+    tolerance, tested = found["settings"]["tolerance"], found["tested"]
+    if tested["people"] < FEWEST_TEST_PEOPLE:
+        return (
+            f"No poses are recommended: {tested['people']} people to test them on are too few to "
+            f"support a claim, which takes at least {FEWEST_TEST_PEOPLE}."
+        )
+    who = f"{tested['people']} {'synthetic heads' if synthetic else 'people'}"
+    who += " left out of the choice in turn" if tested["how"] == "in turn" else " kept for the test"
+    if choice is None or choice["size"] == everything["size"]:
+        return (
+            f"Photograph all {counted(everything['size'])}, which give rank-1 "
+            f"{everything['test']['rank1']:.3f} on {who}: no smaller set that was allowed is shown "
+            f"to come within {tolerance:g} of that."
+        )
+    test = choice["test"]
+    return (
+        f"Photograph {counted(choice['size'])} ({choice['text']})"
+        f"{', and enrol their mirror images' * found['settings']['mirrors']}: on {who}, rank-1 is "
+        f"{test['rank1']:.3f} against {everything['test']['rank1']:.3f} with all "
+        f"{everything['size']}, a difference of {gain(test['against_all'])}, which "
+        f"{'confirms' if choice['confirmed'] else 'does not confirm'} a loss within {tolerance:g}."
+    )
+
+
+def training_conclusion(training: Found, synthetic: bool) -> str:
+    winner, test = training["winner"], training["test"]
+    people = len(test["people"])
+    (loss,) = (each for each in test["differences"] if each["against"] == "all_poses")
+    own, everything = (test["models"][loss[key]]["mean"]["rank1"] for key in ("model", "against"))
+    sentences = [
+        f"The training search chose {counted(winner['size'])} ({winner['poses']})"
+        f"{' with mirrors' * winner['mirror']}: on {people} unseen "
+        f"{'synthetic heads' if synthetic else 'people'}, rank-1 is {own:.3f} against "
+        f"{everything:.3f} with all poses, {gain(loss)}, which is {loss['verdict']}.",
+        f"model.onnx is {_MODEL_NAMES[training['model']['name']]}.",
+    ]
+    if people < FEWEST_TEST_PEOPLE:
+        sentences.append(f"That is no recommendation: it takes {FEWEST_TEST_PEOPLE} test people.")
+    return " ".join(sentences)

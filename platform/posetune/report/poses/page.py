@@ -1,0 +1,20 @@
+"""The report of a pose study, and that of `posetune poses`."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from posetune.report.page import render, study_values
+from posetune.report.poses.conclusion import SET_TITLES
+from posetune.report.poses.figures import gallery_figures, training_figure
+
+
+def render_study_page(results: Mapping[str, Any]) -> str:
+    figures = gallery_figures(results["gallery"], results["gallery_with_mirrors"])
+    figures |= training_figure(results) if results["training"] else {}
+    return render("poses", study_values(results) | {"set_titles": SET_TITLES}, figures)
+
+
+def render_gallery_page(found: Mapping[str, Any]) -> str:
+    values = {"name": "Gallery poses", "gallery": found, "set_titles": SET_TITLES}
+    values |= {key: found[key] for key in ("conclusion", "synthetic")}
+    return render("poses", values, gallery_figures(found, None))

@@ -1,0 +1,94 @@
+"""The steps of a pose study."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from poseface.location import Location
+from posetune.execution.cluster import Cluster
+from posetune.report.poses.page import render_study_page
+from posetune.report.poses.results import collect_results, training_results
+from posetune.runner.run import Run, one_run
+from posetune.store.inputs import Inputs
+from posetune.study.poses.choice import SetChoice, choose_set
+from posetune.study.poses.plan import PosePlan
+from posetune.study.poses.search import SetSearch, Start
+from posetune.study.space import Params
+from posetune.study.stage import Stage
+
+
+class PoseRun(Run[PosePlan]):
+    render = staticmethod(render_study_page)
+
+    def work(self, inputs: Inputs) -> tuple[dict[str, Any], Location]:
+        plan, graph = self.plan, self.plan.graph
+
+        def found(stages: Sequence[Stage]) -> list[Any]:
+            return [(inputs.output(stage) / "found.json").read_json() for stage in stages]
+
+        choice, test, export = None, None, graph.export(None, None)
+        if plan.trials or self.records.trials():
+            self.compute("Gallery sets to start from", plan.before_search(), one_run)
+            starts = self._starts(*found(plan.before_search()))
+            trials = self.search(lambda trials: SetSearch(plan, starts, trials))
+            choice = choose_set(trials, plan.study.settings.poses.tolerance)
+            test, export = self._test_and_export(choice)
+
+        sets, tables = (
+            self._gallery_sets(choice),
+            plan.tables(choice.winner.params if choice else {}),
+        )
+        last = [*sets, *tables, *filter(None, [test]), export]
+        look = sets[0].key + (f"-{test.key}" if test else "")
+        self.records.note_look(look, choice.winner.number if choice else None)
+        if tables and plan.study.trains:
+            self.compute("The tables' models", tables[0].inputs, Cluster.for_embedding)
+        self.compute("Refit, test and gallery sets" if test else "Gallery sets", last, one_run)
+
+        training = training_results(plan, choice, inputs.output(test)) if choice and test else None
+        filled = found(tables)[0] if tables else []
+        results = collect_results(plan, found(sets), filled, training, self.records.looks())
+        return results, inputs.output(export)
+
+    def _starts(self, plain: dict[str, Any], mirrored: dict[str, Any]) -> list[Start]:
+        """The best gallery set of each size, without and with mirrors, and the paper's set."""
+        candidates = self.plan.candidates
+        starts = [
+            (candidates.named(step["text"]), mirror)
+            for mirror, sets in ((False, plain), (True, mirrored))
+            for step in sets["frontier"]
+        ]
+        starts += [(candidates.papers, False)] if candidates.papers else []
+        return sorted(starts, key=lambda start: len(start[0]))
+
+    def _test_and_export(self, choice: SetChoice) -> tuple[Stage, Stage]:
+        plan, graph, params = self.plan, self.plan.graph, choice.winner.params
+        tuning, enrolment, refit = plan.tuning(params), plan.enrolment(params), None
+        models = {"untrained": (None, None, enrolment), "finetuned": (tuning, None, enrolment)}
+        if epochs := choice.winner.best_epoch - 1:
+            settings = plan.reconstruction(params).model_copy(update={"epochs": epochs})
+            refit = graph.refit(tuning, settings)
+        # The reference differs from the exported model only in its poses.
+        trained = choice.model != "untrained"
+        everything: Params = {**params, "poses": "all", "mirror": False}
+        reference = plan.tuning(everything) if trained else None, None, plan.enrolment(everything)
+        extra = {"reconstruction": (tuning, refit, enrolment)} if refit else {}
+        return (
+            graph.test({**models, **extra, "all_poses": reference}),
+            graph.export(
+                tuning if trained else None, refit if choice.model == "reconstruction" else None
+            ),
+        )
+
+    def _gallery_sets(self, choice: SetChoice | None) -> list[Stage]:
+        """Without mirrors and with them, for the exported model before any reconstruction."""
+        plan, graph = self.plan, self.plan.graph
+        if not plan.study.trains:
+            return plan.before_search()
+        folds, tuning = [], None
+        if choice and choice.model != "untrained":
+            folds, tuning = (
+                plan.trial_stages(choice.winner.params),
+                plan.tuning(choice.winner.params),
+            )
+        counting = plan.study.settings.poses.for_counting()
+        return [graph.final_sets(folds, graph.testing(tuning), counting, m) for m in (False, True)]

@@ -1,0 +1,77 @@
+"""What a pose study's file may say. A study is one if it has a `poses` section."""
+
+from dataclasses import dataclass
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import BeforeValidator, Field, model_validator
+
+from poseface.data.pose_text import checked
+from poseface.evaluation.pose_sets.layouts import Sampling, Table
+from poseface.evaluation.pose_sets.settings import PoseSettings
+from poseface.models.settings import BackboneSettings
+from poseface.settings import Settings
+from poseface.stages.settings import FineTuningSettings, ReconstructionSettings
+from posetune.study.schema import BaseStudy, CommonSettings
+
+SAME = "same"
+
+
+class StudyPoses(PoseSettings):
+    probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
+    """Probes keep only the detail of a crop with this side, as from a distant camera."""
+    bins_deg: tuple[float, ...] = Field((-90, -70, -45, -15, 15, 45, 70, 90), min_length=2)
+    """The edges of the yaw bins of tables. The default is the paper's."""
+
+    def for_counting(self) -> PoseSettings:
+        return PoseSettings(**self.model_dump(include=set(PoseSettings.model_fields)))
+
+
+def _same_or_poses(written: Any) -> str:
+    return SAME if written == SAME else checked(written)
+
+
+class SetSearchSettings(Settings):
+    trials: int = Field(0, ge=0)
+    """Training sets to try. With none, the search is left out."""
+    random_trials: int = Field(6, ge=1)
+    """Complete trials, the starting sets among them, needed before TPE takes over from chance."""
+    max_poses: int = Field(6, ge=1)
+    """The most poses in a set, besides the first trial's, which has them all."""
+    mirror: bool | Literal["search"] = "search"
+    """Whether mirror images stand in for the opposite side."""
+    gallery: Annotated[str, BeforeValidator(_same_or_poses)] = SAME
+    """The gallery that scores a set: the same poses and mirrors, or one fixed set."""
+    reconstruct: bool = False
+    """Follow fine-tuning with the reconstruction stage. Searching a setting of it implies this."""
+
+
+class PoseStudySettings(CommonSettings):
+    SEARCHABLE: ClassVar = ("finetuning", "reconstruction")
+
+    recogniser: BackboneSettings = BackboneSettings()
+    poses: StudyPoses = StudyPoses()
+    sampling: Sampling = Sampling()
+    tables: tuple[Table, ...] = ()
+    finetuning: FineTuningSettings = FineTuningSettings()
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    search: SetSearchSettings = SetSearchSettings()
+
+    @model_validator(mode="after")
+    def _can_train(self) -> Self:
+        if self.recogniser.frozen and self.finetuning.layers == "all":
+            raise ValueError("An ONNX recogniser cannot train: finetuning.layers must be last")
+        return self
+
+
+@dataclass(frozen=True)
+class PoseStudy(BaseStudy[PoseStudySettings]):
+    @property
+    def trains(self) -> bool:
+        """If not, nobody needs to be held out of the gallery."""
+        settings = self.settings
+        return settings.search.trials > 0 or any(table.trains for table in settings.tables)
+
+    @property
+    def reconstructs(self) -> bool:
+        searched = any(key.startswith("reconstruction.") for key in self.space)
+        return searched or self.settings.search.reconstruct
