@@ -37,7 +37,7 @@ class Phase:
         self._bars.update(self._task, completed=done, status=self.status())
         if not console.is_terminal and now - self._logged_at > _LOG_LINE_EVERY_S:
             self._logged_at = now
-            console.print(f"{self._title}: {self.status()}")
+            console.print(f"{self._title}: {self.status() or 'working'}")
 
     def status(self) -> str:
         parts = [f"{self._done}/{self._total} {self._unit}" if self._total else "", self._note]

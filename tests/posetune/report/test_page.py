@@ -3,7 +3,8 @@ import pyarrow.parquet as pq
 import pytest
 
 from poseface.data.writing import write_parquet
-from posetune.report.outputs import write_outputs
+from posetune.report.outputs import common_results, write_outputs
+from posetune.report.page import render_page
 from posetune.report.results import Outcome, collect_results
 from posetune.study.choice import choose_model, find_winner
 from posetune.study.file import load_study
@@ -30,8 +31,9 @@ def report(folder, people):
     (folder / "model.onnx").write_bytes(b"")
     untrained = history(0.1)[0]["score"]
     winner, choice = find_winner(plan.study, trials), choose_model(trials, untrained)
-    outcome = Outcome(trials, winner, untrained, choice, folder, folder, looks=1, stages={})
-    write_outputs(folder, collect_results(plan, outcome, {}), outcome)
+    outcome = Outcome(trials, winner, untrained, choice, folder, looks=1)
+    results = collect_results(plan, outcome) | common_results(plan, trials, {}, {})
+    write_outputs(folder, results, render_page(results), folder)
     return (folder / "results.json").read_json(), (folder / "report.html").read_bytes().decode()
 
 

@@ -41,11 +41,13 @@ def gallery_conclusion(found: Found, synthetic: bool) -> str:
             f"{everything['test']['rank1']:.3f} on {who}: no smaller set that was allowed is shown "
             f"to come within {tolerance:g} of that."
         )
-    test = choice["test"]
+    test, sizes = choice["test"], [each["size"] for each in choice["tested_sets"]]
+    span = f"{min(sizes)} to " * (min(sizes) < max(sizes)) + str(max(sizes))
+    what = f"sets chosen that way (of {span}) give" if tested["how"] == "in turn" else "they give"
     return (
         f"Photograph {counted(choice['size'])} ({choice['text']})"
-        f"{', and enrol their mirror images' * found['settings']['mirrors']}: on {who}, rank-1 is "
-        f"{test['rank1']:.3f} against {everything['test']['rank1']:.3f} with all "
+        f"{', and enrol their mirror images' * found['settings']['mirrors']}: on {who}, "
+        f"{what} rank-1 {test['rank1']:.3f} against {everything['test']['rank1']:.3f} with all "
         f"{everything['size']}, a difference of {gain(test['against_all'])}, which "
         f"{'confirms' if choice['confirmed'] else 'does not confirm'} a loss within {tolerance:g}."
     )

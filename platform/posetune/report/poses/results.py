@@ -19,9 +19,11 @@ def collect_results(
     looks: int,
 ) -> dict[str, Any]:
     """`sets` is the count of gallery sets without mirrors, and with them."""
-    plain, mirrored = (s | {"conclusion": gallery_conclusion(s, plan.synthetic)} for s in sets)
+    plain, mirrored = sets
+    for found in sets:
+        found["conclusion"] = gallery_conclusion(found, plan.synthetic)
     step = plain["choice"] or max(plain["frontier"], key=lambda step: step["rank1"])
-    results = {
+    results: dict[str, Any] = {
         "conclusion": plain["conclusion"],
         "recommendation": plain["choice"] and plain["choice"]["text"],
         "kind": "poses",
