@@ -3,7 +3,7 @@ BIN := .venv/bin
 SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
 SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test test-cluster soak scale costs lint
+.PHONY: install demo test test-cluster soak scale costs bench lint
 
 install: .venv/installed
 
@@ -33,6 +33,9 @@ scale: install
 
 costs: install
 	$(SCRIPT_PATH) $(BIN)/python tests/benchmarks/costs.py
+
+bench: install
+	$(SCRIPT_PATH) $(BIN)/python -m benchmarks.bench $(ONLY)
 
 lint: install
 	$(BIN)/ruff check .

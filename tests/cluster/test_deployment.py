@@ -5,8 +5,10 @@ import shutil
 from types import SimpleNamespace
 
 import pytest
+import torch
 from mlflow import MlflowClient
 
+from poseface.models.iresnet import BLOCKS, IResNet
 from support.checks import assert_mlflow_is_whole
 from support.deployment import deployed, get
 from support.needs import ROOT
@@ -135,3 +137,14 @@ def test_neither_ray_nor_mlflow_serves_a_stranger(cluster):
         get(cluster.mlflow, "http://localhost:5000/api/2.0/mlflow/experiments/get?experiment_id=0")
     with pytest.raises(OSError, match="401"):
         get(cluster.head, "http://localhost:8265/api/jobs/")
+
+
+def test_a_pose_study_trains_whole_networks_on_two_nodes_from_the_heads_checkpoint(cluster, story):
+    torch.save(IResNet(BLOCKS[18], 16).state_dict(), cluster.head.disk / "backbone.pth")
+    study = ["search_spaces/pose_demo.yaml", "data=/tmp/heads", "split={test: 0.25, folds: 1}"]
+    study += ["recogniser={backbone: /tmp/backbone.pth, image_size: 16}", "poses.by=yaw"]
+    study += ["finetuning.epochs=1", "search.trials=2", "resources.embedding.workers=2"]
+    cluster.head.run(submit("poses", "run", *study), as_user(cluster), CHECKOUT)
+    results = json.loads(cluster.read("posetune/studies/pose_demo/results.json"))
+    assert [trial["state"] for trial in results["trials"]] == ["complete"] * 2
+    assert results["gallery"]["frontier"][0]["size"] == 1

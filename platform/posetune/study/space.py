@@ -36,13 +36,15 @@ class Distribution:
         return self.kind.endswith("uniform")
 
     def __str__(self) -> str:
-        return f"{{{self.kind}: [{', '.join(map(show, self.values))}]}}"
+        return f"{{{self.kind}: {show(self.values)}}}"
 
 
 def show(value: object, digits: int = 6) -> str:
     """A value as a study file would have it."""
     if isinstance(value, bool):
         return str(value).lower()
+    if isinstance(value, tuple | list):
+        return f"[{', '.join(show(each, digits) for each in value)}]"
     return f"{value:.{digits}g}" if isinstance(value, float) else str(value)
 
 

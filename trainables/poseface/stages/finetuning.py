@@ -100,7 +100,7 @@ class FineTuning(Training):
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         order = self._lanes.epoch(np.random.default_rng([self._seed, epoch]))[:, self._share]
-        drawn = torch.as_tensor(self._samples[:, order], device=self._device)
+        drawn = torch.as_tensor(self._samples[:, order], device=self._device).contiguous()
         for rows, mirror, classes in drawn.unbind(1):
             inputs = self._source.take(rows, mirror.bool(), rows.new_zeros(len(rows), 2))
             yield Batch((inputs,), (classes,), len(rows) / self._lanes.count)

@@ -70,8 +70,8 @@ def print_gallery_sets(found: Mapping[str, Any], synthetic: bool) -> None:
         "Best is optimistic. Held out chooses the set on some people and scores it on the others.",
         any(not step["exact"] for step in steps[:_STEPS_SHOWN]) and "* Found by a heuristic.",
         len(steps) > _STEPS_SHOWN and "--json has the larger sets.",
-        *map(_equal_photos, found["equal_photos"][-1:]),
-        found["choice"] and _stability(found["choice"]),
+        *map(_equal_photos, found["equal_photos"]),
+        found["choice"] and found["choice"]["equivalent"]["of"] and _stability(found["choice"]),
         *_left_out(found.get("left_out", {})),
     ]
     print(*filter(None, notes), sep="\n")

@@ -166,7 +166,7 @@ class _Analysis:
         sets = {
             "smallest": {g: chooser.best(frozenset({g}), cheapest) for g in self._judges},
             "paper": candidates.papers and dict.fromkeys(self._judges, candidates.papers),
-            "choice": choices,
+            "choice": set(choices.values()) != {candidates.everything} and choices,
         }
         return [{"set": name} | self._against_thinned(own) for name, own in sets.items() if own]
 
