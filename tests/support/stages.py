@@ -9,7 +9,17 @@ PEOPLE = [f"head-{number:03}" for number in range(16)]
 TINY = {"width": 0.125, "image_size": 24, "epochs": 2, "batch_size": 16, "precision": "float32"}
 
 
-def embed(out, heads, worker=None, validation=(), people=PEOPLE, frozen_features=None, **settings):
+def embed(
+    out,
+    heads,
+    worker=None,
+    validation=(),
+    people=PEOPLE,
+    frozen_features=None,
+    start=None,
+    probe_px=None,
+    **settings,
+):
     return train_embedding(
         out,
         worker or Worker(),
@@ -20,10 +30,12 @@ def embed(out, heads, worker=None, validation=(), people=PEOPLE, frozen_features
         settings=EmbeddingSettings(**TINY | settings),
         seed=0,
         frozen_features=frozen_features,
+        start=start,
+        probe_px=probe_px,
     )
 
 
-def cache(out, heads, embedding, worker=None, frozen_features=None, **settings):
+def cache(out, heads, embedding, worker=None, frozen_features=None, probe_px=None, **settings):
     rich_features(
         out,
         worker or Worker(),
@@ -33,5 +45,6 @@ def cache(out, heads, embedding, worker=None, frozen_features=None, **settings):
         settings=EmbeddingSettings(**TINY | settings).only_backbone(),
         embedding=embedding,
         frozen_features=frozen_features,
+        probe_px=probe_px,
     )
     return out

@@ -1,5 +1,7 @@
 """What each process of `test_workers.py` runs. It is here so that they can import it."""
 
+from functools import partial
+
 import torch
 from torch import distributed
 from torch.optim.optimizer import register_optimizer_step_pre_hook
@@ -15,7 +17,8 @@ def first_gradients(train):
     steps = []
 
     def keep(optimiser, *_):
-        steps.append([weight.grad.clone() for weight in optimiser.param_groups[0]["params"]])
+        weights = optimiser.param_groups[0]["params"]
+        steps.append([weight.grad.clone() for weight in weights if weight.requires_grad])
 
     with register_optimizer_step_pre_hook(keep):
         history = train()
@@ -38,4 +41,15 @@ def work(rank, world_size, heads, folder):
     saving = Worker(rank, world_size, checkpoint=folder / "checkpoint", checkpoint_every_s=0)
     resumed = embed(out / "resumed", heads, saving, epochs=world_size)
     found = {"embedding": embedding, "reconstruction": reconstruction, "resumed": resumed}
+    # That CASIA-Net gives all faces nearly one feature, so a pair gradient would be mere rounding.
+    own = {"backbone": "support.own_code:small_net", "freeze_batch_norm": True, "batch_size": 15}
+    for loss in ("npair", "triplet"):
+        train = partial(embed, out / loss, heads, worker, loss=loss, epochs=1, **own)
+        found[loss] = first_gradients(train)
+    if world_size == 1:
+        cache(out / "npair/features", heads, out / "npair", **own)
+    pairs = {"gamma_self": 0, "gamma_cross": 0, "gamma_pair": 0.01}
+    inputs = {"embedding": folder / "1/npair", "features": folder / "1/npair/features"}
+    inputs["settings"] = settings.model_copy(update=pairs)
+    found["npair+L2"] = first_gradients(lambda: refit(out / "l2", worker, **inputs, seed=0))
     torch.save(found, f"{folder}/{rank}-of-{world_size}.pt")

@@ -53,3 +53,16 @@ def test_what_is_not_a_recogniser_is_refused(folder, assets):
     }.items():
         with pytest.raises(InputError, match=message):
             Recogniser(folder / f"{name}.onnx")
+
+
+@pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("no_module", "but gave str"),
+        ("no_argument", "calling it failed"),
+        ("feature_map", r"must give \[batch, features\].*\[1, 4, 110, 110\]"),
+    ],
+)
+def test_a_users_wrong_backbone_is_explained(name, message):
+    with pytest.raises(InputError, match=message):
+        build_backbone(BackboneSettings(backbone=f"support.own_code:{name}"), 0)

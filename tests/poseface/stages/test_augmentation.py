@@ -1,12 +1,14 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import torch
 from hypothesis import given
 from hypothesis import strategies as st
 
 from poseface.data.selection import Selection
 from poseface.stages.augmentation import geometry_of, move_geometry, move_pixels, normalisation
+from poseface.stages.supervision import supervision
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.morphable import Pose
 from support.makers import noise_table
@@ -51,3 +53,18 @@ def test_targets_are_normalised_and_masked_by_component(heads, folder):
     assert np.isfinite(targets[96:]).sum(axis=1).tolist() == [2] * 48
     np.testing.assert_allclose(np.nanmean(targets, axis=0), 0, atol=1e-3)
     np.testing.assert_allclose(np.nanstd(targets, axis=0), 1, atol=1e-3)
+
+
+def test_supervision_names_the_terms_that_normalisation_leaves_unmasked(heads, folder):
+    full, yaw_only = (Selection([table]).labels for table in (heads, noise_table(folder)))
+    unknown = yaw_only.set_column(
+        yaw_only.column_names.index("yaw_deg"), "yaw_deg", pa.nulls(len(yaw_only), pa.float32())
+    )
+    for labels, expected in [
+        (full, (True, True)),
+        (yaw_only, (True, False)),
+        (unknown, (False, False)),
+        (full.take([0, 0]), (False, False)),
+    ]:
+        used = normalisation(geometry_of(labels), geometry_of(labels))[1].isfinite()
+        assert supervision(labels) == expected == (used[:7].any(), used[7:].any())

@@ -33,13 +33,22 @@ def test_validation_people_leave_no_trace_in_the_weights(heads, folder):
     assert all("score" in epoch for epoch in history)
 
 
-@pytest.mark.parametrize("precision", ["float32", "bfloat16", "float16"])
-def test_two_epochs_and_two_more_equal_four_bit_for_bit(heads, folder, precision):
+@pytest.mark.parametrize(
+    ("precision", "loss"),
+    [
+        ("float32", "softmax"),
+        ("bfloat16", "softmax"),
+        ("float16", "softmax"),
+        ("bfloat16", "npair"),
+    ],
+)
+def test_two_epochs_and_two_more_equal_four_bit_for_bit(heads, folder, precision, loss):
     def stop_after_two(history):
         if history[-1]["epoch"] == 2:
             raise KeyboardInterrupt
 
     settings = {"epochs": 4, "decay_epochs": 3, "precision": precision, "people": PEOPLE[:6]}
+    settings["loss"] = loss
     saving = {"checkpoint": folder / "checkpoint", "checkpoint_every_s": 0}
     with pytest.raises(KeyboardInterrupt):
         embed(folder / "resumed", heads, Worker(report=stop_after_two, **saving), **settings)

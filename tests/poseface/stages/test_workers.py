@@ -18,7 +18,7 @@ def ran(heads, tmp_path_factory):
     return folder
 
 
-@pytest.mark.parametrize("stage", ["embedding", "reconstruction"])
+@pytest.mark.parametrize("stage", ["embedding", "reconstruction", "npair", "triplet", "npair+L2"])
 @pytest.mark.parametrize("rank", [0, 1])
 def test_two_workers_have_the_gradients_and_losses_of_one(ran, stage, rank):
     expected, alone = torch.load(f"{ran}/0-of-1.pt")[stage]

@@ -11,9 +11,9 @@ _LEAST_SINE_SQUARED = 1e-7
 
 
 def class_cosines(embeddings: Tensor, centres: Tensor) -> Tensor:
-    """[batch, features] and [people, features] to [batch, people]."""
+    """[..., batch, features] and [..., people, features] to [..., batch, people]."""
     with torch.autocast(embeddings.device.type, enabled=False):
-        return normalize(embeddings.float()) @ normalize(centres).T
+        return normalize(embeddings.float(), dim=-1) @ normalize(centres, dim=-1).mT
 
 
 def arcface_loss(

@@ -3,6 +3,7 @@
 import torch
 from torch import Tensor, nn
 
+from poseface import plugins
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.casia import casia_net
@@ -15,6 +16,8 @@ def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
     torch.manual_seed(seed)
     if settings.backbone == "casia":
         return casia_net(settings.width)
+    if plugins.is_plugin(settings.backbone):
+        return _users_backbone(settings)
     if settings.is_file:
         return load_iresnet(Location.of(settings.backbone), settings.input_px)
     if settings.backbone.startswith("iresnet"):
@@ -25,13 +28,34 @@ def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
     return TimmModel(name, settings.input_px, settings.pretrained)
 
 
+def _users_backbone(settings: BackboneSettings) -> nn.Module:
+    wanted = (
+        f"The backbone {settings.backbone} must be a function from a side in pixels to a module"
+    )
+    make = plugins.load(settings.backbone)
+    try:
+        backbone = make(settings.input_px)
+    except TypeError as error:
+        raise InputError(f"{wanted}, but calling it failed: {error}") from error
+    if not isinstance(backbone, nn.Module):
+        raise InputError(f"{wanted}, but gave {type(backbone).__name__}.")
+    feature_count(backbone, settings)
+    return backbone
+
+
 @torch.no_grad()
 def feature_count(backbone: nn.Module, settings: BackboneSettings) -> int:
     side = settings.input_px
     try:
-        return int(backbone.eval()(torch.zeros(1, 3, side, side)).shape[1])
+        features = backbone.eval()(torch.zeros(1, 3, side, side))
     except (AssertionError, RuntimeError) as error:
         raise InputError(f"{settings.backbone} cannot take {side} px images: {error}") from error
+    if not isinstance(features, Tensor) or features.shape[:-1] != (1,):
+        found = list(features.shape) if isinstance(features, Tensor) else type(features).__name__
+        raise InputError(
+            f"{settings.backbone} must give [batch, features], but for one image gave {found}."
+        )
+    return features.shape[1]
 
 
 def to_input(pixels: Tensor) -> Tensor:

@@ -11,18 +11,22 @@ import torch
 from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
+from poseface.models.identity import ClassLoss, IdentityLoss
+
 Weights = Mapping[str, Tensor]
 
 _HIDDEN = 512
 
 
 class Reconstructions(NamedTuple):
-    logits: Tensor
-    """The reference's, [folds, pairs, people]."""
-    from_self: Tensor
-    """g(e1i, e1n), [folds, pairs, 512]."""
-    from_peer: Tensor
-    """g(e2i, e1n), [folds, pairs, 512]."""
+    reference: Tensor
+    """e1i, [folds, pairs, 256]."""
+    peer: Tensor
+    """e2i, likewise."""
+    scores: Tensor | None
+    """The reference's, [folds, pairs, people]. A pair loss needs none."""
+    rebuilt: Tensor | None
+    """Every g(e1i, e1n) and then every g(e2i, e1n), [folds, 2 * pairs, 512], if the decoder ran."""
 
 
 class StackedLinear(nn.Module):
@@ -43,8 +47,9 @@ class ReconstructionNet(nn.Module):
     classifier: Tensor
     padding: Tensor
 
-    def __init__(self, folds: Sequence[Weights]) -> None:
+    def __init__(self, folds: Sequence[Weights], loss: IdentityLoss, decodes: bool = True) -> None:
         super().__init__()
+        self._loss, self._decodes = loss, decodes
         self.identity = StackedLinear(folds, "identity.")
         self.non_identity = StackedLinear(folds, "non_identity.")
         _, rich, identity = self.identity.weight.shape
@@ -54,8 +59,12 @@ class ReconstructionNet(nn.Module):
             nn.ReLU(),
             StackedLinear([nn.Linear(_HIDDEN, rich).state_dict()] * len(folds)),
         )
+        # Workers would wait for the gradient of a layer that never runs.
+        self.non_identity.requires_grad_(decodes)
+        self.decoder.requires_grad_(decodes)
         # Folds differ in their number of people. A logit of -inf takes the padding out of softmax.
         classifiers = [fold["classifier.weight"] for fold in folds]
+        self.people = list(map(len, classifiers))
         padding = pad_sequence([torch.zeros(len(c)) for c in classifiers], True, -torch.inf)
         self.register_buffer("classifier", pad_sequence(classifiers, True).mT.contiguous())
         self.register_buffer("padding", padding[:, None])
@@ -64,10 +73,14 @@ class ReconstructionNet(nn.Module):
         """`reference` and `peer` are rich embeddings, [folds, pairs, 512]."""
         # References then peers along the pairs' axis, so that each layer runs once.
         identity = self.identity(torch.cat([reference, peer], dim=1))
-        non_identity = self.non_identity(reference).repeat(1, 2, 1)
-        from_self, from_peer = self.decoder(torch.cat([identity, non_identity], dim=2)).chunk(2, 1)
-        logits = (identity[:, : reference.shape[1]] @ self.classifier).float() + self.padding
-        return Reconstructions(logits, from_self, from_peer)
+        scores = rebuilt = None
+        if self._decodes:
+            non_identity = self.non_identity(reference).repeat(1, 2, 1)
+            rebuilt = self.decoder(torch.cat([identity, non_identity], dim=2))
+        of_reference, of_peer = identity.chunk(2, 1)
+        if isinstance(self._loss, ClassLoss):
+            scores = self._loss.scores(of_reference, self.classifier.mT).float() + self.padding
+        return Reconstructions(of_reference, of_peer, scores, rebuilt)
 
     def weights_of(self, fold: int) -> dict[str, Tensor]:
         """One fold's trained layers, shaped as `nn.Linear` has them."""

@@ -1,10 +1,12 @@
-"""Which backbone to build. This module loads no torch, so that planning stays quick."""
+"""Which backbone and loss to build. This module loads no torch, so that planning stays quick."""
 
-from typing import Annotated, Literal
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
 from poseface.data.face import CROP_PX
+from poseface.models.identity_losses import NAMES
+from poseface.plugins import is_plugin
 from poseface.settings import Settings
 
 _CASIA_PX = 100
@@ -14,8 +16,9 @@ _FILES = (".onnx", ".pth", ".pt")
 
 class BackboneSettings(Settings):
     backbone: str = "casia"
-    """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, the path of an iResNet's `.pth` file, or
-    the path of a recogniser's `.onnx` file, which stays frozen."""
+    """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, the path of an iResNet's `.pth` file, the
+    path of a recogniser's `.onnx` file, which stays frozen, or `module:name`: a function from the
+    input's side in pixels to a torch module."""
     pretrained: bool = True
     """Start a timm model from its published weights."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
@@ -29,7 +32,10 @@ class BackboneSettings(Settings):
     def _is_known_kind(cls, name: str) -> str:
         if name in _BUILT_IN or name.startswith("timm/") or name.lower().endswith(_FILES):
             return name
-        raise ValueError(f"must be {', '.join(_BUILT_IN)}, timm/NAME, or an .onnx or .pth file")
+        if is_plugin(name):
+            return name
+        kinds = ", ".join(_BUILT_IN)
+        raise ValueError(f"must be {kinds}, timm/NAME, module:name, or an .onnx or .pth file")
 
     @property
     def is_file(self) -> bool:
@@ -44,3 +50,24 @@ class BackboneSettings(Settings):
         if self.image_size != "auto":
             return self.image_size
         return _CASIA_PX if self.backbone == "casia" else CROP_PX
+
+
+class LossSettings(Settings):
+    LOSSES: ClassVar[tuple[str, ...]] = NAMES
+
+    loss: str = "softmax"
+    """The identity loss: a built-in one, or `module:name`."""
+    loss_scale: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
+    """Multiplies the scores before softmax. `auto` is the loss's own default."""
+    loss_margin: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
+    """In the loss's own unit, which is radians for ArcFace. `auto` is its own default."""
+
+    @field_validator("loss")
+    @classmethod
+    def _is_known_loss(cls, name: str) -> str:
+        if name in cls.LOSSES or is_plugin(name):
+            return name
+        raise ValueError(f"must be {', '.join(cls.LOSSES)} or module:name")
+
+    def only_loss(self) -> "LossSettings":
+        return LossSettings(**self.model_dump(include=set(LossSettings.model_fields)))

@@ -1,4 +1,4 @@
-"""The files that stages hand to each other: weights, and cached features."""
+"""The files that stages hand to each other: weights, their loss, and cached features."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -13,10 +13,13 @@ from torch import Tensor
 from poseface.data.embeddings import to_column, to_matrix
 from poseface.data.table import Rows, dealt
 from poseface.location import Location
+from poseface.models.settings import LossSettings
 
 _WEIGHTS = "weights.safetensors"
+_LOSS = "loss.json"
 _LABELS = ["identity", "yaw_deg", "pitch_deg", "capture", "source"]
 _VIEWS = ("feature", "mirrored", "distant")
+_DISTANT_PX = b"distant_px"
 
 
 def write_weights(weights: Mapping[str, Tensor], folder: Location) -> None:
@@ -28,15 +31,42 @@ def read_weights(folder: Location) -> dict[str, Tensor]:
     return safetensors.torch.load((folder / _WEIGHTS).read_bytes())
 
 
+def write_loss(settings: LossSettings, folder: Location) -> None:
+    (folder / _LOSS).write_bytes(settings.only_loss().model_dump_json().encode())
+
+
+def read_loss(folder: Location) -> LossSettings:
+    """The identity loss that trained the weights in this folder."""
+    return LossSettings.model_validate_json((folder / _LOSS).read_bytes())
+
+
+def require_distant(cached_px: int | None, probe_px: int | None) -> None:
+    if probe_px not in (None, cached_px):
+        raise ValueError(f"probe_px is {probe_px}, but the features were cached with {cached_px}")
+
+
 @dataclass(frozen=True)
 class Features:
     labels: pa.Table
     views: Tensor
     """[views, faces, features]: each face as it is, then any of mirrored and from afar."""
+    distant_px: int | None = None
+    """The side that the last view was shrunk to, if it is from afar."""
+
+    def as_scored(self, probes: Rows, probe_px: int | None) -> Tensor:
+        """[faces, features]: each face as it is, but with `probe_px` the probes from afar."""
+        require_distant(self.distant_px, probe_px)
+        if probe_px is None:
+            return self.views[0]
+        rows = torch.as_tensor(probes)
+        return self.views[0].index_copy(0, rows, self.views[-1, rows])
 
     def write(self, folder: Location, first_row: int) -> None:
-        table = self.labels.select(_LABELS)
-        for name, view in zip(_VIEWS, self.views.cpu().numpy(), strict=False):
+        table, names = self.labels.select(_LABELS), list(_VIEWS[: len(self.views)])
+        if self.distant_px:
+            names[-1] = _VIEWS[-1]
+            table = table.replace_schema_metadata({_DISTANT_PX: str(self.distant_px)})
+        for name, view in zip(names, self.views.cpu().numpy(), strict=True):
             table = table.append_column(name, to_column(view))
         sink = pa.BufferOutputStream()
         with pa.ipc.new_file(sink, table.schema) as writer:
@@ -51,7 +81,8 @@ class FeatureCache:
         files = folder.children(".arrow")
         table = pa.concat_tables(pa.ipc.open_file(file.open()).read_all() for file in files)
         names = [name for name in _VIEWS if name in table.column_names]
-        self.labels: pa.Table = table.drop_columns(names)
+        self.labels: pa.Table = table.drop_columns(names).replace_schema_metadata()
+        self.distant_px = int((table.schema.metadata or {}).get(_DISTANT_PX, 0)) or None
         self._parts = [list(map(to_matrix, table[name].chunks)) for name in names]
         self.views, self.width = len(names), int(self._parts[0][0].shape[1])
 
@@ -61,7 +92,7 @@ class FeatureCache:
         views = np.empty((self.views, len(rows), self.width), np.float32)
         for number, view in enumerate(views):
             self.copy(number, rows, view)
-        return Features(self.labels.take(rows), torch.from_numpy(views))
+        return Features(self.labels.take(rows), torch.from_numpy(views), self.distant_px)
 
     def copy(self, view: int, rows: Rows, into: NDArray[np.float32]) -> None:
         parts, done = self._parts[view], 0

@@ -6,12 +6,11 @@ unknown.
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import torch
 from torch import Tensor
 
-from poseface.data.columns import LIST_LENGTHS
 from poseface.models.embedding import LANDMARKS, POSE
+from poseface.stages.supervision import POSE_COLUMNS, components, varies
 
 # In iBUG's order, the landmark that takes each one's place in a mirror.
 _MIRRORED_LANDMARKS = [
@@ -30,13 +29,7 @@ _Y = [4, *range(POSE + 1, POSE + LANDMARKS, 2)]
 
 
 def geometry_of(labels: pa.Table) -> Tensor:
-    columns = []
-    for name in ("yaw_deg", "pitch_deg", "roll_deg", "translation", "scale", "landmarks"):
-        values = np.full((len(labels), LIST_LENGTHS.get(name, 1)), np.nan, np.float32)
-        known = labels[name].drop_null()
-        known = pc.list_flatten(known) if name in LIST_LENGTHS else known
-        values[np.asarray(labels[name].is_valid())] = known.to_numpy().reshape(-1, values.shape[1])
-        columns.append(values)
+    columns = [components(labels, name) for name in (*POSE_COLUMNS, "landmarks")]
     return torch.from_numpy(np.hstack(columns))
 
 
@@ -69,5 +62,5 @@ def normalisation(geometry: Tensor, augmented: Tensor) -> tuple[Tensor, Tensor]:
     """
     mean = augmented.nanmean(0)
     deviation = (augmented - mean).square().nanmean(0).sqrt()
-    varies = geometry.nan_to_num(-torch.inf).amax(0) > geometry.nan_to_num(torch.inf).amin(0)
-    return mean, deviation.where(varies, torch.nan)
+    varying = torch.as_tensor(varies(geometry.cpu().numpy()), device=geometry.device)
+    return mean, deviation.where(varying, torch.nan)

@@ -8,18 +8,20 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from poseface.data.selection import Runs, Selection, class_numbers, is_among
+from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.models.backbones import build_backbone, feature_count
 from poseface.models.embedding import LANDMARKS, POSE, EmbeddingNet, Predictions
-from poseface.models.losses import embedding_terms
-from poseface.stages.artefacts import FeatureCache, write_weights
+from poseface.models.identity import PairLoss
+from poseface.models.losses import build_loss, embedding_terms
+from poseface.stages.artefacts import FeatureCache, read_weights, write_loss, write_weights
 from poseface.stages.augmentation import geometry_of, move_geometry, normalisation
-from poseface.stages.lanes import Lanes
 from poseface.stages.loop import Batch, Training, fit, on_device
 from poseface.stages.precision import autocast
+from poseface.stages.sampling import Sampler
 from poseface.stages.settings import EmbeddingSettings
 from poseface.stages.sources import Cached, Photos
 from poseface.stages.worker import History, Worker
@@ -30,26 +32,41 @@ def train_embedding(
     worker: Worker,
     *,
     tables: Sequence[Location],
-    people: Sequence[str],
+    people: Sequence[str] | None,
     validation: Sequence[str],
     captures: Captures,
     settings: EmbeddingSettings,
     seed: int,
     frozen_features: Location | None = None,
     barred: Sequence[Runs] = (),
+    start: Location | None = None,
+    probe_px: int | None = None,
 ) -> History:
-    """Train on `people` less `validation`, who only draw the validation curve.
+    """Train on `people` (`None` is everyone) less `validation`, who only draw the validation curve.
 
     A frozen backbone is not run here: `frozen_features` holds its output for the same faces.
+    `start` is an earlier embedding stage, whose weights are fine-tuned under a new classifier.
     """
     faces = Selection(tables, people, barred)
     training = EmbeddingTraining(
-        faces, frozen_features, validation, captures, settings, seed, worker
+        faces, frozen_features, validation, captures, settings, seed, worker, probe_px
     )
+    if start:
+        _start_from(start, training.net)
     history = fit(training, worker, seed, settings.precision)
     if worker.rank == 0:
         write_weights(training.net.state_dict(), out)
+        write_loss(settings, out)
     return history
+
+
+def _start_from(stage: Location, net: EmbeddingNet) -> None:
+    try:
+        net.load_state_dict(read_weights(stage) | net.classifier.state_dict(prefix="classifier."))
+    except RuntimeError as error:
+        raise InputError(
+            "Fine-tuning needs the backbone of the stage that it starts from."
+        ) from error
 
 
 class EmbeddingTraining(Training):
@@ -64,22 +81,28 @@ class EmbeddingTraining(Training):
         settings: EmbeddingSettings,
         seed: int,
         worker: Worker,
+        probe_px: int | None = None,
     ) -> None:
         self._settings, self._seed, self._worker = settings, seed, worker
+        self._loss, self._probe_px = build_loss(settings), probe_px
         self.weights = {
             "identity": settings.lambda_identity,
             "pose": settings.lambda_pose,
             "landmarks": settings.lambda_landmarks,
         }
+        if isinstance(self._loss, PairLoss):
+            self.weights["classifier"] = 1.0
         held_out = is_among(faces.labels, validation)
         self._held_out_rows = self._on_device(np.flatnonzero(held_out))
         self._lineup = line_up(faces.labels.filter(held_out), captures) if validation else None
 
         labels, rows = faces.labels.filter(~held_out), np.flatnonzero(~held_out)
-        self._lanes = Lanes(len(rows), settings.batch_size, seed)
-        self._share = worker.share(self._lanes.count)
+        classes = class_numbers(labels)
+        self._sampler = Sampler(
+            classes, settings.batch_size, self._loss.faces_a_person, seed, worker
+        )
         needed = held_out & (worker.rank == 0)
-        needed[rows[self._lanes.faces_of(self._share)]] = True
+        needed[rows[self._sampler.needed()]] = True
         self._source: Cached | Photos
         if frozen_features:
             cache = FeatureCache(frozen_features)
@@ -92,7 +115,6 @@ class EmbeddingTraining(Training):
             backbone = build_backbone(settings, seed)
             features = feature_count(backbone, settings)
 
-        classes = class_numbers(labels)
         self._rows = self._on_device(rows)
         self._classes = self._on_device(classes)
         self._geometry = geometry_of(labels).to(worker.device)
@@ -100,14 +122,15 @@ class EmbeddingTraining(Training):
         augmented = move_geometry(self._geometry, mirror, shift_px / settings.input_px)
         self._mean, self._deviation = normalisation(self._geometry, augmented)
 
-        self.net = on_device(EmbeddingNet(backbone, features, int(classes.max()) + 1), worker)
+        net = EmbeddingNet(backbone, features, int(classes.max()) + 1, self._loss.scores)
+        self.net = on_device(net, worker)
         self.frozen_batch_norm = settings.freeze_batch_norm
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         random = np.random.default_rng([self._seed, epoch])
-        order = self._on_device(self._lanes.epoch(random))
-        drawn = (order, *self._draw_moves(random, order.shape))
-        for faces, mirror, shift_px in zip(*(part[:, self._share] for part in drawn), strict=True):
+        order = self._on_device(self._sampler.epoch(random))
+        drawn, share = (order, *self._draw_moves(random, order.shape)), self._sampler.share
+        for faces, mirror, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
             geometry = move_geometry(
                 self._geometry[faces], mirror, shift_px / self._settings.input_px
             )
@@ -117,11 +140,12 @@ class EmbeddingTraining(Training):
             yield Batch(
                 inputs=(self._source.take(self._rows[faces], mirror, shift_px),),
                 targets=(self._classes[faces], pose, landmarks),
-                fraction=len(faces) / self._lanes.count,
+                fraction=len(faces) / self._sampler.batch_size,
             )
 
     def terms(self, outputs: Predictions, batch: Batch) -> dict[str, Tensor]:
-        return embedding_terms(outputs, *batch.targets)
+        person, pose, landmarks = batch.targets
+        return embedding_terms(outputs, person, pose, landmarks, self._loss, self._worker.gather)
 
     def learning_rate(self, epoch: int) -> float:
         drops = (epoch - 1) // self._settings.decay_epochs
@@ -130,13 +154,14 @@ class EmbeddingTraining(Training):
     def validate(self) -> Score | None:
         if self._lineup is None:
             return None
-        embeddings = []
+        embeddings, probes = [], self._held_out_rows[self._lineup.probes]
         for rows in self._held_out_rows.split(self._settings.batch_size):
             unmoved = torch.zeros_like(rows, dtype=torch.bool), rows.new_zeros(len(rows), 2)
+            inputs = self._source.take(rows, *unmoved)
+            if self._probe_px and (distant := torch.isin(rows, probes)).any():
+                inputs[distant] = self._source.take_distant(rows[distant], self._probe_px)
             with autocast(self._settings.precision, self._worker.device):
-                embeddings.append(
-                    self.net.identity(self.net.trunk(self._source.take(rows, *unmoved)))
-                )
+                embeddings.append(self.net.identity(self.net.trunk(inputs)))
         return score([self._lineup], [margins(torch.cat(embeddings), self._lineup)])
 
     def finished(self, history: History) -> bool:

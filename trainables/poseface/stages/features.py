@@ -6,7 +6,6 @@ They run in float32, as the exported model does.
 from collections.abc import Callable, Sequence
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch import Tensor, nn
 
@@ -17,7 +16,7 @@ from poseface.location import Location
 from poseface.models.backbones import build_backbone, to_input
 from poseface.models.recogniser import Recogniser
 from poseface.models.settings import BackboneSettings
-from poseface.stages.artefacts import FeatureCache, Features
+from poseface.stages.artefacts import FeatureCache, Features, require_distant
 from poseface.stages.trunk import load_embedding_net
 from poseface.stages.worker import Worker
 
@@ -30,16 +29,17 @@ def backbone_features(
     worker: Worker,
     *,
     tables: Sequence[Location],
-    people: Sequence[str],
+    people: Sequence[str] | None,
     mirrored: bool,
     settings: BackboneSettings,
     seed: int,
     barred: Sequence[Runs] = (),
+    probe_px: int | None = None,
 ) -> None:
-    """The output of the backbone as it starts."""
+    """The output of the backbone as it starts. `probe_px` adds each face as seen from afar."""
     net = nn.Identity() if settings.frozen else build_backbone(settings, seed).eval()
     faces = Selection(tables, people, barred)
-    cache_features(out, worker, faces, settings, net.to(worker.device), mirrored)
+    cache_features(out, worker, faces, settings, net.to(worker.device), mirrored, probe_px)
 
 
 @torch.no_grad()
@@ -54,15 +54,16 @@ def rich_features(
     embedding: Location,
     frozen_features: Location | None = None,
     barred: Sequence[Runs] = (),
+    probe_px: int | None = None,
 ) -> None:
     """A trained trunk's rich embedding. A frozen backbone's part is `frozen_features`."""
     net = load_embedding_net(embedding, settings).to(worker.device)
     if frozen_features is None:
-        cache_features(
-            out, worker, Selection(tables, people, barred), settings, net.trunk, mirrored
-        )
+        faces = Selection(tables, people, barred)
+        cache_features(out, worker, faces, settings, net.trunk, mirrored, probe_px)
     else:
         cache = FeatureCache(frozen_features)
+        require_distant(cache.distant_px, probe_px)
         cache_outputs(out, worker, cache, np.arange(len(cache.labels)), net.trunk)
 
 
@@ -92,7 +93,8 @@ def cache_features(
         batches.append(torch.stack(list(map(embed, views))))
         end += len(pixels)
         if end == len(share) or len(batches) * batches[0].numel() >= _VALUES_A_FILE:
-            _write(out, share[first], faces.labels.take(share[first:end]), torch.cat(batches, 1))
+            labels = faces.labels.take(share[first:end])
+            _write(out, share[first], Features(labels, torch.cat(batches, 1), distant_px))
             batches, first = [], end
 
 
@@ -104,10 +106,10 @@ def cache_outputs(
     for start in range(worker.rank * step, len(rows), worker.world_size * step):
         cached = cache.read(rows[start : start + step])
         views = torch.stack([net(view.to(worker.device)) for view in cached.views])
-        _write(out, start, cached.labels, views)
+        _write(out, start, Features(cached.labels, views, cached.distant_px))
 
 
-def _write(out: Location, first_row: int, labels: pa.Table, views: Tensor) -> None:
-    if not views.isfinite().all():
+def _write(out: Location, first_row: int, features: Features) -> None:
+    if not features.views.isfinite().all():
         raise DivergedError("the network's features are not finite")
-    Features(labels, views).write(out, first_row)
+    features.write(out, first_row)

@@ -1,7 +1,7 @@
 """The reconstruction stage: trains Peng et al.'s equation 3 on a frozen trunk's cached features."""
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from math import ceil
 
@@ -11,13 +11,16 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from poseface.data.selection import is_among
+from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, Lineup, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
-from poseface.models.losses import reconstruction_terms
+from poseface.models.identity import PairLoss
+from poseface.models.losses import build_loss, pair_term, reconstruction_terms
 from poseface.models.reconstruction import ReconstructionNet, Reconstructions, Weights
-from poseface.stages.artefacts import FeatureCache, read_weights, write_weights
+from poseface.models.settings import LossSettings
+from poseface.stages.artefacts import FeatureCache, read_loss, read_weights, write_weights
 from poseface.stages.loop import Batch, Training, fit
 from poseface.stages.pairs import Pairs
 from poseface.stages.settings import ReconstructionSettings
@@ -37,10 +40,13 @@ def cross_validate(
     settings: ReconstructionSettings,
     seed: int,
     give_up: Callable[[History], bool] = lambda history: False,
+    probe_px: int | None = None,
 ) -> History:
     """Train every fold as one model. Each sequence has one entry a fold."""
     held_out = tuple(map(tuple, validation))
-    folds = _load_folds(tuple(embeddings), tuple(features), held_out, captures, worker.device)
+    folds = _load_folds(
+        tuple(embeddings), tuple(features), held_out, captures, worker.device, probe_px
+    )
     training = ReconstructionTraining(folds, settings, seed, worker, give_up)
     return fit(training, worker, seed, settings.precision)
 
@@ -74,6 +80,8 @@ class Folds:
     lineups: Sequence[Lineup]
     validation_rich: Tensor
     """[folds, the rows of the fold's lineup, features]"""
+    loss: LossSettings = field(default_factory=LossSettings)
+    """What the heads were trained with."""
 
     @classmethod
     def load(
@@ -83,22 +91,28 @@ class Folds:
         validation: Sequence[Sequence[str]],
         captures: Captures,
         device: torch.device,
+        probe_px: int | None = None,
     ) -> "Folds":
         cached = [FeatureCache(folder).read() for folder in features]
         labels = cached[0].labels
         held_out = [is_among(labels, people) for people in validation]
-        folds = zip(cached, held_out, strict=True)
+        lineups = [line_up(labels.filter(rows), captures) for rows in held_out if rows.any()]
+        scored = [
+            fold.as_scored(rows[lineup.probes], probe_px)[rows]
+            for fold, rows, lineup in zip(
+                cached, map(np.flatnonzero, held_out), lineups, strict=False
+            )
+        ]
         return cls(
             heads=[
                 {name: tensor for name, tensor in weights.items() if name.startswith(_HEADS)}
                 for weights in map(read_weights, embeddings)
             ],
-            rich=torch.stack([fold.views.flatten(0, 1) for fold in cached]).to(device),
+            rich=torch.stack([fold.views[:2].flatten(0, 1) for fold in cached]).to(device),
             pairs=[Pairs(labels, ~rows) for rows in held_out],
-            lineups=[line_up(labels.filter(rows), captures) for rows in held_out if rows.any()],
-            validation_rich=pad_sequence(
-                [fold.views[0, torch.tensor(rows)] for fold, rows in folds], batch_first=True
-            ).to(device),
+            lineups=lineups,
+            validation_rich=pad_sequence(scored or [cached[0].views[0, :0]], True).to(device),
+            loss=read_loss(embeddings[0]),
         )
 
 
@@ -119,13 +133,16 @@ class ReconstructionTraining(Training):
     ) -> None:
         self._folds, self._settings, self._seed, self._worker = folds, settings, seed, worker
         self._give_up = give_up
-        self.weights = {
-            "identity": settings.gamma_identity,
-            "self": settings.gamma_self,
-            "cross": settings.gamma_cross,
-        }
+        self._loss = build_loss(settings.loss_after(folds.loss))
+        if isinstance(self._loss, PairLoss) and settings.batch_size < 2:
+            raise InputError("A pair loss compares pairs, so it needs a batch_size of 2 or more.")
+        self.weights = {"identity": settings.gamma_identity}
+        if decodes := bool(settings.gamma_self or settings.gamma_cross):
+            self.weights |= {"self": settings.gamma_self, "cross": settings.gamma_cross}
+        if settings.gamma_pair:
+            self.weights["pair"] = settings.gamma_pair
         torch.manual_seed(seed)
-        self.net = ReconstructionNet(folds.heads).to(worker.device)
+        self.net = ReconstructionNet(folds.heads, self._loss, decodes).to(worker.device)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         size, rich = self._settings.batch_size, self._folds.rich
@@ -145,7 +162,11 @@ class ReconstructionTraining(Training):
             )
 
     def terms(self, outputs: Reconstructions, batch: Batch) -> dict[str, Tensor]:
-        return reconstruction_terms(outputs, *batch.targets)
+        person, reference = batch.targets
+        terms = reconstruction_terms(
+            outputs, person, reference, self.net.people, self._loss, self._worker.gather
+        )
+        return terms | ({"pair": pair_term(outputs)} if "pair" in self.weights else {})
 
     def learning_rate(self, epoch: int) -> float:
         return self._settings.learning_rate

@@ -23,13 +23,14 @@ def validate_untrained(
     features: Location,
     validation: Sequence[Sequence[str]],
     captures: Captures,
+    probe_px: int | None = None,
 ) -> History:
     """Score the backbone's own features on the folds, exactly as a trial is scored."""
     cached = FeatureCache(features).read()
     lineups = [
         line_up(cached.labels, captures, is_among(cached.labels, fold)) for fold in validation
     ]
-    found = [margins(cached.views[0], lineup) for lineup in lineups]
+    found = [margins(cached.as_scored(lineup.probes, probe_px), lineup) for lineup in lineups]
     return [{"epoch": 0, "score": score(lineups, found)}]
 
 
@@ -42,17 +43,19 @@ def score_test_people(
     embedding: Location,
     reconstruction: Location,
     captures: Captures,
+    probe_px: int | None = None,
 ) -> None:
     """Write `probes.parquet`: a row a probe, with its margin under each of the three models."""
     if worker.rank != 0:
         return
     untrained, rich = FeatureCache(backbone_features).read(), FeatureCache(rich_features).read()
-    embeddings = {
-        "untrained": untrained.views[0],
-        "embedding": _identity(rich.views[0], embedding),
-        "reconstruction": _identity(rich.views[0], reconstruction),
-    }
     lineup = line_up(rich.labels, captures)
+    scored = rich.as_scored(lineup.probes, probe_px)
+    embeddings = {
+        "untrained": untrained.as_scored(lineup.probes, probe_px),
+        "embedding": _identity(scored, embedding),
+        "reconstruction": _identity(scored, reconstruction),
+    }
     probes = rich.labels.take(lineup.probes).append_column("bin_deg", pa.array(lineup.bins))
     for model, embedded in embeddings.items():
         probes = probes.append_column(model, pa.array(margins(embedded, lineup)))

@@ -1,20 +1,20 @@
 """The settings of the training stages. This module loads no torch, so planning stays quick."""
 
-from typing import Literal, Self
+from typing import ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
-from poseface.models.settings import BackboneSettings
+from poseface.models.settings import BackboneSettings, LossSettings
 from poseface.settings import Settings
 
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
-class EmbeddingSettings(BackboneSettings):
+class EmbeddingSettings(LossSettings, BackboneSettings):
     """Equation 2. The optimiser and its schedule are the paper's."""
 
     lambda_identity: float = Field(1.0, gt=0)
-    """The weight of cross-entropy."""
+    """The weight of the identity loss."""
     lambda_pose: float = Field(0.1, ge=0)
     """The weight of the squared error of the 7 normalised pose values."""
     lambda_landmarks: float = Field(0.01, ge=0)
@@ -42,15 +42,21 @@ class EmbeddingSettings(BackboneSettings):
         return BackboneSettings(**self.model_dump(include=set(BackboneSettings.model_fields)))
 
 
-class ReconstructionSettings(Settings):
+class ReconstructionSettings(LossSettings):
     """Equation 3. Its norms are sums over 512 features, so a γ of 1/512 weighs their mean as 1."""
 
+    LOSSES: ClassVar[tuple[str, ...]] = ("same", *LossSettings.LOSSES)
+
+    loss: str = "same"
+    """`same` is the loss that trained the trunk, whose scale and margin `auto` then means."""
     gamma_identity: float = Field(1.0, ge=0)
-    """The weight of cross-entropy on the reference. Under Adam only the γ ratios matter."""
+    """The weight of the identity loss. Under Adam only the γ ratios matter."""
     gamma_self: float = Field(0.002, ge=0)
     """The weight of self reconstruction."""
     gamma_cross: float = Field(0.002, ge=0)
     """The weight of cross reconstruction."""
+    gamma_pair: float = Field(0.0, ge=0)
+    """The weight of the squared distance between a pair's identity features (§5.4)."""
     learning_rate: float = Field(1e-4, gt=0)
     """Adam's."""
     epochs: int = Field(30, ge=1)
@@ -66,9 +72,15 @@ class ReconstructionSettings(Settings):
 
     @model_validator(mode="after")
     def _has_a_loss(self) -> Self:
-        if self.gamma_identity == self.gamma_self == self.gamma_cross == 0:
+        if self.gamma_identity == self.gamma_self == self.gamma_cross == self.gamma_pair == 0:
             raise ValueError("needs at least one γ above zero")
         return self
+
+    def loss_after(self, trunk: LossSettings) -> LossSettings:
+        if self.loss != "same":
+            return self.only_loss()
+        own = self.model_dump(include={"loss_scale", "loss_margin"}, exclude_defaults=True)
+        return trunk.model_copy(update=own)
 
 
 class FineTuningSettings(Settings):

@@ -4,10 +4,10 @@ import numpy as np
 import torch
 from torch import Tensor
 
-from poseface.data.selection import Selection
+from poseface.data.selection import Selection, from_afar
 from poseface.data.table import Rows
 from poseface.models.backbones import to_input
-from poseface.stages.artefacts import FeatureCache
+from poseface.stages.artefacts import FeatureCache, require_distant
 from poseface.stages.augmentation import move_pixels
 
 _MOST_VALUES_HELD = 2**28
@@ -23,8 +23,14 @@ class Photos:
         self._rows = torch.as_tensor(rows, device=device)
 
     def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
-        places = torch.searchsorted(self._rows, rows).to(self._pixels.device)
-        return to_input(move_pixels(self._pixels[places].to(self._device), mirror, shift_px))
+        return to_input(move_pixels(self._of(rows).to(self._device), mirror, shift_px))
+
+    def take_distant(self, rows: Tensor, side_px: int) -> Tensor:
+        pixels = from_afar(self._of(rows).cpu().numpy(), side_px)
+        return to_input(torch.from_numpy(pixels).to(self._device))
+
+    def _of(self, rows: Tensor) -> Tensor:
+        return self._pixels[torch.searchsorted(self._rows, rows).to(self._pixels.device)]
 
 
 class Cached:
@@ -36,9 +42,16 @@ class Cached:
         self._views = cache.read(rows).views.to(device) if fits else None
 
     def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
+        return self._of(rows, mirror.long())
+
+    def take_distant(self, rows: Tensor, side_px: int) -> Tensor:
+        require_distant(self._cache.distant_px, side_px)
+        return self._of(rows, torch.full_like(rows, self._cache.views - 1))
+
+    def _of(self, rows: Tensor, views: Tensor) -> Tensor:
         if self._views is not None:
-            return self._views[mirror.long(), torch.searchsorted(self._rows, rows)]
+            return self._views[views, torch.searchsorted(self._rows, rows)]
         batch = np.empty((len(rows), 1, self._cache.width), np.float32)
-        for row, view, place in zip(rows.cpu().numpy(), mirror.tolist(), batch, strict=True):
+        for row, view, place in zip(rows.cpu().numpy(), views.tolist(), batch, strict=True):
             self._cache.copy(view, row[None], place)
         return torch.from_numpy(batch[:, 0]).to(rows.device)

@@ -47,6 +47,24 @@ class Worker:
             distributed.all_reduce(values)
         return values
 
+    def gather(self, own: Tensor) -> Tensor:
+        """Every worker's rows in order of rank, for a loss that all compute on the whole batch.
+
+        The gradient reaches this worker's rows alone, so the workers' gradients must add up. The
+        loop weighs each by its fraction of the batch instead, which is undone here.
+        """
+        if self.world_size == 1:
+            return own
+        counts = torch.zeros(self.world_size, dtype=torch.long, device=own.device)
+        counts[self.rank] = len(own)
+        edges = [0, *self.total(counts).cumsum(0).tolist()]
+        rows, whole = slice(*edges[self.rank :][:2]), own.new_zeros(edges[-1], *own.shape[1:])
+        whole[rows] = own.detach()
+        whole = self.total(whole)
+        if own.requires_grad:
+            whole[rows] += (own - own.detach()) * (len(whole) / len(own))
+        return whole
+
     def wait_for_all(self) -> None:
         if self.world_size > 1:
             distributed.barrier()

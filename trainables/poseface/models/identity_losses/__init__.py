@@ -1,0 +1,8 @@
+"""The identity losses: one a file, as its class `Loss`. This module loads no torch.
+
+A new file is registered by importing it in `poseface.models.losses`.
+"""
+
+from pkgutil import iter_modules
+
+NAMES = tuple(sorted(module.name for module in iter_modules(__path__)))
