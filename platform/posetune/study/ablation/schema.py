@@ -1,0 +1,85 @@
+"""What the `ablation` section of a study file may say."""
+
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, Self
+
+from pydantic import Field, model_validator
+
+from poseface.settings import Settings
+from posetune.study.schema import BaseStudy, Study, StudySettings
+from posetune.study.space import show
+
+Overrides = dict[str, Any]
+"""By dotted key, or nested as in the file."""
+
+FULL = "full"
+_MOST_VARIANTS = 64
+
+
+class AblationSettings(Settings):
+    variants: dict[str, Overrides] = {}
+    """A list: each variant's overrides, by its name."""
+    leave_out: dict[str, Overrides] = {}
+    """The study as it is, and without each of these parts."""
+    factors: dict[str, list[Any]] = {}
+    """Every combination of these settings' values."""
+    seeds: int = Field(3, ge=1, le=100)
+    """How many times each variant trains. Raise it and run again to add more."""
+    baseline: str = ""
+    """The variant that the others are compared with. The default is the first."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_change_nothing(cls, written: Any) -> Any:
+        if isinstance(written, dict) and isinstance(variants := written.get("variants"), dict):
+            return written | {"variants": {name: own or {} for name, own in variants.items()}}
+        return written
+
+    @model_validator(mode="after")
+    def _has_one_design(self) -> Self:
+        if sum(map(bool, (self.variants, self.leave_out, self.factors))) != 1:
+            raise ValueError("needs exactly one of variants, leave_out and factors")
+        count = len(self.variants) or 1 + len(self.leave_out)
+        for values in self.factors.values():
+            count *= len(values)
+        if not 2 <= count <= _MOST_VARIANTS:
+            raise ValueError(f"must have from 2 to {_MOST_VARIANTS} variants, and has {count}")
+        return self
+
+    def design(self) -> dict[str, Overrides]:
+        if self.leave_out:
+            return {FULL: {}} | {f"no {part}": own for part, own in self.leave_out.items()}
+        if self.variants:
+            return self.variants
+        ends = [key.rpartition(".")[2] for key in self.factors]
+        names = ends if len(set(ends)) == len(ends) else list(self.factors)
+        return {
+            ", ".join(f"{n}={show(v)}" for n, v in zip(names, values, strict=True)): dict(
+                zip(self.factors, values, strict=True)
+            )
+            for values in product(*self.factors.values())
+        }
+
+
+@dataclass(frozen=True)
+class Ablation(BaseStudy[StudySettings]):
+    """Its own settings and space are those of the study that the variants change."""
+
+    variants: dict[str, Study]
+    seeds: int
+    baseline: str
+
+    def changes(self, variant: str) -> dict[str, Any]:
+        """The settings in which it differs from the study as written."""
+        base = super().flat()
+        return {k: v for k, v in self.variants[variant].flat().items() if base.get(k) != v}
+
+    def flat(self) -> dict[str, Any]:
+        variants = {
+            f"ablation.variant.{number}": f"{name}: "
+            + (", ".join(f"{k}={show(v)}" for k, v in self.changes(name).items()) or "as written")
+            for number, name in enumerate(self.variants, start=1)
+        }
+        own = {"ablation.seeds": self.seeds, "ablation.baseline": self.baseline}
+        return super().flat() | own | variants
