@@ -21,7 +21,7 @@ _FORMATS = (
 def import_faces(
     format: Annotated[str, typer.Argument(help=_FORMATS)],
     source: Annotated[str, typer.Argument(help="The data set's folder, pack or manifest.")],
-    out: Annotated[str, typer.Argument(help="A new folder for the face table.")],
+    out: NewTable,
     detector: Annotated[
         str | None, typer.Option(help="YuNet's ONNX file, `yunet`, or hf://OWNER/MODEL/FILE.")
     ] = None,
@@ -39,6 +39,10 @@ def import_faces(
     pairs: Annotated[
         str | None, typer.Option(help="lfw: pairs.txt, if it is not in or beside the folder.")
     ] = None,
+    estimate_pose: Annotated[
+        bool, typer.Option("--estimate-pose", help="Fit a pose to each face that has no yaw.")
+    ] = False,
+    shape_model: ShapeModel = None,
     as_json: Json = False,
 ) -> None:
     """Align a data set's photos into a face table. Run it again after an interruption."""
@@ -53,10 +57,12 @@ def import_faces(
         angles=angles,
         neutral_light=neutral_light,
         pairs=pairs,
+        estimate_pose=estimate_pose,
+        shape_model=shape_model,
     )
-    from posetune.report.tables import print_import
+    from posetune.report.tables import print_written
 
-    print_json(imported) if as_json else print_import(imported, out)
+    print_json(imported) if as_json else print_written(imported, out)
 
 
 @app.command()

@@ -4,18 +4,27 @@ from collections.abc import Mapping
 from typing import Any
 
 from poseface.data.audit.coverage import pose_grid
-from poseface.data.importers.importing import LEFT_OUT_FILE
+from poseface.data.writing import LEFT_OUT_FILE
 
 _LEFT_OUT_NAMED = 10
 
 
-def print_import(imported: Mapping[str, Any], out: str) -> None:
-    print(f"Wrote {_size(imported)} to {out}.", *_details(imported), sep="\n")
-    if imported["pairs"]:
-        print(f"Pairs: {_counted(imported['pairs'], 'in')}.")
-    if left_out := imported["left_out"]:
+def print_written(table: Mapping[str, Any], out: str) -> None:
+    print(f"Wrote {_size(table)} to {out}.", *_details(table), sep="\n")
+    if table.get("pairs"):
+        print(f"Pairs: {_counted(table['pairs'], 'in')}.")
+    if left_out := table.get("left_out"):
         print(f"Left out {len(left_out)}, all listed in {out.rstrip('/')}/{LEFT_OUT_FILE}:")
         print(*(f"  {line}" for line in left_out[:_LEFT_OUT_NAMED]), sep="\n")
+    if "sheet" in table:
+        print(f"Sheet: {table['sheet']}")
+
+
+def print_regressor(record: Mapping[str, Any], out: str) -> None:
+    print(f"Wrote a regressor, trained on {record['faces']} faces, to {out}.")
+    print(f"Its error on {record['held_out_faces']} faces of other people, in deviations:")
+    for head, error in record["errors"].items():
+        print(f"  {head}: {error['regressor']:.3f}, against {error['mean']:.3f} for the mean")
 
 
 def print_audit(audit: Mapping[str, Any]) -> None:
@@ -41,6 +50,7 @@ def _details(table: Mapping[str, Any]) -> list[str]:
         table["alignment"] and f"Aligned: {_counted(table['alignment'], 'by')}.",
         table["detector_missed"]
         and f"Missed by the detector, and kept: {table['detector_missed']}.",
+        table["pose_estimated"] and f"Pose estimated: {table['pose_estimated']}.",
         table["splits"] and f"Official split: {_counted(table['splits'], 'in')}.",
     ]
     return [line.replace("by cropped", "already") for line in lines if line]

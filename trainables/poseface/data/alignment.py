@@ -84,4 +84,4 @@ def five_of(landmarks: Points) -> Points:
     """The template's five points, from those five or from iBUG's 68."""
     if len(landmarks) == len(TEMPLATE):
         return landmarks
-    return np.vstack([landmarks[36:48].reshape(2, 6, 2).mean(1), landmarks[[30, 48, 54]]])
+    return np.vstack([landmarks[36:48].reshape(2, 6, -1).mean(1), landmarks[[30, 48, 54]]])

@@ -27,6 +27,9 @@ LABELS = pa.schema(
         "alignment": pa.string(),
         "detector_missed": pa.bool_(),
         "synthetic": pa.bool_(),
+        "five_points": pa.list_(pa.float32()),
+        "pose_estimated": pa.bool_(),
+        "shape_model": pa.string(),
     }
 )
 """What a reader holds in memory. `Face` says what each means."""
@@ -41,4 +44,4 @@ BULK = pa.schema(
 )
 """What is read only when it is needed."""
 REQUIRED = ("identity", "image", "yaw_deg", "pitch_deg")
-LIST_LENGTHS = {"translation": 3, "landmarks": 136}
+LIST_LENGTHS = {"translation": 3, "landmarks": 136, "five_points": 10}

@@ -50,8 +50,14 @@ class Face:
     detector_missed: bool | None = None
     """`None` where no detector was asked."""
     synthetic: bool = False
+    five_points: NDArray[np.floating] | None = None
+    """[5, 2]: the eyes, nose and mouth corners, as the detector or the data set found them."""
+    pose_estimated: bool | None = None
+    """True where the yaw comes from a fit to the face's points, and not from the data set."""
+    shape_model: str | None = None
+    """The name of the morphable model that the next two are for. `None` is the publisher's own."""
     shape_parameters: NDArray[np.floating] | None = None
-    """Of the publisher's morphable model, as are `expression_parameters`."""
+    """α_id of equation 1, as `expression_parameters` are α_exp."""
     expression_parameters: NDArray[np.floating] | None = None
     photo_fingerprint: bytes | None = None
     """Of the whole photo that `image` was cut from."""

@@ -64,11 +64,15 @@ class MorphableModel:
     identity: Floats
     """Φ_id, [30, V, 3]. Its weights are standard normal."""
     expression: Floats
-    """Φ_exp, [29, V, 3]. Its weights lie in [0, 1]."""
+    """Φ_exp, [29, V, 3]. Its weights lie in [0, 1], unless `signed_expression`."""
     triangles: Indices
     """[T, 3], counter-clockwise from outside."""
     landmarks: Indices
     """The [68] vertices of the iBUG points."""
+    name: str = "procedural"
+    """Tells one model's weights from another's. A file's model is named by a hash of its arrays."""
+    signed_expression: bool = False
+    """Whether the expression weights are standard normal, as those of principal components are."""
 
     def shape(self, identity: Floats, expression: Floats) -> Floats:
         """The unposed vertices, [V, 3], for weights [30] and [29]."""

@@ -98,6 +98,9 @@ def _render(person: Person, view: View, seed: int) -> Face:
         expression=mood,
         alignment="rendered",
         synthetic=True,
+        shape_model=procedural_head().name,
+        shape_parameters=person.identity,
+        expression_parameters=expression,
     )
 
 

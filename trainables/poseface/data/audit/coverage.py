@@ -31,6 +31,7 @@ def coverage(labels: pa.Table) -> dict[str, Any]:
         "synthetic": is_synthetic(labels),
         "alignment": _counts(labels["alignment"]),
         "detector_missed": pc.sum(labels["detector_missed"], min_count=0).as_py(),
+        "pose_estimated": pc.sum(labels["pose_estimated"], min_count=0).as_py(),
         "splits": _counts(labels["split"]),
         "poses": poses,
         "empty_bins": [

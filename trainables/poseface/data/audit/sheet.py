@@ -12,7 +12,6 @@ from poseface.data.face import CROP_PX
 from poseface.data.images import decode, resize
 from poseface.data.table import FaceTable, is_synthetic
 
-_FEWEST_LINES = 4
 _FACES_OF_UNKNOWN_YAW = 8
 _GAP_PX = 4
 _MARGINS_PX = np.array([(110, 70), (20, 50)])
@@ -20,12 +19,12 @@ _MARGINS_PX = np.array([(110, 70), (20, 50)])
 _DPI = 100
 
 
-def draw_sheet(faces: FaceTable) -> bytes:
+def draw_sheet(faces: FaceTable, fewest_lines: int = 4) -> bytes:
     """A PNG. Where it can, it shows the same people in every bin."""
     bins = binned(faces.labels)
     yaws, pitches = (axis(bins[name].unique().to_pylist()) for name in ("yaw_deg", "pitch_deg"))
     pitches.reverse()
-    down = -(-_FEWEST_LINES // len(pitches))
+    down = -(-fewest_lines // len(pitches))
     across = _FACES_OF_UNKNOWN_YAW if yaws == [None] else 1
 
     places = {}

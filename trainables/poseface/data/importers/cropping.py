@@ -1,10 +1,11 @@
 """Turns one photo into a face: places the crop, and moves the labels into it."""
 
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
-from poseface.data.alignment import CROP_PER_BOX, TEMPLATE, Box, Similarity, five_of
+from poseface.data.alignment import CROP_PER_BOX, TEMPLATE, Box, Points, Similarity, five_of
 from poseface.data.detector import Detector
 from poseface.data.face import CROP_PX, Face, Image
 from poseface.data.fingerprints import fingerprint
@@ -18,16 +19,30 @@ _SURELY_A_CROP_PX = 160
 _SMALLEST_FACE_PX = 2
 
 
+class PoseEstimator(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def with_pose(self, face: Face) -> Face: ...
+
+
 @dataclass(frozen=True)
 class Cropper:
     dataset: DataSet
     options: Options
     detector: Detector | None
+    estimator: PoseEstimator | None = None
 
     def face(self, photo: Photo) -> Face:
         photo, file = self.dataset.load(photo)
         image = decode_photo(file)
-        alignment, placing = self._place(photo, image)
+        alignment, placing, five_points = self._place(photo, image)
+
+        def in_crop(points: Points | None, count: int) -> Points | None:
+            if points is None or len(points) != count:
+                return None
+            return (placing.move(points) + 0.5) / CROP_PX
+
         face = Face(
             photo.identity,
             image,
@@ -43,36 +58,40 @@ class Cropper:
             source=photo.source,
             alignment=alignment,
             detector_missed=_MISSED.get(alignment) if self.detector else None,
-            landmarks=(placing.move(photo.landmarks) + 0.5) / CROP_PX
-            if photo.landmarks is not None and len(photo.landmarks) > len(TEMPLATE)
-            else None,
+            landmarks=in_crop(photo.landmarks, 68),
+            five_points=in_crop(five_points, len(TEMPLATE)),
             shape_parameters=photo.shape_parameters,
             expression_parameters=photo.expression_parameters,
         )
+        if self.estimator:
+            face = self.estimator.with_pose(face)
         if alignment == "cropped" and image.shape[:2] == (CROP_PX, CROP_PX):
             return replace(face, file=file if _reads_back_as(file, image) else None)
         return replace(face, image=placing.crop(image), photo_fingerprint=fingerprint(image))
 
-    def _place(self, photo: Photo, image: Image) -> tuple[str, Similarity]:
+    def _place(self, photo: Photo, image: Image) -> tuple[str, Similarity, Points | None]:
+        """What placed the crop, where, and any five points that were found on the way."""
         whole = Box.whole(image)
         middle = Similarity.framing(whole, min(whole.width, whole.height))
         if self.dataset.cropped or self.options.cropped:
-            return "cropped", middle
-        if photo.landmarks is not None:
+            if photo.landmarks is None and self.detector:
+                return "cropped", middle, self.detector.five_points(image, whole)
+            return "cropped", middle, photo.landmarks
+        if photo.landmarks is not None and photo.landmarks_align:
             points = five_of(photo.landmarks)
             _require_inside(Box(*points.mean(0), *np.ptp(points, axis=0)), whole, "landmarks are")
-            return "landmarks", Similarity.fitted(points, TEMPLATE)
+            return "landmarks", Similarity.fitted(points, TEMPLATE), points
         if photo.box:
             _require_inside(photo.box, whole, "box is")
         if self.detector and (found := self.detector.five_points(image, photo.box)) is not None:
-            return "detector", Similarity.fitted(found, TEMPLATE)
+            return "detector", Similarity.fitted(found, TEMPLATE), found
         # A face that the detector misses is a hard one, so it is kept.
         if photo.box:
-            return "box", Similarity.framing(photo.box, max(photo.box[2:]) * CROP_PER_BOX)
+            return "box", Similarity.framing(photo.box, max(photo.box[2:]) * CROP_PER_BOX), None
         if self.detector:
-            return "centre", middle
+            return "centre", middle, None
         if max(whole[2:]) <= _SURELY_A_CROP_PX:
-            return "cropped", middle
+            return "cropped", middle, None
         raise InputError(
             f"{photo.source} has neither landmarks nor a box to align it by. Give --detector "
             "yunet, or YuNet's ONNX file. If the photos are aligned crops, give --cropped."

@@ -45,6 +45,8 @@ class Photo:
     box: Box | None = None
     landmarks: Points | None = None
     """The template's five, or iBUG's 68."""
+    landmarks_align: bool = True
+    """False where only some of a set's photos have landmarks, so that all are cropped alike."""
     shape_parameters: NDArray[np.floating] | None = None
     expression_parameters: NDArray[np.floating] | None = None
 

@@ -9,11 +9,10 @@ from poseface.data.importers.cropping import Cropper
 from poseface.data.importers.dataset import Photo, UnreadableError
 from poseface.data.pair_lists import PAIRS_FILE, encode_pairs
 from poseface.data.threads import CORES, in_threads
-from poseface.data.writing import ROWS_PER_FILE, Row, TableWriter, to_row
+from poseface.data.writing import ROWS_PER_FILE, Row, TableWriter, left_out_file, to_row
 from poseface.errors import InputError
 from poseface.location import Location
 
-LEFT_OUT_FILE = "_left_out.txt"
 _THREADS_ON_S3 = 32
 
 
@@ -28,7 +27,13 @@ def import_table(
     paired = {name for pair in dataset.pairs for name in (pair.first, pair.second)}
     convert = partial(_convert, cropper, paired)
     threads = CORES if source.is_local else _THREADS_ON_S3
-    recipe = [source, dataset.name, cropper.options, cropper.detector and cropper.detector.sha256]
+    recipe: list[Any] = [
+        source,
+        dataset.name,
+        cropper.options,
+        cropper.detector and cropper.detector.sha256,
+    ]
+    recipe.append(cropper.estimator and cropper.estimator.name)
     unreadable: list[str] = []
     for start in range(0, len(dataset.photos), ROWS_PER_FILE):
         photos = dataset.photos[start : start + ROWS_PER_FILE]
@@ -54,9 +59,7 @@ def import_table(
 
     left_out = [*dataset.left_out, *unreadable]
     extras = {PAIRS_FILE: encode_pairs(dataset.pairs)} if dataset.pairs else {}
-    if left_out:
-        extras[LEFT_OUT_FILE] = "".join(f"{line}\n" for line in left_out).encode()
-    writer.finish(extras)
+    writer.finish(extras | left_out_file(left_out))
     return left_out
 
 

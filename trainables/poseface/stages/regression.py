@@ -1,0 +1,135 @@
+"""Trains the shape regressor: the squared error of equation 1's 66 parameters, each normalised."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from poseface.errors import InputError
+from poseface.location import Location
+from poseface.models.backbones import to_input
+from poseface.models.regressor import HEADS, Parameters, Regressor
+from poseface.stages.artefacts import write_weights
+from poseface.stages.augmentation import move_pixels
+from poseface.stages.lanes import Lanes
+from poseface.stages.loop import Batch, Training, fit
+from poseface.stages.regressor_settings import RECORD, RegressorSettings
+from poseface.stages.shape_labels import ShapeLabels
+from poseface.stages.worker import History, Worker
+
+_XY = slice(sum(HEADS[:2]) + 3, sum(HEADS[:2]) + 5)
+
+
+def train_regressor(
+    out: Location, worker: Worker, *, tables: Sequence[Location], settings: RegressorSettings
+) -> History:
+    """Writes the weights, and last a record of the settings and the held-out people's errors."""
+    labels = ShapeLabels(tables, settings)
+    training = RegressorTraining(labels, settings, worker)
+    history = fit(training, worker, settings.seed, settings.precision)
+    if worker.rank == 0:
+        write_weights(training.net.state_dict(), out)
+        record = {
+            "settings": settings.model_dump(),
+            "shape_model": labels.model,
+            "faces": int((~labels.held_out).sum()),
+            "held_out_faces": int(labels.held_out.sum()),
+            "errors": training.held_out_errors(),
+            "history": history,
+        }
+        (out / RECORD).write_json(record)
+    return history
+
+
+class RegressorTraining(Training):
+    net: Regressor
+
+    def __init__(self, labels: ShapeLabels, settings: RegressorSettings, worker: Worker) -> None:
+        self._labels, self._settings, self._device = labels, settings, worker.device
+        self._size = (settings.image_size,) * 2
+        self.weights = dict.fromkeys(Parameters._fields, 1.0)
+        self._rows = np.flatnonzero(~labels.held_out)
+        self._lanes = Lanes(len(self._rows), settings.batch_size, settings.seed)
+        if self._lanes.count < worker.world_size:
+            raise InputError(
+                f"Batches of {self._lanes.count} cannot be shared by {worker.world_size} workers."
+            )
+        self._share = worker.share(self._lanes.count)
+        self._own = np.sort(self._rows[self._lanes.faces_of(self._share)])
+        self._pixels = torch.from_numpy(labels.faces.pixels(self._size, self._own))
+
+        torch.manual_seed(settings.seed)
+        self.net = Regressor(settings.width, settings.image_size)
+        if settings.pretrained:
+            self.net.start_from_imagenet()
+        targets = labels.targets[self._rows]
+        self.net.mean = targets.nanmean(0)
+        self.net.deviation = (targets - self.net.mean).square().nanmean(0).sqrt()
+        self.net.deviation[_XY] = self.net.deviation[_XY].hypot(torch.tensor(settings.shift / 2))
+        if worker.device.type == "cuda" and worker.world_size > 1:
+            self.net = nn.SyncBatchNorm.convert_sync_batchnorm(self.net)
+        self.net.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        # There are no mirrors: a model's modes need not be symmetric, so a mirror has no label.
+        random = np.random.default_rng([self._settings.seed, epoch])
+        order = self._rows[self._lanes.epoch(random)]
+        limit = round(self._settings.shift * self._size[0])
+        shifts_px = random.integers(-limit, limit, (*order.shape, 2), endpoint=True)
+        for rows, shift in zip(order[:, self._share], shifts_px[:, self._share], strict=True):
+            shift_px = torch.as_tensor(shift, device=self._device)
+            pixels = self._pixels[np.searchsorted(self._own, rows)].to(self._device)
+            unmirrored = torch.zeros(len(rows), dtype=torch.bool, device=self._device)
+            targets = self._labels.targets[rows].to(self._device)
+            targets[:, _XY] += shift_px / self._size[0]
+            yield Batch(
+                inputs=(to_input(move_pixels(pixels, unmirrored, shift_px)),),
+                targets=self._normalised(targets),
+                fraction=len(rows) / self._lanes.count,
+            )
+
+    def terms(self, outputs: Parameters, batch: Batch) -> dict[str, Tensor]:
+        misses = map(_squared_misses, outputs, batch.targets)
+        return {name: each.mean() for name, each in zip(self.weights, misses, strict=True)}
+
+    def learning_rate(self, epoch: int) -> float:
+        done = (epoch - 1) / self._settings.epochs
+        return self._settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
+
+    def validate(self) -> None:
+        """A `Score` is of recognition, and nothing stops this training early."""
+
+    def finished(self, history: History) -> bool:
+        return len(history) > self._settings.epochs
+
+    @torch.no_grad()
+    def held_out_errors(self) -> dict[str, dict[str, float]]:
+        """Each head's root-mean-square error, in deviations, beside that of the labels' mean."""
+        rows = np.flatnonzero(self._labels.held_out)
+        outputs = [
+            torch.cat(self.net.eval()(to_input(torch.from_numpy(pixels).to(self._device))), 1)
+            for pixels in self._labels.faces.batches(self._size, rows)
+        ]
+        targets = self._normalised(self._labels.targets[rows].to(self._device))
+        heads = zip(self.weights, torch.cat(outputs).split(list(HEADS), 1), targets, strict=True)
+        return {
+            name: {"regressor": _rms(output - target), "mean": _rms(target)}
+            for name, output, target in heads
+            if not target.isnan().all()
+        }
+
+    def _normalised(self, targets: Tensor) -> tuple[Tensor, ...]:
+        """NaN too for a label that never varies, which teaches nothing."""
+        varies = self.net.deviation > 1e-5 * self.net.mean.abs()
+        normalised = (targets - self.net.mean) / self.net.deviation.where(varies, torch.nan)
+        return tuple(normalised.split(list(HEADS), 1))
+
+
+def _squared_misses(output: Tensor, target: Tensor) -> Tensor:
+    return (output.float() - target).masked_fill(target.isnan(), 0).square()
+
+
+def _rms(values: Tensor) -> float:
+    return values.square().nanmean().sqrt().item()

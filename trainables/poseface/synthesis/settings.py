@@ -1,0 +1,81 @@
+"""Which views to make of which photos. Imports nothing heavy, so that planning is instant."""
+
+from typing import Self
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pydantic import Field, model_validator
+
+from poseface.settings import Settings
+
+PROCEDURAL = "procedural"
+
+_MOST_VIEWS = 4096
+
+
+class SynthesisSettings(Settings):
+    """Pose variants of near-frontal photos: §3.1 of Peng et al."""
+
+    shape_model: str = Field(PROCEDURAL, min_length=1)
+    """`procedural`, ICT-FaceKit's folder, or an npz file."""
+    regressor: str | None = None
+    """The folder of a trained regressor, to recover shape in place of the fit to landmarks."""
+    max_yaw_deg: float = Field(90.0, gt=0, le=90)
+    """Views go this far to each side."""
+    step_deg: float = Field(5.0, ge=0.1, le=90)
+    """Between yaws."""
+    max_pitch_deg: float = Field(0.0, ge=0, le=45)
+    """Views go this far up and down."""
+    pitch_step_deg: float = Field(15.0, ge=0.1, le=45)
+    """Between pitches."""
+    frontal_deg: float = Field(15.0, ge=0, le=45)
+    """A photo is used if its yaw and its pitch are both within this."""
+    max_fit_error: float = Field(0.06, gt=0)
+    """A photo is skipped if its points miss the fit by more than this share of its eyes' span."""
+    jitter: float = Field(1.0, ge=0, le=4)
+    """The error in each view's framing, as a multiple of a detector's."""
+    seed: int = Field(0, ge=0)
+    """Of that error."""
+
+    @model_validator(mode="after")
+    def _has_views(self) -> Self:
+        if self.step_deg > self.max_yaw_deg:
+            raise ValueError(f"needs a step_deg of at most max_yaw_deg, {self.max_yaw_deg:g}")
+        if 0 < self.max_pitch_deg < self.pitch_step_deg:
+            raise ValueError(
+                f"needs a pitch_step_deg of at most max_pitch_deg, {self.max_pitch_deg:g}"
+            )
+        if (views := len(self.angles_deg)) > _MOST_VIEWS:
+            raise ValueError(
+                f"would make {views} views of each photo, and the limit is {_MOST_VIEWS}"
+            )
+        return self
+
+    @property
+    def angles_deg(self) -> list[tuple[float, float]]:
+        """Each view's yaw and pitch. The photo itself is the frontal one."""
+        yaws = _multiples(self.step_deg, self.max_yaw_deg)
+        pitches = _multiples(self.pitch_step_deg, self.max_pitch_deg)
+        return [(yaw, pitch) for pitch in pitches for yaw in yaws if yaw or pitch]
+
+
+def _multiples(step: float, limit: float) -> list[float]:
+    count = int(limit / step + 1e-9)
+    return [round(step * number, 6) for number in range(-count, count + 1)]
+
+
+def may_be_frontal(labels: pa.Table, settings: SynthesisSettings) -> NDArray[np.bool_]:
+    """Which photos their labels do not rule out. An unknown angle is left to the fit."""
+    angles = np.array([labels[name].to_numpy() for name in ("yaw_deg", "pitch_deg")], np.float64)
+    return np.asarray(~(np.abs(angles).round(2) > settings.frontal_deg).any(0))
+
+
+def planned_labels(labels: pa.Table, settings: SynthesisSettings) -> pa.Table:
+    """The `identity`, `capture`, `split` and angles of the views, in order, if no fit is refused."""
+    photos, angles = np.flatnonzero(may_be_frontal(labels, settings)), settings.angles_deg
+    kept = [name for name in ("identity", "capture", "split") if name in labels.column_names]
+    views = labels.select(kept).take(np.repeat(photos, len(angles)))
+    for name, values in zip(("yaw_deg", "pitch_deg"), np.transpose(angles), strict=True):
+        views = views.append_column(name, pa.array(np.tile(values, len(photos)), pa.float32()))
+    return views
