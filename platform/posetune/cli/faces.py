@@ -6,9 +6,12 @@ import typer
 
 from poseface.errors import InputError
 from posetune.api import faces as api
+from posetune.cli import synthesis
 from posetune.cli.output import Json, print_json
+from posetune.cli.synthesis import NewTable, ShapeModel
 
 app = typer.Typer()
+app.add_typer(synthesis.app)
 
 Faces = Annotated[str, typer.Argument(help="A face table.")]
 _FORMATS = (

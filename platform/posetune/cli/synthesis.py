@@ -5,17 +5,21 @@ from typing import Annotated
 import typer
 
 from posetune.api import synthesis as api
-from posetune.cli.faces import Faces, NewTable, ShapeModel
 from posetune.cli.output import Json, print_json
 
 app = typer.Typer()
 
+NewTable = Annotated[str, typer.Argument(help="A new folder for the face table.")]
+ShapeModel = Annotated[
+    str | None,
+    typer.Option(help="ICT-FaceKit's folder, or an npz file. Default: the procedural head."),
+]
 Seed = Annotated[int | None, typer.Option(help="Default: 0.")]
 
 
 @app.command()
 def synthesize(
-    faces: Faces,
+    faces: Annotated[str, typer.Argument(help="A face table with near-frontal photos.")],
     out: NewTable,
     shape_model: ShapeModel = None,
     regressor: Annotated[

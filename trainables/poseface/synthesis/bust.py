@@ -72,7 +72,7 @@ def swell(
         outwards_cm = np.maximum(sign * (x - middle), 0) / px_per_cm
         moves_cm += sign * outwards_cm * np.interp(y, np.arange(side) + 0.5, growth)
 
-    # Below the brows the face keeps its shape back to the jaw. Above them hair comes further forward.
+    # The face keeps its shape back to the jaw. Above the brows, hair comes further forward.
     _, height, depth = head.vertices.T
     jaw_z, brow_y = landmarks_cm[[0, 16], 2].mean(), landmarks_cm[17:27, 1].mean()
     start_z = jaw_z + 0.5 + 4 * ramp(height, brow_y - 3, brow_y + 3)

@@ -21,6 +21,7 @@ from poseface.synthesis.morphable import (
 
 # How far a marked point may be from the model's. Nothing on a jaw or a brow says where to mark it.
 _NOISE_CM = {68: np.repeat([0.35, 0.25, 0.12], [17, 10, 41]), 5: np.full(5, 0.3)}
+_LEAST_NOISE = 0.15
 _LABEL_NOISE_DEG = 3.0
 _UNLABELLED_SPREAD_DEG = (60.0, 20.0)
 """Of yaw and pitch."""
@@ -28,7 +29,7 @@ _BLEND_SHAPE_SPREAD = 0.3
 _MAX_WEIGHT = 3.0
 _STARTING_YAWS_DEG = range(-90, 91, 30)
 _MAX_STEPS = 30
-_SETTLED = 1e-3
+_SETTLED = 1e-2
 _RIGID = 6
 """Parameters run: yaw, pitch and roll in degrees, x, y, the scale's logarithm, then the weights."""
 
@@ -90,11 +91,12 @@ class Fitter:
             low[_RIGID:] = high[_RIGID:] = np.r_[shape.identity, shape.expression]
 
         values = self._start(marks, expected.clip(low, high))
-        noise = np.repeat(_NOISE_CM[len(marks.points)], 2) * np.exp(values[5])
+        usual_noise = np.repeat(_NOISE_CM[len(marks.points)], 2) * np.exp(values[5])
         for _ in range(_MAX_STEPS):
+            miss = (marks.points - self._project(marks, values)).ravel()
+            noise = usual_noise * _noisiness(miss / usual_noise)
             slopes = self._slopes(marks, values) / noise
-            miss = (marks.points - self._project(marks, values)).ravel() / noise
-            downhill = slopes @ miss + (expected - values) / spread**2
+            downhill = slopes @ (miss / noise) + (expected - values) / spread**2
             free = np.where(downhill > 0, values < high, values > low)
             # The small constant keeps points that lie on a line from making this singular.
             curvature = slopes[free] @ slopes[free].T + np.diag(spread[free] ** -2 + 1e-6)
@@ -153,6 +155,12 @@ class Fitter:
         in_plane = np.array([np.radians([-y, x]), (one, zero), (zero, one), (x, y)]).swapaxes(1, 2)
         modes = self._bases[len(here)][1:] @ (pose.scale * pose.rotation[:2].T * (1, -1))
         return np.concatenate([turning, in_plane, modes]).reshape(len(values), -1)
+
+
+def _noisiness(misses: Floats) -> float:
+    """Points that outnumber the parameters show if they are marked more exactly than is usual."""
+    spare = len(misses) - _RIGID - IDENTITY_MODES - EXPRESSION_MODES
+    return float(np.clip(np.sqrt(misses @ misses / spare), _LEAST_NOISE, 1)) if spare > 0 else 1
 
 
 def _pose(values: Floats) -> Pose:

@@ -59,7 +59,7 @@ def backdrop(photo: Image, person: Mask) -> Floats:
 
 
 def spread_colours(colours: Floats, trust: Floats, reaches: tuple[float, ...]) -> Floats:
-    """Fill a grid of colours, [..., 3], from its trusted cells: far ones first, then nearer ones."""
+    """Fill a grid of colours, [..., 3], from its trusted cells: the far, then the near."""
     weighted = np.concatenate([colours * trust[..., None], trust[..., None]], -1, dtype=np.float32)
     total = weighted.reshape(-1, 4).sum(0)
     filled = total[:3] / total[3]

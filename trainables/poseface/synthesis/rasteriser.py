@@ -1,6 +1,5 @@
 """A z-buffer that draws any triangle mesh, with any values at its vertices."""
 
-import math
 from typing import NamedTuple
 
 import numba
@@ -54,56 +53,78 @@ def rasterise(
         np.array(background, np.float32, order="C"),
         np.full(background.shape[:2], -np.inf, np.float32),
     )
-    # Fixed types and layouts keep numba to one compilation.
-    _draw(
-        np.ascontiguousarray(points_px, np.float64),
-        np.ascontiguousarray(triangles, np.int32),
-        np.ascontiguousarray(attributes, np.float32),
-        cull,
-        *raster,
-    )
+    # Fixed types and layouts keep numba to one compilation, and unsigned indices spare it a check.
+    columns = np.ascontiguousarray(points_px.T, np.float64)
+    corners = np.ascontiguousarray(triangles, np.int32).view(np.uint32)
+    owners, weights = _draw(columns, corners, cull, raster.depth)
+    _interpolate(owners, weights, corners, np.ascontiguousarray(attributes, np.float32), *raster)
     return raster
 
 
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _draw(points: Floats, triangles: Indices, cull: bool, depth: Floats) -> tuple[Indices, Floats]:
+    """Fills `depth`, and gives each pixel's triangle and the weights of its last two corners."""
+    x, y, z = points[0], points[1], points[2]
+    height, width = depth.shape
+    owners, weights = np.empty((height, width), np.uint32), np.empty((height, width, 2), np.float32)
+    (lefts, rights), (tops, bottoms) = _pixel_edges(x, width), _pixel_edges(y, height)
+
+    # Most triangles of a fine mesh hold no pixel's centre. Which ones is past a processor's
+    # guessing, so they are sifted out without a branch.
+    drawn, count = np.empty(len(triangles), np.uint32), 0
+    for t in range(len(triangles)):
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        double_area = (x[b] - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (y[b] - y[a])
+        wide = min(lefts[a], lefts[b], lefts[c]) < max(rights[a], rights[b], rights[c])
+        high = min(tops[a], tops[b], tops[c]) < max(bottoms[a], bottoms[b], bottoms[c])
+        drawn[count] = t
+        count += wide & high & ((double_area < 0) | ((double_area > 0) & (not cull)))
+
+    for t in drawn[:count]:
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        ax, ay, az, bz, cz = x[a], y[a], z[a], z[b], z[c]
+        bx, by, cx, cy = x[b] - ax, y[b] - ay, x[c] - ax, y[c] - ay
+        per_area = 1 / (bx * cy - cx * by)
+        left, right = min(lefts[a], lefts[b], lefts[c]), max(rights[a], rights[b], rights[c])
+        top, bottom = min(tops[a], tops[b], tops[c]), max(bottoms[a], bottoms[b], bottoms[c])
+        for row in range(top, bottom):
+            for column in range(left, right):
+                dx, dy = column + 0.5 - ax, row + 0.5 - ay
+                wb, wc = (dx * cy - cx * dy) * per_area, (bx * dy - dx * by) * per_area
+                wa = 1 - wb - wc
+                here = wa * az + wb * bz + wc * cz
+                if (min(wa, wb, wc) >= -_EDGE_TOLERANCE) & (here > depth[row, column]):
+                    depth[row, column], owners[row, column] = here, t
+                    weights[row, column, 0], weights[row, column, 1] = wb, wc
+    return owners, weights
+
+
 @numba.njit(cache=True, nogil=True)
-def _draw(
-    points: Floats,
+def _pixel_edges(places: Floats, size: int) -> tuple[Indices, Indices]:
+    """Along one axis: the first pixel with its centre at or past each place, and past it."""
+    starts, stops = np.empty(len(places), np.uint32), np.empty(len(places), np.uint32)
+    for v in range(len(places)):
+        starts[v] = np.ceil(min(max(places[v] - 0.5, 0.0), size))
+        stops[v] = np.floor(min(max(places[v] + 0.5, 0.0), size))
+    return starts, stops
+
+
+@numba.njit(cache=True, nogil=True)
+def _interpolate(
+    owners: Indices,
+    weights: Floats,
     triangles: Indices,
     attributes: Floats,
-    cull: bool,
     values: Floats,
     depth: Floats,
 ) -> None:
     height, width, channels = values.shape
-    for t in range(len(triangles)):
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        ax, bx, cx = points[a, 0], points[b, 0], points[c, 0]
-        ay, by, cy = points[a, 1], points[b, 1], points[c, 1]
-        double_area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-        if double_area == 0 or (cull and double_area > 0):
-            continue
-        left, right = _span(ax, bx, cx, width)
-        top, bottom = _span(ay, by, cy, height)
-        per_area = 1 / double_area
-        for row in range(top, bottom):
-            for column in range(left, right):
-                dx, dy = column + 0.5 - ax, row + 0.5 - ay
-                wb = (dx * (cy - ay) - (cx - ax) * dy) * per_area
-                wc = ((bx - ax) * dy - dx * (by - ay)) * per_area
-                wa = 1 - wb - wc
-                if min(wa, wb, wc) < -_EDGE_TOLERANCE:
-                    continue
-                z = wa * points[a, 2] + wb * points[b, 2] + wc * points[c, 2]
-                if z > depth[row, column]:
-                    depth[row, column] = z
-                    for k in range(channels):
-                        values[row, column, k] = (
-                            wa * attributes[a, k] + wb * attributes[b, k] + wc * attributes[c, k]
-                        )
-
-
-@numba.njit(cache=True, nogil=True)
-def _span(a: float, b: float, c: float, size: int) -> tuple[int, int]:
-    """The range of pixels along one axis whose centres lie between the corners."""
-    start, stop = min(a, b, c) - 0.5, max(a, b, c) + 0.5
-    return math.ceil(min(max(start, 0.0), size)), math.floor(min(max(stop, 0.0), size))
+    for row in range(height):
+        for column in range(width):
+            if depth[row, column] > -np.inf:
+                t, wb, wc = owners[row, column], weights[row, column, 0], weights[row, column, 1]
+                a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+                for k in range(channels):
+                    first = attributes[a, k]
+                    change = wb * (attributes[b, k] - first) + wc * (attributes[c, k] - first)
+                    values[row, column, k] = first + change

@@ -72,7 +72,7 @@ def may_be_frontal(labels: pa.Table, settings: SynthesisSettings) -> NDArray[np.
 
 
 def planned_labels(labels: pa.Table, settings: SynthesisSettings) -> pa.Table:
-    """The `identity`, `capture`, `split` and angles of the views, in order, if no fit is refused."""
+    """The `identity`, `capture`, `split` and angles of the views, in order, if all fit."""
     photos, angles = np.flatnonzero(may_be_frontal(labels, settings)), settings.angles_deg
     kept = [name for name in ("identity", "capture", "split") if name in labels.column_names]
     views = labels.select(kept).take(np.repeat(photos, len(angles)))

@@ -83,6 +83,9 @@ def texture(model: MorphableModel, fit: Fit, photo: Image) -> TexturedHead:
     rest = (1 - sharp[:, None]) * _blend(colours[twins], sharp[twins], nearby)
     attributes = np.column_stack([points_px[:, :2], sharp * unlit, rest]).astype(np.float32)
     behind = backdrop(photo, person)
+    # Each view reads these a column at a time.
+    mesh = Mesh(np.asfortranarray(mesh.vertices, np.float64), mesh.triangles.astype(np.int32))
+    normals = np.asfortranarray(normals)
     return TexturedHead(mesh, landmarks_cm, attributes, normals, light, pixels, behind)
 
 

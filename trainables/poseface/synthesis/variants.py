@@ -91,7 +91,7 @@ class Turner:
 
 
 def _implied_marks(face: Face) -> Marks | None:
-    """A crop that was aligned to the template has its points there, if it is known to be frontal."""
+    """A frontal crop that was aligned to the template has its points there."""
     pointless = face.landmarks is None and face.five_points is None
     if pointless and face.yaw_deg is not None and face.alignment in _ON_THE_TEMPLATE:
         return Marks(TEMPLATE_IN_CROP, False, face.yaw_deg, face.pitch_deg)
