@@ -1,4 +1,9 @@
-"""A z-buffer that draws any triangle mesh, with any values at its vertices."""
+"""A z-buffer that draws any triangle mesh, with any values at its vertices.
+
+Most triangles of a head cover a pixel or two, or none, in no order that a processor can guess. So
+the compiled loops choose by arithmetic and not by branching, which is more than twice as quick.
+Their indices are unsigned, which spares numba a check of each.
+"""
 
 from typing import NamedTuple
 
@@ -10,6 +15,19 @@ from poseface.synthesis.morphable import Floats, Indices
 
 # Rounding must not let a pixel on a shared edge fall outside both triangles.
 _EDGE_TOLERANCE = 1e-9
+_DEPTH_LEVELS = 2**30
+_LOW_HALF = 2**32 - 1
+
+
+class Coverage(NamedTuple):
+    """Which triangle each pixel's centre sees. Where there is none, only `depth` is set."""
+
+    corners: NDArray[np.uint32]
+    """Its vertices, [height, width, 3]."""
+    weights: NDArray[np.float32]
+    """Theirs, [height, width, 3]."""
+    depth: NDArray[np.float32]
+    """The z of the nearest surface, [height, width]; minus infinity where there is none."""
 
 
 class Raster(NamedTuple):
@@ -18,7 +36,37 @@ class Raster(NamedTuple):
     values: NDArray[np.float32]
     """[height, width, C]."""
     depth: NDArray[np.float32]
-    """The z of the nearest surface, [height, width]; minus infinity where there is none."""
+
+
+def cover(
+    points_px: Floats, triangles: Indices, size: tuple[int, int], *, cull: bool = False
+) -> Coverage:
+    """Draw a mesh on an image of this height and width.
+
+    `points_px` is [V, 3]: x to the right, y down, and z towards the camera. The top left pixel's
+    centre is (0.5, 0.5). `triangles` is [T, 3]. `cull` skips those that are clockwise in the image,
+    which halves the work for a mesh whose inside is never seen.
+    """
+    # The compiled loops check no index.
+    if points_px.shape[1:] != (3,) or triangles.shape[1:] != (3,):
+        raise ValueError(
+            "Expected points [V, 3] and triangles [T, 3], "
+            f"got {list(points_px.shape)} and {list(triangles.shape)}."
+        )
+    if triangles.size and not 0 <= triangles.min() <= triangles.max() < len(points_px):
+        raise ValueError(f"Triangles must name vertices from 0 to {len(points_px) - 1}.")
+    if not np.isfinite(points_px).all():
+        raise ValueError("Points must be finite.")
+
+    # Fixed types and layouts keep numba to one compilation.
+    x, y, z = np.ascontiguousarray(points_px.T, np.float64)
+    triangles = np.ascontiguousarray(triangles, np.int32).view(np.uint32)
+    across, down = _half_pixels(x, size[1]), _half_pixels(y, size[0])
+    drawn = _sift(x, y, across, down, triangles, cull)
+    farthest, nearest = (z.min(), z.max()) if len(z) else (0, 0)
+    levels = 1 + (z - farthest) * (_DEPTH_LEVELS / max(nearest - farthest, 1e-9))
+    keys, planes = _contend(x, y, levels, across, down, drawn, *size)
+    return Coverage(*_resolve(keys, planes, drawn, z))
 
 
 def rasterise(
@@ -29,102 +77,121 @@ def rasterise(
     *,
     cull: bool = False,
 ) -> Raster:
-    """Interpolate `attributes` [V, C] over a mesh, on a copy of `background` [height, width, C].
-
-    `points_px` is [V, 3]: x to the right, y down, and z towards the camera. The top left pixel's
-    centre is (0.5, 0.5). `triangles` is [T, 3]. `cull` skips those that are clockwise in the image,
-    which halves the work for a mesh whose inside is never seen.
-    """
-    # The compiled loop checks no index.
-    count, channels = len(points_px), background.shape[2]
-    if points_px.shape != (count, 3) or attributes.shape != (count, channels):
-        raise ValueError(
-            f"Expected points [V, 3] and attributes [V, {channels}], "
-            f"got {list(points_px.shape)} and {list(attributes.shape)}."
-        )
-    if triangles.shape[1:] != (3,):
-        raise ValueError(f"Expected triangles [T, 3], got {list(triangles.shape)}.")
-    if triangles.size and not 0 <= triangles.min() <= triangles.max() < count:
-        raise ValueError(f"Triangles must name vertices from 0 to {count - 1}.")
-    if not np.isfinite(points_px).all():
-        raise ValueError("Points must be finite.")
-
-    raster = Raster(
-        np.array(background, np.float32, order="C"),
-        np.full(background.shape[:2], -np.inf, np.float32),
-    )
-    # Fixed types and layouts keep numba to one compilation, and unsigned indices spare it a check.
-    columns = np.ascontiguousarray(points_px.T, np.float64)
-    corners = np.ascontiguousarray(triangles, np.int32).view(np.uint32)
-    owners, weights = _draw(columns, corners, cull, raster.depth)
-    _interpolate(owners, weights, corners, np.ascontiguousarray(attributes, np.float32), *raster)
-    return raster
-
-
-@numba.njit(cache=True, nogil=True, error_model="numpy")
-def _draw(points: Floats, triangles: Indices, cull: bool, depth: Floats) -> tuple[Indices, Floats]:
-    """Fills `depth`, and gives each pixel's triangle and the weights of its last two corners."""
-    x, y, z = points[0], points[1], points[2]
-    height, width = depth.shape
-    owners, weights = np.empty((height, width), np.uint32), np.empty((height, width, 2), np.float32)
-    (lefts, rights), (tops, bottoms) = _pixel_edges(x, width), _pixel_edges(y, height)
-
-    # Most triangles of a fine mesh hold no pixel's centre. Which ones is past a processor's
-    # guessing, so they are sifted out without a branch.
-    drawn, count = np.empty(len(triangles), np.uint32), 0
-    for t in range(len(triangles)):
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        double_area = (x[b] - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (y[b] - y[a])
-        wide = min(lefts[a], lefts[b], lefts[c]) < max(rights[a], rights[b], rights[c])
-        high = min(tops[a], tops[b], tops[c]) < max(bottoms[a], bottoms[b], bottoms[c])
-        drawn[count] = t
-        count += wide & high & ((double_area < 0) | ((double_area > 0) & (not cull)))
-
-    for t in drawn[:count]:
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        ax, ay, az, bz, cz = x[a], y[a], z[a], z[b], z[c]
-        bx, by, cx, cy = x[b] - ax, y[b] - ay, x[c] - ax, y[c] - ay
-        per_area = 1 / (bx * cy - cx * by)
-        left, right = min(lefts[a], lefts[b], lefts[c]), max(rights[a], rights[b], rights[c])
-        top, bottom = min(tops[a], tops[b], tops[c]), max(bottoms[a], bottoms[b], bottoms[c])
-        for row in range(top, bottom):
-            for column in range(left, right):
-                dx, dy = column + 0.5 - ax, row + 0.5 - ay
-                wb, wc = (dx * cy - cx * dy) * per_area, (bx * dy - dx * by) * per_area
-                wa = 1 - wb - wc
-                here = wa * az + wb * bz + wc * cz
-                if (min(wa, wb, wc) >= -_EDGE_TOLERANCE) & (here > depth[row, column]):
-                    depth[row, column], owners[row, column] = here, t
-                    weights[row, column, 0], weights[row, column, 1] = wb, wc
-    return owners, weights
+    """Interpolate `attributes` [V, C] over a mesh, on a copy of `background` [height, width, C]."""
+    height, width, channels = background.shape
+    if attributes.shape != (len(points_px), channels):
+        raise ValueError(f"Expected attributes [V, {channels}], got {list(attributes.shape)}.")
+    coverage = cover(points_px, triangles, (height, width), cull=cull)
+    values = np.array(background, np.float32, order="C")
+    _interpolate(*coverage, np.ascontiguousarray(attributes, np.float32), values)
+    return Raster(values, coverage.depth)
 
 
 @numba.njit(cache=True, nogil=True)
-def _pixel_edges(places: Floats, size: int) -> tuple[Indices, Indices]:
-    """Along one axis: the first pixel with its centre at or past each place, and past it."""
-    starts, stops = np.empty(len(places), np.uint32), np.empty(len(places), np.uint32)
+def _half_pixels(places: Floats, size: int) -> Indices:
+    """Along one axis: 2n for a place just before the centre of pixel n, and 2n + 1 for one on it."""
+    halves = np.empty(len(places), np.int32)
     for v in range(len(places)):
-        starts[v] = np.ceil(min(max(places[v] - 0.5, 0.0), size))
-        stops[v] = np.floor(min(max(places[v] + 0.5, 0.0), size))
-    return starts, stops
+        place = min(max(places[v], 0.0), size)
+        halves[v] = np.ceil(place - 0.5) + np.floor(place + 0.5)
+    return halves
+
+
+@numba.njit(cache=True, nogil=True)
+def _sift(
+    x: Floats, y: Floats, across: Indices, down: Indices, triangles: Indices, cull: bool
+) -> Indices:
+    """The [N, 3] triangles that may hold a pixel's centre."""
+    spanning, count = np.empty(len(triangles), np.uint32), np.uint64(0)
+    for t in range(len(triangles)):
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        wide = (across[a] ^ across[b]) | (across[a] ^ across[c])
+        high = (down[a] ^ down[b]) | (down[a] ^ down[c])
+        spanning[count] = t
+        count += np.uint64(min(wide, high) > 0)
+    spanning = spanning[:count]
+    drawn, count = np.empty((len(spanning), 3), np.uint32), np.uint64(0)
+    for t in spanning:
+        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+        double_area = (x[b] - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (y[b] - y[a])
+        drawn[count, 0], drawn[count, 1], drawn[count, 2] = a, b, c
+        count += np.uint64((double_area < 0) | ((double_area > 0) & (not cull)))
+    return drawn[:count]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _contend(
+    x: Floats,
+    y: Floats,
+    levels: Floats,
+    across: Indices,
+    down: Indices,
+    drawn: Indices,
+    height: int,
+    width: int,
+) -> tuple[Indices, Floats]:
+    """Each pixel's greatest key: a depth, then a triangle's number. And how to weigh each triangle."""
+    keys, planes = np.zeros(height * width, np.int64), np.empty((len(drawn), 6))
+    for t in range(len(drawn)):
+        a, b, c = drawn[t, 0], drawn[t, 1], drawn[t, 2]
+        bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
+        per_area = 1 / (bx * cy - cx * by)
+        bx, by, cx, cy = bx * per_area, by * per_area, cx * per_area, cy * per_area
+        ax, ay = x[a] - 0.5, y[a] - 0.5
+        for k, value in enumerate((ax, ay, bx, by, cx, cy)):
+            planes[t, k] = value
+        az, bz, cz = levels[a], levels[b] - levels[a], levels[c] - levels[a]
+        left, row = min(across[a], across[b], across[c]) >> 1, min(down[a], down[b], down[c]) >> 1
+        right = (max(across[a], across[b], across[c]) + 1) >> 1
+        bottom = (max(down[a], down[b], down[c]) + 1) >> 1
+        column = left
+        for _ in range((right - left) * (bottom - row)):
+            dx, dy = column - ax, row - ay
+            wb, wc = dx * cy - cx * dy, bx * dy - dx * by
+            inside = (min(wb, wc) >= -_EDGE_TOLERANCE) & (wb + wc <= 1 + _EDGE_TOLERANCE)
+            key = (np.int64(az + wb * bz + wc * cz) << 32) | t
+            pixel = np.uint64(row * width + column)
+            keys[pixel] = max(keys[pixel], key * inside)
+            wraps = column + 1 == right
+            row, column = row + wraps, column + 1 - wraps * (right - left)
+    return keys.reshape(height, width), planes
+
+
+@numba.njit(cache=True, nogil=True)
+def _resolve(
+    keys: Indices, planes: Floats, drawn: Indices, z: Floats
+) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.float32]]:
+    height, width = keys.shape
+    corners = np.empty((height, width, 3), np.uint32)
+    weights = np.empty((height, width, 3), np.float32)
+    depth = np.full((height, width), -np.inf, np.float32)
+    for row in range(height):
+        for column in range(width):
+            if keys[row, column] > 0:
+                t = np.uint64(keys[row, column] & _LOW_HALF)
+                dx, dy = column - planes[t, 0], row - planes[t, 1]
+                wb = dx * planes[t, 5] - planes[t, 4] * dy
+                wc = planes[t, 2] * dy - dx * planes[t, 3]
+                here = 0.0
+                for k, weight in enumerate((1 - wb - wc, wb, wc)):
+                    corners[row, column, k], weights[row, column, k] = drawn[t, k], weight
+                    here += weight * z[drawn[t, k]]
+                depth[row, column] = here
+    return corners, weights, depth
 
 
 @numba.njit(cache=True, nogil=True)
 def _interpolate(
-    owners: Indices,
-    weights: Floats,
-    triangles: Indices,
-    attributes: Floats,
-    values: Floats,
-    depth: Floats,
+    corners: Indices, weights: Floats, depth: Floats, attributes: Floats, values: Floats
 ) -> None:
     height, width, channels = values.shape
     for row in range(height):
         for column in range(width):
             if depth[row, column] > -np.inf:
-                t, wb, wc = owners[row, column], weights[row, column, 0], weights[row, column, 1]
-                a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-                for k in range(channels):
-                    first = attributes[a, k]
-                    change = wb * (attributes[b, k] - first) + wc * (attributes[c, k] - first)
-                    values[row, column, k] = first + change
+                for channel in range(channels):
+                    value = 0.0
+                    for k in range(3):
+                        value += (
+                            weights[row, column, k] * attributes[corners[row, column, k], channel]
+                        )
+                    values[row, column, channel] = value

@@ -1,73 +1,89 @@
 """Draws a textured head at any pose."""
 
+from dataclasses import replace
+
 import numba
 import numpy as np
 
 from poseface.data.face import Image
-from poseface.synthesis.morphable import Floats, Pose
-from poseface.synthesis.rasteriser import rasterise
+from poseface.synthesis.morphable import Floats, Indices, Pose
+from poseface.synthesis.rasteriser import cover
 from poseface.synthesis.texture import TexturedHead
 
-_STEP_CM = 1.0
-"""A change of depth between two pixels that makes them an edge."""
+_EDGE_CM = 2.0
+"""A pixel is on an edge if the depths of its neighbours differ by more than this."""
+_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+"""A plain number would have numba work in float64."""
 
 
 def render_view(head: TexturedHead, pose: Pose) -> Image:
     """A crop of the photo's size."""
     side = len(head.photo)
-    attributes = _lit(head.attributes, head.light.shade(head.normals, pose))
-    blank = np.zeros((side, side, attributes.shape[1]), np.float32)
-    points_px = side * pose.place(head.mesh.vertices)
-    raster = rasterise(points_px, head.mesh.triangles, attributes, blank, cull=True)
+    x, y, z = (side * each for each in pose.translation)
+    points_px = replace(pose, translation=(x, y, z), scale=side * pose.scale).place(
+        head.mesh.vertices
+    )
+    coverage = cover(points_px, head.mesh.triangles, (side, side), cull=True)
     colours = head.backdrop.copy()
-    _paint(*raster, head.photo, colours)
-    return _soften_edges(colours, raster.depth, _STEP_CM * side * pose.scale)
+    _paint(*coverage, head.attributes, head.light.shade(head.normals, pose), head.photo, colours)
+    return _develop(colours, coverage.depth, _EDGE_CM * side * pose.scale)
 
 
-@numba.njit(cache=True, nogil=True)
-def _lit(attributes: Floats, shade: Floats) -> Floats:
-    lit = attributes.copy()
-    for vertex in range(len(lit)):
-        for k in range(2, 6):
-            lit[vertex, k] *= shade[vertex]
-    return lit
-
-
-@numba.njit(cache=True, nogil=True)
-def _paint(values: Floats, depth: Floats, photo: Floats, colours: Floats) -> None:
+@numba.njit(cache=True, nogil=True, fastmath={"contract"})
+def _paint(
+    corners: Indices,
+    weights: Floats,
+    depth: Floats,
+    attributes: Floats,
+    shade: Floats,
+    photo: Floats,
+    colours: Floats,
+) -> None:
     side = len(photo)
+    last = np.float32(side - 1.001)
     for row in range(side):
         for column in range(side):
             if depth[row, column] == -np.inf:
                 continue
-            x = min(max(values[row, column, 0] - 0.5, 0.0), side - 1.0)
-            y = min(max(values[row, column, 1] - 0.5, 0.0), side - 1.0)
-            left, top = min(int(x), side - 2), min(int(y), side - 2)
-            x, y, share = x - left, y - top, values[row, column, 2]
+            x = y = -_HALF
+            gain = red = green = blue = _ZERO
             for k in range(3):
-                above = (1 - x) * photo[top, left, k] + x * photo[top, left + 1, k]
-                below = (1 - x) * photo[top + 1, left, k] + x * photo[top + 1, left + 1, k]
-                seen = (1 - y) * above + y * below
-                colours[row, column, k] = share * seen + values[row, column, 3 + k]
+                v, weight = corners[row, column, k], weights[row, column, k]
+                x, y = x + weight * attributes[v, 0], y + weight * attributes[v, 1]
+                weight *= shade[v]
+                gain, red = gain + weight * attributes[v, 2], red + weight * attributes[v, 3]
+                green, blue = green + weight * attributes[v, 4], blue + weight * attributes[v, 5]
+            x, y = min(max(x, _ZERO), last), min(max(y, _ZERO), last)
+            left, top = np.uint32(x), np.uint32(y)
+            right, bottom = np.uint32(left + 1), np.uint32(top + 1)
+            x, y = x - np.float32(left), y - np.float32(top)
+            for k, rest in enumerate((red, green, blue)):
+                above = (_ONE - x) * photo[top, left, k] + x * photo[top, right, k]
+                below = (_ONE - x) * photo[bottom, left, k] + x * photo[bottom, right, k]
+                colours[row, column, k] = gain * (above + y * (below - above)) + rest
 
 
 @numba.njit(cache=True, nogil=True)
-def _soften_edges(colours: Floats, depth: Floats, step_px: float) -> Image:
-    """One sample a pixel leaves stairs on an outline, which no camera does."""
+def _develop(colours: Floats, depth: Floats, edge_px: float) -> Image:
+    """To bytes, with edges softened: one sample a pixel leaves stairs, which no camera does."""
     side = len(colours)
     image = np.empty((side, side, 3), np.uint8)
+    values, levels = colours.reshape(-1), image.reshape(-1)
+    for i in range(len(values)):
+        levels[i] = _to_byte(values[i])
     for row in range(side):
-        up, down = max(row - 1, 0), min(row + 1, side - 1)
+        up, down = np.uint32(max(row - 1, 0)), np.uint32(min(row + 1, side - 1))
         for column in range(side):
-            left, right = max(column - 1, 0), min(column + 1, side - 1)
-            around = depth[up, column], depth[down, column], depth[row, left], depth[row, right]
-            on_edge = max(around) > min(around) + 2 * step_px
-            for k in range(3):
-                value = colours[row, column, k]
-                if on_edge:
-                    beside = colours[row, left, k] + colours[row, right, k]
-                    value = (
-                        2 * value + beside + colours[up, column, k] + colours[down, column, k]
-                    ) / 6
-                image[row, column, k] = min(max(value + 0.5, 0), 255)
+            left, right = np.uint32(max(column - 1, 0)), np.uint32(min(column + 1, side - 1))
+            a, b, c, d = depth[up, column], depth[down, column], depth[row, left], depth[row, right]
+            if max(a, b, c, d) > min(a, b, c, d) + edge_px:
+                for k in range(3):
+                    around = colours[row, left, k] + colours[row, right, k]
+                    around += colours[up, column, k] + colours[down, column, k]
+                    image[row, column, k] = _to_byte((2 * colours[row, column, k] + around) / 6)
     return image
+
+
+@numba.njit(cache=True, nogil=True)
+def _to_byte(value: np.float32) -> np.int32:
+    return np.int32(min(max(value + _HALF, _ZERO), np.float32(255)))

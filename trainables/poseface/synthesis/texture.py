@@ -19,7 +19,7 @@ from poseface.synthesis.light import Light
 from poseface.synthesis.matte import Mask, backdrop, find_person, spread_colours
 from poseface.synthesis.mesh import Mesh, ramp, vertex_normals
 from poseface.synthesis.morphable import Floats, Indices, MorphableModel, Pose
-from poseface.synthesis.rasteriser import rasterise
+from poseface.synthesis.rasteriser import cover
 
 _HIDDEN_BY_CM = (2.5, 1.5)
 _SEEN_FACING = (-0.1, 0.2)
@@ -90,8 +90,7 @@ def texture(model: MorphableModel, fit: Fit, photo: Image) -> TexturedHead:
 
 
 def _depth(mesh: Mesh, pose: Pose, side: int) -> Floats:
-    points_px = side * pose.place(mesh.vertices)
-    return rasterise(points_px, mesh.triangles, points_px[:, :0], np.zeros((side, side, 0))).depth
+    return cover(side * pose.place(mesh.vertices), mesh.triangles, (side, side)).depth
 
 
 def _shown(mesh: Mesh, pose: Pose, points_px: Floats, person: Mask) -> Floats:
