@@ -12,6 +12,7 @@ HEADS = (30, 29, 7)
 """Identity, expression, and pose: yaw, pitch, roll, x, y, z and scale."""
 
 _BLOCKS = ((64, 2), (128, 2), (256, 3), (512, 3), (512, 3))
+_FEWEST_CHANNELS = 16
 _HIDDEN = 1024
 _IMAGENET = "vgg16_bn.tv_in1k"
 
@@ -38,19 +39,16 @@ class Regressor(nn.Module):
         self.blocks, self.halvings = nn.ModuleList(), nn.ModuleList()
         channels = 3
         for full_width, depth in _BLOCKS:
-            wide = max(1, round(width * full_width))
+            wide = max(_FEWEST_CHANNELS, round(width * full_width))
             layers = [_convolution(wide if n else channels, wide) for n in range(depth)]
             self.blocks.append(nn.Sequential(*layers))
             self.halvings.append(_halving(wide))
             channels, side_px = wide, -(-side_px // 2)
-        self.hidden = nn.Sequential(
-            nn.Flatten(),
-            nn.Linear(channels * side_px**2, _HIDDEN),
-            nn.ReLU(),
-            nn.Linear(_HIDDEN, _HIDDEN),
-            nn.ReLU(),
-        )
+        inputs = channels * side_px**2
+        self.hidden = nn.Sequential(nn.Flatten(), _dense(inputs), _dense(_HIDDEN))
         self.heads = nn.ModuleList(nn.Linear(_HIDDEN, size) for size in HEADS)
+        for weight in self.heads.parameters():
+            nn.init.zeros_(weight)  # It starts by answering with the mean.
         self.register_buffer("mean", torch.zeros(sum(HEADS)))
         self.register_buffer("deviation", torch.ones(sum(HEADS)))
         self.register_buffer("pixel_mean", torch.zeros(3, 1, 1))
@@ -79,6 +77,10 @@ class Regressor(nn.Module):
 
 def _convolution(inputs: int, outputs: int) -> nn.Module:
     return nn.Sequential(nn.Conv2d(inputs, outputs, 3, 1, 1), nn.BatchNorm2d(outputs), nn.ReLU())
+
+
+def _dense(inputs: int) -> nn.Module:
+    return nn.Sequential(nn.Linear(inputs, _HIDDEN), nn.BatchNorm1d(_HIDDEN), nn.ReLU())
 
 
 @torch.no_grad()

@@ -52,9 +52,10 @@ class RegressorTraining(Training):
         self.weights = dict.fromkeys(Parameters._fields, 1.0)
         self._rows = np.flatnonzero(~labels.held_out)
         self._lanes = Lanes(len(self._rows), settings.batch_size, settings.seed)
-        if self._lanes.count < worker.world_size:
+        if self._lanes.count < 2 * worker.world_size:
             raise InputError(
-                f"Batches of {self._lanes.count} cannot be shared by {worker.world_size} workers."
+                f"Batch norm needs two faces on each of {worker.world_size} workers, and a batch "
+                f"has {self._lanes.count}."
             )
         self._share = worker.share(self._lanes.count)
         self._own = np.sort(self._rows[self._lanes.faces_of(self._share)])

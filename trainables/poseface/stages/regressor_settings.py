@@ -14,7 +14,7 @@ RECORD = "regressor.json"
 
 class RegressorSettings(Settings):
     width: float = Field(1.0, ge=1 / 32, le=2)
-    """Multiplies VGG16's channel counts."""
+    """Multiplies VGG16's channel counts, down to 16."""
     pretrained: bool = False
     """Start from ImageNet weights, as the paper does."""
     image_size: int = Field(CROP_PX, ge=33, le=512)
