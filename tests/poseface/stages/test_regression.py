@@ -32,7 +32,7 @@ def train(folder, faces, **settings):
 
 
 def test_it_beats_the_mean_shape_on_unseen_heads_and_can_replace_the_fit(folder):
-    net = train(folder, seen := rendered(1200, 1, 0), epochs=8, validation=0.02)
+    net = train(folder, seen := rendered(800, 1, 0), epochs=8, validation=0.02)
     unseen = rendered(100, 1, 0, seed=1)
     fits = ShapePredictor(net, HEAD)(np.stack([face.image for face in unseen]))
 

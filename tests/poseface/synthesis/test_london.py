@@ -62,28 +62,44 @@ def test_mobilefacenet_knows_the_views_by_the_photos_of_the_other_expression(ass
         assert rank1 >= least
 
 
-@pytest.mark.parametrize("yaw_deg", [15, 30, 45, 60, 75, 90])
-def test_the_detector_finds_the_stated_yaw_and_would_keep_the_crop(
-    assets, detector, views, yaw_deg
-):
-    fitter, found = Fitter(ict_model(assets)), []
-    for view in either_side(views, yaw_deg)[::5]:
-        padded = cv2.copyMakeBorder(view.image, *[MARGIN_PX] * 4, cv2.BORDER_REPLICATE)
-        points = detector.five_points(padded) - MARGIN_PX
+@pytest.fixture(scope="module")
+def look(assets, detector):
+    """For each face, as if it were turned right: the yaw that the detector's points give, and the
+    zoom, roll and shift with which the importer would crop it anew."""
+    fitter = Fitter(ict_model(assets))
+
+    def look(face):
+        padded = cv2.copyMakeBorder(face.image, *[MARGIN_PX] * 4, cv2.BORDER_REPLICATE)
+        points, side = detector.five_points(padded) - MARGIN_PX, np.sign(face.yaw_deg)
         seen_deg = fitter.fit(Marks((points + 0.5) / 112, by_detector=True)).pose.yaw_deg
         again = Similarity.fitted(points, TEMPLATE)
-        moved_px = np.linalg.norm(again.move(TEMPLATE) - TEMPLATE, axis=1).mean()
-        off_px = np.linalg.norm(points + 0.5 - 112 * five_of(view.landmarks), axis=1).mean()
-        found.append((seen_deg * np.sign(view.yaw_deg), abs(again.slope), moved_px, off_px))
-    seen_deg, zoom, moved_px, off_px = np.transpose(found)
-    print(
-        f"{yaw_deg}°: seen {np.median(seen_deg):.1f}°, off by {np.abs(seen_deg - yaw_deg).mean():.1f}°;"
-        f" zoom {np.median(zoom):.3f}, moved {np.median(moved_px):.1f} px; {off_px.mean():.1f} px"
-    )
-    assert np.abs(seen_deg - yaw_deg).mean() < 10
-    assert seen_deg.min() > 0
-    assert np.median(zoom) == pytest.approx(1, abs=0.06)
-    assert np.median(moved_px) < 4
+        x, y = (again.move(TEMPLATE) - TEMPLATE).mean(0)
+        return side * seen_deg, abs(again.slope), side * again.clockwise_deg, side * x, y
+
+    return lambda faces: np.array(list(map(look, faces)))
+
+
+def test_the_detector_sees_each_view_s_yaw_as_well_as_a_real_crop_s(london, views, look):
+    real_deg = np.abs(look(london[1])[:, 0] - [abs(face.yaw_deg) for face in london[1]]).mean()
+    medians_deg = []
+    for yaw_deg in range(15, 91, 15):
+        seen_deg = look(either_side(views, yaw_deg)[::5])[:, 0]
+        off_deg = np.abs(seen_deg - yaw_deg).mean()
+        print(
+            f"{yaw_deg}°: seen {np.median(seen_deg):.0f}°, off {off_deg:.1f}°, real {real_deg:.1f}°"
+        )
+        assert seen_deg.min() > 0
+        assert off_deg < min(real_deg, 15)
+        medians_deg.append(np.median(seen_deg))
+    assert np.diff(medians_deg).min() > 5
+
+
+@pytest.mark.parametrize("yaw_deg", [45, 90])
+def test_views_are_framed_as_real_photos_are(london, views, look, yaw_deg):
+    real = [face for face in london[1] if abs(face.yaw_deg) == yaw_deg]
+    made, real = (np.median(look(f), 0) for f in (either_side(views, yaw_deg)[::3], real))
+    print(f"{yaw_deg}°: yaw, zoom, roll, x, y: views {made.round(2)}, real {real.round(2)}")
+    assert (np.abs(made - real)[1:] < (0.05, 3, 3, 3)).all()
 
 
 def test_templates_give_68_points_that_agree_with_the_detector_but_do_not_place_the_crop(london):

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import binary_fill_holes, distance_transform_edt, gaussian_filter, label
+from scipy.ndimage import distance_transform_edt, gaussian_filter, gaussian_filter1d, label
 
 from poseface.data.face import Image
 from poseface.synthesis.morphable import Floats
@@ -34,7 +34,7 @@ def find_person(photo: Image, covered: Mask, px_per_cm: float) -> Mask:
     models = np.zeros((1, 65)), np.zeros((1, 65))
     cv2.grabCut(photo, guess, (0, 0, 0, 0), *models, _ROUNDS, cv2.GC_INIT_WITH_MASK)
     pieces, _ = label((guess == cv2.GC_FGD) | (guess == cv2.GC_PR_FGD))
-    return np.asarray(binary_fill_holes(np.isin(pieces, pieces[sure])))
+    return np.isin(pieces, np.unique(pieces[sure]))
 
 
 def _likelihood(photo: Image, sample: Mask) -> Floats:
@@ -64,7 +64,15 @@ def spread_colours(colours: Floats, trust: Floats, reaches: tuple[float, ...]) -
     total = weighted.reshape(-1, 4).sum(0)
     filled = total[:3] / total[3]
     for reach in reaches:
-        near = gaussian_filter(weighted, reach, truncate=3, axes=tuple(range(trust.ndim)))
+        near = _blurred(weighted, reach)
         doubt = 0.03 * near[..., 3].max()
         filled = (near[..., :3] + doubt * filled) / (near[..., 3:] + doubt)
     return np.asarray(filled, np.float32)
+
+
+def _blurred(grid: Floats, reach: float) -> Floats:
+    """Along all axes but the last. On so small a grid, a matrix is quicker than a filter."""
+    for axis, size in enumerate(grid.shape[:-1]):
+        weights = gaussian_filter1d(np.eye(size, dtype=np.float32), reach, axis=0, truncate=3)
+        grid = np.moveaxis(np.tensordot(weights, grid, (1, axis)), 0, axis)
+    return grid
