@@ -22,7 +22,7 @@ FEW = SynthesisSettings(step_deg=45)
 
 @pytest.fixture
 def photos(folder, monkeypatch):
-    """Three people, each with two frontal photos and a turned one. A file holds two photos' views."""
+    """Three people, each with two frontal photos and a turned one. A file takes two photos."""
     monkeypatch.setattr(synthesis, "ROWS_PER_FILE", 8)
     faces = [face for n, face in enumerate(rendered(10, 2, 6)[:24]) if n % 8 < 3]
     write_table((replace(face, split="train") for face in faces), folder / "photos")

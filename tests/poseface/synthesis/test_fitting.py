@@ -10,6 +10,7 @@ from support.shapes import rendered
 
 HEAD = procedural_head()
 FITTER = Fitter(HEAD)
+NO_SHAPE = np.zeros(30), np.zeros(29)
 
 
 @pytest.fixture(scope="module")
@@ -31,9 +32,6 @@ def test_68_points_give_every_yaw_within_2_degrees_and_a_better_shape_than_the_m
     fitted = [shape_error_cm(a, b.identity, b.expression) for a, b in zip(faces, fits, strict=True)]
     assert np.mean(fitted) < 0.7 * np.mean([shape_error_cm(f, *NO_SHAPE) for f in faces])
     assert all(0 <= fit.expression.min() <= fit.expression.max() <= 1 for fit in fits)
-
-
-NO_SHAPE = np.zeros(30), np.zeros(29)
 
 
 def test_5_points_give_a_rough_pose_and_little_shape(faces):

@@ -98,7 +98,7 @@ def test_the_detector_sees_each_view_s_yaw_as_well_as_a_real_crop_s(london, view
 def test_views_are_framed_as_real_photos_are(london, views, look, yaw_deg):
     real = [face for face in london[1] if abs(face.yaw_deg) == yaw_deg]
     made, real = (np.median(look(f), 0) for f in (either_side(views, yaw_deg)[::3], real))
-    print(f"{yaw_deg}°: yaw, zoom, roll, x, y: views {made.round(2)}, real {real.round(2)}")
+    print(f"{yaw_deg}°: views {made.round(2).tolist()}, real {real.round(2)}")
     assert (np.abs(made - real)[1:] < (0.05, 3, 3, 3)).all()
 
 

@@ -22,6 +22,7 @@ _OFFSETS_CM = np.array(
 )
 _SLIP_CM = (0.15, 0.25, 0.4, 0.5)
 """The deviation of those misses, along each axis."""
+_NEAR_TEMPLATE = 0.045
 _MIRRORED_FIVE = [1, 0, 2, 4, 3]
 _AROUND_THE_PIVOT = [1, 1, 15, 15, 36, 45]
 
@@ -54,7 +55,7 @@ def frame(
     """
     turned = Pose(yaw_deg, pitch_deg)
     points = turned.place(five_of(landmarks_cm))[:, :2] + slips_cm
-    if alignment in ("box", "centre", "rendered"):
+    if not _placed_by_points(alignment, source.place(five_of(landmarks_cm))[:, :2]):
         # No points placed these crops, so the middle of the face stays where it was.
         pivot = landmarks_cm[_AROUND_THE_PIVOT].mean(0, keepdims=True)
         pose = replace(source, yaw_deg=yaw_deg, pitch_deg=pitch_deg, translation=(0, 0, 0))
@@ -65,3 +66,9 @@ def frame(
     move = Similarity.fitted(points, TEMPLATE_IN_CROP)
     translation = (move.shift.real, move.shift.imag, 0.0)
     return Pose(yaw_deg, pitch_deg, move.clockwise_deg, translation, abs(move.slope))
+
+
+def _placed_by_points(alignment: str | None, five_points: Points) -> bool:
+    if alignment in (None, "cropped"):  # Other software made the crop, in a way of its own.
+        return bool(np.linalg.norm(five_points - TEMPLATE_IN_CROP, axis=1).mean() < _NEAR_TEMPLATE)
+    return alignment in ("detector", "landmarks")

@@ -89,7 +89,7 @@ def rasterise(
 
 @numba.njit(cache=True, nogil=True)
 def _half_pixels(places: Floats, size: int) -> Indices:
-    """Along one axis: 2n for a place just before the centre of pixel n, and 2n + 1 for one on it."""
+    """Along one axis: 2n for a place just before the centre of pixel n, and 2n + 1 on it."""
     halves = np.empty(len(places), np.int32)
     for v in range(len(places)):
         place = min(max(places[v], 0.0), size)
@@ -130,7 +130,7 @@ def _contend(
     height: int,
     width: int,
 ) -> tuple[Indices, Floats]:
-    """Each pixel's greatest key: a depth, then a triangle's number. And how to weigh each triangle."""
+    """Each pixel's greatest key, of a depth and then a triangle, and each triangle's plane."""
     keys, planes = np.zeros(height * width, np.int64), np.empty((len(drawn), 6))
     for t in range(len(drawn)):
         a, b, c = drawn[t, 0], drawn[t, 1], drawn[t, 2]
