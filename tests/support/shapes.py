@@ -27,4 +27,4 @@ def ict_model(assets):
 @cache
 def rendered(people, frontal_views, turned_views, seed=0):
     counts = {"people": people, "frontal_views": frontal_views, "turned_views": turned_views}
-    return list(render_faces(RenderSettings(**counts, seed=seed, max_pitch_deg=12)))
+    return list(render_faces(RenderSettings(**counts, seed=seed, max_pitch_deg=10)))

@@ -32,10 +32,10 @@ def synthesize(
         float | None, typer.Option(help="Between pitches. Default: 15.")
     ] = None,
     frontal_deg: Annotated[
-        float | None, typer.Option(help="Skip photos that are turned further. Default: 15.")
+        float | None, typer.Option(help="Skip photos that are turned further. Default: 10.")
     ] = None,
     max_fit_error: Annotated[
-        float | None, typer.Option(help="Skip photos that fit worse. Default: 0.06.")
+        float | None, typer.Option(help="Skip photos that fit worse. Default: 0.1.")
     ] = None,
     jitter: Annotated[
         float | None, typer.Option(help="Framing error, in multiples of a detector's. Default: 1.")

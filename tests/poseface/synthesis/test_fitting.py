@@ -58,6 +58,9 @@ def test_only_a_face_without_a_yaw_gets_an_estimate_and_is_marked(faces):
     guessed = FITTER.with_pose(replace(face, yaw_deg=None, roll_deg=None))
     assert guessed.yaw_deg == pytest.approx(face.yaw_deg, abs=2)
     assert (guessed.pose_estimated, guessed.pitch_deg) == (True, face.pitch_deg)
+    five = {"landmarks": None, "five_points": five_of(face.landmarks), "alignment": "landmarks"}
+    rough = FITTER.with_pose(replace(face, yaw_deg=None, pitch_deg=None, **five))
+    assert (rough.yaw_deg, rough.pitch_deg) == (pytest.approx(face.yaw_deg, abs=10), None)
     for landmarks in (None, np.ones((68, 2)), np.full((68, 2), np.nan)):
         assert FITTER.with_pose(replace(face, yaw_deg=None, landmarks=landmarks)).yaw_deg is None
 

@@ -64,11 +64,13 @@ def swell(
     px_per_cm = side * pose.scale
     x, y = side * pose.place(head.vertices)[:, :2].T
     middle = int(np.clip(side * pose.place(landmarks_cm[:17])[:, 0].mean(), 1, side - 1))
-    moves_cm = np.zeros(len(x))
+    brow_row = side * pose.place(landmarks_cm[17:27])[:, 1].mean()
+    moves_cm, hair_cm = np.zeros(len(x)), 0.0
     for sign, half in ((1, np.s_[:, middle:]), (-1, np.s_[:, middle - 1 :: -1])):
         reach, wanted = covered[half].sum(1), person[half].cumprod(1).sum(1)
         gap_px = np.clip(wanted - reach, *np.multiply(_HAIR_CM, px_per_cm))
         growth = gaussian_filter1d(gap_px / np.maximum(reach, side / 8), _SMOOTHING_CM * px_per_cm)
+        hair_cm += gap_px[: max(1, int(brow_row))].mean() / px_per_cm / 2
         outwards_cm = np.maximum(sign * (x - middle), 0) / px_per_cm
         moves_cm += sign * outwards_cm * np.interp(y, np.arange(side) + 0.5, growth)
 
@@ -78,6 +80,8 @@ def swell(
     start_z = jaw_z + 0.5 + 4 * ramp(height, brow_y - 3, brow_y + 3)
     vertices = head.vertices.copy()
     vertices[:, 0] += moves_cm * ramp(start_z - depth, 0, 3.5)
+    # A crop ends below the crown, so the hair there is taken to be as thick as at the sides.
+    vertices[:, 1] += 2 * max(hair_cm, 0) * ramp(height, brow_y + 2, brow_y + 10)
     return Mesh(vertices, head.triangles)
 
 

@@ -19,12 +19,16 @@ from poseface.synthesis.morphable import (
     Pose,
 )
 
-# How far a marked point may be from the model's. Nothing on a jaw or a brow says where to mark it.
-_NOISE_CM = {68: np.repeat([0.35, 0.25, 0.12], [17, 10, 41]), 5: np.full(5, 0.3)}
-_LEAST_NOISE = 0.15
+# How far a marked point may be from the model's. Nothing on a jaw or a brow says where to mark it,
+# so neighbours err together, and a fit that trusted them would invent depth to explain them.
+_NOISE_CM = {68: np.repeat([1.2, 1.2, 0.3], [17, 10, 41]), 5: np.full(5, 0.3)}
+_LEAST_NOISE = 0.04
+_CAUTION = 2.0
 _LABEL_NOISE_DEG = 3.0
 _UNLABELLED_SPREAD_DEG = (60.0, 20.0)
 """Of yaw and pitch."""
+_DETECTOR_PITCH_SPREAD_DEG = 5.0
+"""YuNet's points hardly move with pitch, so what they seem to say of it is mostly noise."""
 _BLEND_SHAPE_SPREAD = 0.3
 _MAX_WEIGHT = 3.0
 _STARTING_YAWS_DEG = range(-90, 91, 30)
@@ -85,6 +89,8 @@ class Fitter:
         expected = np.zeros(len(self._low))
         expected[:2] = [angle or 0 for angle in angles]
         spread = np.r_[_UNLABELLED_SPREAD_DEG, np.full(_RIGID - 2, np.inf), self._spread]
+        if marks.by_detector:
+            spread[1] = _DETECTOR_PITCH_SPREAD_DEG
         spread[:2][[angle is not None for angle in angles]] = _LABEL_NOISE_DEG
         low, high = self._low.copy(), self._high.copy()
         if shape:
@@ -113,17 +119,13 @@ class Fitter:
         return Fit(identity, expression, pose, error)
 
     def with_pose(self, face: Face) -> Face:
-        """A face that has points but no yaw gains the angles that it lacks, marked as estimated."""
+        """A face with points but no yaw gains one, marked as estimated. 68 give every angle."""
         if face.yaw_deg is not None or not (marks := Marks.of(face)):
             return face
         pose = self.fit(marks).pose
-        return replace(
-            face,
-            yaw_deg=pose.yaw_deg,
-            pitch_deg=pose.pitch_deg if face.pitch_deg is None else face.pitch_deg,
-            roll_deg=pose.roll_deg if face.roll_deg is None else face.roll_deg,
-            pose_estimated=True,
-        )
+        names = ("yaw_deg",) if face.landmarks is None else ("yaw_deg", "pitch_deg", "roll_deg")
+        angles = {name: getattr(pose, name) for name in names if getattr(face, name) is None}
+        return replace(face, **angles, pose_estimated=True)
 
     def _start(self, marks: Marks, expected: Floats) -> Floats:
         """The best of a few yaws, each with the roll, place and scale that suit it."""
@@ -160,7 +162,11 @@ class Fitter:
 def _noisiness(misses: Floats) -> float:
     """Points that outnumber the parameters show if they are marked more exactly than is usual."""
     spare = len(misses) - _RIGID - IDENTITY_MODES - EXPRESSION_MODES
-    return float(np.clip(np.sqrt(misses @ misses / spare), _LEAST_NOISE, 1)) if spare > 0 else 1
+    return (
+        float(np.clip(_CAUTION * np.sqrt(misses @ misses / spare), _LEAST_NOISE, 1))
+        if spare > 0
+        else 1
+    )
 
 
 def _pose(values: Floats) -> Pose:

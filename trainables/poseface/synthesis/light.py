@@ -7,9 +7,9 @@ import numpy as np
 
 from poseface.synthesis.morphable import Floats, Pose
 
-_DARKEST = 0.35
-_STRONGEST = np.array([0.3, 0.0, 0.4])
-_WEAKEST = np.array([-0.3, 0.0, 0.2])
+# Some of what darkens the sides of a face is hair and stubble, so a stronger light overcorrects.
+_STRONGEST = np.array([0.15, 0.0, 0.27])
+_WEAKEST = np.array([-0.15, 0.0, 0.1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,4 +30,4 @@ class Light:
     def shade(self, normals: Floats, pose: Pose) -> Floats:
         """What multiplies the colour at each of these [V, 3] normals of the unposed head."""
         towards = (self.direction @ pose.rotation).astype(normals.dtype)
-        return np.maximum(normals @ towards + float(1 - self.direction[2]), _DARKEST)
+        return normals @ towards + float(1 - self.direction[2])

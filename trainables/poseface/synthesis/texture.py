@@ -25,6 +25,9 @@ _HIDDEN_BY_CM = (2.5, 1.5)
 _SEEN_FACING = (-0.1, 0.2)
 _SHARP_FACING = (0.25, 0.6)
 """Cosines of the angle to the camera, between which the photo's own pixels fade in."""
+_CENTRAL_FACING = 0.4
+_OUTFACED_BY = (0.35, 0.12)
+"""How much more squarely the other side of a turned face must be seen, to be used instead."""
 _CELL_CM = 0.75
 _SMOOTHING_CELLS = (0.6,)
 _FILLING_CELLS = (6, 2, 0.7)
@@ -65,7 +68,12 @@ def texture(model: MorphableModel, fit: Fit, photo: Image) -> TexturedHead:
     normals = _unit(_nearby(mesh.vertices, fine, np.ones(len(fine)), _SMOOTHING_CELLS))
     facing = normals @ pose.rotation[2]
     shown = _shown(mesh, pose, points_px, person)
-    sharp = shown * ramp(facing, *_SHARP_FACING)
+    twins = np.r_[_twins(model), len(shape) : len(colours)]
+    # The sides of the nose are steep but narrow, so they can bear stretching.
+    central = ramp(np.linalg.norm((mesh.vertices - landmarks_cm[33]) * (1, 0.5, 0.8), axis=1), 6, 3)
+    sharp = shown * ramp(facing + _CENTRAL_FACING * central, *_SHARP_FACING)
+    below_the_hair = ramp(mesh.vertices[:, 1] - landmarks_cm[36:48, 1].mean(), 1, -1)
+    sharp *= ramp(below_the_hair * shown[twins] * (facing[twins] - facing), *_OUTFACED_BY)
     light = Light.estimated(colours, normals, pose, sharp * cheeks(mesh.vertices, landmarks_cm))
     normals = _blend(fine, _RELIEF * (1 - shown), normals).astype(np.float32)
     unlit = 1 / light.shade(normals, pose)
@@ -79,7 +87,6 @@ def texture(model: MorphableModel, fit: Fit, photo: Image) -> TexturedHead:
         hair,
         _nearby(mesh.vertices, colours, (1 - hair) * sharp**3),
     )
-    twins = np.r_[_twins(model), len(shape) : len(colours)]
     rest = (1 - sharp[:, None]) * _blend(colours[twins], sharp[twins], nearby)
     attributes = np.column_stack([points_px[:, :2], sharp * unlit, rest]).astype(np.float32)
     behind = backdrop(photo, person)
