@@ -72,6 +72,9 @@ def test_another_model_s_labels_train_it_though_they_are_longer_and_lack_a_scale
     assert fit.identity == pytest.approx(np.full(30, 5e4), rel=0.1)
     assert np.isfinite(fit.pose.yaw_deg)
     assert np.isnan(fit.pose.scale)
+    settings = SynthesisSettings(regressor=str(net))
+    with pytest.raises(InputError, match="outside the shape model's range"):
+        synthesize_views(folder / "views", Worker(), tables=[folder / "faces"], settings=settings)
 
 
 def test_bad_labels_are_refused(folder):

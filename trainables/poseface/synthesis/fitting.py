@@ -23,6 +23,7 @@ from poseface.synthesis.morphable import (
 # so neighbours err together, and a fit that trusted them would invent depth to explain them.
 _NOISE_CM = {68: np.repeat([1.2, 1.2, 0.3], [17, 10, 41]), 5: np.full(5, 0.3)}
 _LEAST_NOISE = 0.04
+"""As a share of that, where the points prove to be exact."""
 _CAUTION = 2.0
 _LABEL_NOISE_DEG = 3.0
 _UNLABELLED_SPREAD_DEG = (60.0, 20.0)

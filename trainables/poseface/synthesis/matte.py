@@ -3,9 +3,10 @@
 import cv2
 import numpy as np
 from numpy.typing import NDArray
-from scipy.ndimage import distance_transform_edt, gaussian_filter, gaussian_filter1d, label
+from scipy.ndimage import distance_transform_edt, gaussian_filter, label
 
 from poseface.data.face import Image
+from poseface.synthesis.filling import fill_grid
 from poseface.synthesis.morphable import Floats
 
 Mask = NDArray[np.bool_]
@@ -26,7 +27,11 @@ def find_person(photo: Image, covered: Mask, px_per_cm: float) -> Mask:
     sure, far = inside_cm > _SURELY_HEAD_CM, outside_cm > _LIKELY_HAIR_CM
     if min(sure.sum(), far.sum()) < _FEWEST_PIXELS:
         return covered
-    behind = _likelihood(photo, far) > 3 * _likelihood(photo, sure)
+    # Long hair can fill most of the margins, but it is also the colour of the temples.
+    temples = (inside_cm > _LIKELY_HAIR_CM) & ~sure
+    temples[len(photo) // 3 :] = False
+    own = np.maximum(3 * _likelihood(photo, sure), 1.7 * _likelihood(photo, temples))
+    behind = _likelihood(photo, far) > own
     if (behind & ~sure).sum() < _FEWEST_PIXELS:
         return covered
     guess = np.select([sure, behind], [cv2.GC_FGD, cv2.GC_PR_BGD], cv2.GC_PR_FGD).astype(np.uint8)
@@ -41,7 +46,7 @@ def _likelihood(photo: Image, sample: Mask) -> Floats:
     """How common each pixel's colour is among these pixels."""
     bins = photo // (256 // _BINS)
     counts = np.zeros((_BINS,) * 3)
-    np.add.at(counts, tuple(bins[sample].T), 1 / sample.sum())
+    np.add.at(counts, tuple(bins[sample].T), 1 / max(sample.sum(), 1))
     return np.asarray(gaussian_filter(counts, 1.0)[tuple(np.moveaxis(bins, -1, 0))] + 1e-4)
 
 
@@ -51,28 +56,8 @@ def backdrop(photo: Image, person: Mask) -> Floats:
     if clear.sum() < _FEWEST_PIXELS:
         clear = np.pad(np.zeros(np.subtract(person.shape, 2)), 1, constant_values=1)
     # Wisps of hair that were taken for background would stay behind as the head turns.
-    rough = spread_colours(photo.astype(np.float32), clear, (32,))
+    rough = fill_grid(photo.astype(np.float32), clear, (32,))
     rough += clear[..., None] * (photo - rough)
     usual = cv2.medianBlur(rough.round().astype(np.uint8), _WISP_PX)
     unusual = np.abs(photo - usual.astype(np.float32)).max(-1) / 12
-    return spread_colours(photo.astype(np.float32), clear / (1 + unusual**4), (32, 8, 2))
-
-
-def spread_colours(colours: Floats, trust: Floats, reaches: tuple[float, ...]) -> Floats:
-    """Fill a grid of colours, [..., 3], from its trusted cells: the far, then the near."""
-    weighted = np.concatenate([colours * trust[..., None], trust[..., None]], -1, dtype=np.float32)
-    total = weighted.reshape(-1, 4).sum(0)
-    filled = total[:3] / total[3]
-    for reach in reaches:
-        near = _blurred(weighted, reach)
-        doubt = 0.03 * near[..., 3].max()
-        filled = (near[..., :3] + doubt * filled) / (near[..., 3:] + doubt)
-    return np.asarray(filled, np.float32)
-
-
-def _blurred(grid: Floats, reach: float) -> Floats:
-    """Along all axes but the last. On so small a grid, a matrix is quicker than a filter."""
-    for axis, size in enumerate(grid.shape[:-1]):
-        weights = gaussian_filter1d(np.eye(size, dtype=np.float32), reach, axis=0, truncate=3)
-        grid = np.moveaxis(np.tensordot(weights, grid, (1, axis)), 0, axis)
-    return grid
+    return fill_grid(photo.astype(np.float32), clear / (1 + unusual**4), (32, 8, 2))

@@ -111,8 +111,8 @@ def _sift(
         count += np.uint64(min(wide, high) > 0)
     spanning = spanning[:count]
     drawn, count = np.empty((len(spanning), 3), np.uint32), np.uint64(0)
-    for t in spanning:
-        a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
+    for kept in spanning:
+        a, b, c = triangles[kept, 0], triangles[kept, 1], triangles[kept, 2]
         double_area = (x[b] - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (y[b] - y[a])
         drawn[count, 0], drawn[count, 1], drawn[count, 2] = a, b, c
         count += np.uint64((double_area < 0) | ((double_area > 0) & (not cull)))

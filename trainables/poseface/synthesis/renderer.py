@@ -12,7 +12,7 @@ from poseface.synthesis.texture import TexturedHead
 
 _EDGE_CM = 2.0
 """A pixel is on an edge if the depths of its neighbours differ by more than this."""
-_ZERO, _HALF, _ONE = np.float32([0, 0.5, 1])
+_ZERO, _HALF, _ONE = np.float32(0), np.float32(0.5), np.float32(1)
 """A plain number would have numba work in float64."""
 
 

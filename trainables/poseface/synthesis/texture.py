@@ -9,28 +9,28 @@ from dataclasses import dataclass
 from functools import lru_cache
 
 import numpy as np
-from scipy.ndimage import distance_transform_edt, map_coordinates
+from scipy.ndimage import distance_transform_edt
 from scipy.spatial import KDTree
 
 from poseface.data.face import Image
 from poseface.synthesis.bust import cheeks, close_up, scalp, swell
+from poseface.synthesis.filling import fill_vertices, sample
 from poseface.synthesis.fitting import Fit
 from poseface.synthesis.light import Light
-from poseface.synthesis.matte import Mask, backdrop, find_person, spread_colours
+from poseface.synthesis.matte import Mask, backdrop, find_person
 from poseface.synthesis.mesh import Mesh, ramp, vertex_normals
 from poseface.synthesis.morphable import Floats, Indices, MorphableModel, Pose
 from poseface.synthesis.rasteriser import cover
 
 _HIDDEN_BY_CM = (2.5, 1.5)
-_SEEN_FACING = (-0.1, 0.2)
 _SHARP_FACING = (0.25, 0.6)
 """Cosines of the angle to the camera, between which the photo's own pixels fade in."""
-_CENTRAL_FACING = 0.4
+_HAIR_FACING = (-0.1, 0.2)
+"""The same for the hair's colour, most of which is seen at a slant."""
 _OUTFACED_BY = (0.35, 0.12)
 """How much more squarely the other side of a turned face must be seen, to be used instead."""
-_CELL_CM = 0.75
-_SMOOTHING_CELLS = (0.6,)
-_FILLING_CELLS = (6, 2, 0.7)
+_SMOOTHING_CM = (0.45,)
+_FILLING_CM = (4.5, 1.5, 0.5)
 _RELIEF = 0.6
 """How far the model's own detail shades what the photo does not show."""
 
@@ -60,40 +60,35 @@ def texture(model: MorphableModel, fit: Fit, photo: Image) -> TexturedHead:
     person = find_person(photo, covered, side * pose.scale)
     mesh = swell(bare, landmarks_cm, pose, covered, person)
 
-    points_px = side * pose.place(mesh.vertices)
-    pixels = photo.astype(np.float32)
-    colours = _sample(pixels, points_px[:, 1::-1] - 0.5)
-    # The model's creases are not quite where the person's are, and would be drawn beside them.
-    fine = vertex_normals(mesh)
-    normals = _unit(_nearby(mesh.vertices, fine, np.ones(len(fine)), _SMOOTHING_CELLS))
-    facing = normals @ pose.rotation[2]
+    points_px, pixels = side * pose.place(mesh.vertices), photo.astype(np.float32)
     shown = _shown(mesh, pose, points_px, person)
-    twins = np.r_[_twins(model), len(shape) : len(colours)]
-    # The sides of the nose are steep but narrow, so they can bear stretching.
-    central = ramp(np.linalg.norm((mesh.vertices - landmarks_cm[33]) * (1, 0.5, 0.8), axis=1), 6, 3)
-    sharp = shown * ramp(facing + _CENTRAL_FACING * central, *_SHARP_FACING)
-    below_the_hair = ramp(mesh.vertices[:, 1] - landmarks_cm[36:48, 1].mean(), 1, -1)
-    sharp *= ramp(below_the_hair * shown[twins] * (facing[twins] - facing), *_OUTFACED_BY)
+    twins = np.r_[_twins(model), len(shape) : len(shown)]
+    normals = _normals(mesh, shown)
+    facing = normals @ pose.rotation[2]
+    sharp = _sharpness(mesh.vertices, landmarks_cm, shown, facing, twins)
+
+    colours = sample(pixels, points_px[:, 1::-1] - 0.5)
     light = Light.estimated(colours, normals, pose, sharp * cheeks(mesh.vertices, landmarks_cm))
-    normals = _blend(fine, _RELIEF * (1 - shown), normals).astype(np.float32)
-    unlit = 1 / light.shade(normals, pose)
-    hair = scalp(mesh.vertices, landmarks_cm)
-    # Hair looks no darker from the side, as skin does.
-    unlit += hair * (1 - unlit) * ramp(facing, 0.7, 0.3)
+    hair, unlit = scalp(mesh.vertices, landmarks_cm), 1 / light.shade(normals, pose)
+    unlit += hair * (1 - unlit) * ramp(facing, 0.7, 0.3)  # Unlike skin, it is no darker at a slant.
     colours *= unlit[:, None]
 
-    nearby = _blend(
-        _nearby(mesh.vertices, colours, hair * shown * ramp(facing, *_SEEN_FACING)),
-        hair,
-        _nearby(mesh.vertices, colours, (1 - hair) * sharp**3),
+    of_hair, of_skin = (
+        fill_vertices(mesh.vertices, colours, trust, _FILLING_CM)
+        for trust in (hair * shown * ramp(facing, *_HAIR_FACING), (1 - hair) * sharp**3)
     )
-    rest = (1 - sharp[:, None]) * _blend(colours[twins], sharp[twins], nearby)
-    attributes = np.column_stack([points_px[:, :2], sharp * unlit, rest]).astype(np.float32)
-    behind = backdrop(photo, person)
-    # Each view reads these a column at a time.
-    mesh = Mesh(np.asfortranarray(mesh.vertices, np.float64), mesh.triangles.astype(np.int32))
-    normals = np.asfortranarray(normals)
-    return TexturedHead(mesh, landmarks_cm, attributes, normals, light, pixels, behind)
+    unseen = _blend(colours[twins], sharp[twins], _blend(of_hair, hair, of_skin))
+    attributes = np.column_stack([points_px[:, :2], sharp * unlit, (1 - sharp[:, None]) * unseen])
+    return TexturedHead(
+        # Every view reads the vertices and normals a column at a time.
+        Mesh(np.asfortranarray(mesh.vertices, np.float64), mesh.triangles.astype(np.int32)),
+        landmarks_cm,
+        attributes.astype(np.float32),
+        np.asfortranarray(normals, np.float32),
+        light,
+        pixels,
+        backdrop(photo, person),
+    )
 
 
 def _depth(mesh: Mesh, pose: Pose, side: int) -> Floats:
@@ -105,42 +100,35 @@ def _shown(mesh: Mesh, pose: Pose, points_px: Floats, person: Mask) -> Floats:
     side = len(person)
     columns, rows = np.clip(points_px[:, :2], 0, side - 1).astype(int).T
     behind_cm = (_depth(mesh, pose, side)[rows, columns] - points_px[:, 2]) / (side * pose.scale)
-    margin_px = _sample(
+    margin_px = sample(
         np.asarray(distance_transform_edt(person))[..., None], points_px[:, 1::-1] - 0.5
     )
     beyond_px = np.abs(points_px[:, :2] - side / 2).max(1) - side / 2
     return ramp(behind_cm, *_HIDDEN_BY_CM) * ramp(margin_px[:, 0], 2, 5) * ramp(beyond_px, 2, -2)
 
 
-def _sample(grid: Floats, places: Floats) -> Floats:
-    """A grid of [..., C] values, read linearly at [V, axes] places."""
-    channels = np.moveaxis(grid, -1, 0)
-    return np.column_stack(
-        [map_coordinates(c, places.T, order=1, mode="nearest") for c in channels]
-    )
+def _normals(mesh: Mesh, shown: Floats) -> Floats:
+    """Smoothed, since the model's creases would be drawn beside the person's own."""
+    fine = vertex_normals(mesh)
+    smooth = fill_vertices(mesh.vertices, fine, np.ones(len(fine)), _SMOOTHING_CM)
+    smooth /= np.maximum(np.linalg.norm(smooth, axis=1, keepdims=True), 1e-6)
+    return _blend(fine, _RELIEF * (1 - shown), smooth)
+
+
+def _sharpness(
+    vertices: Floats, landmarks_cm: Floats, shown: Floats, facing: Floats, twins: Indices
+) -> Floats:
+    """From 0 to 1: the share of each vertex's colour that comes straight from the photo."""
+    # The sides of the nose are steep but narrow, so they can bear more stretching.
+    from_the_nose_cm = np.linalg.norm((vertices - landmarks_cm[33]) * (1, 0.5, 0.8), axis=1)
+    square = ramp(facing + 0.4 * ramp(from_the_nose_cm, 6, 3), *_SHARP_FACING)
+    # Above the eyes there may be hair, which is seldom symmetric.
+    symmetric = ramp(vertices[:, 1] - landmarks_cm[36:48, 1].mean(), 1, -1)
+    return shown * square * ramp(symmetric * shown[twins] * (facing[twins] - facing), *_OUTFACED_BY)
 
 
 def _blend(first: Floats, share: Floats, second: Floats) -> Floats:
     return second + share[:, None] * (first - second)
-
-
-def _unit(vectors: Floats) -> Floats:
-    return np.asarray(vectors / np.maximum(np.linalg.norm(vectors, axis=1, keepdims=True), 1e-6))
-
-
-def _nearby(
-    vertices: Floats, values: Floats, trust: Floats, reaches: tuple[float, ...] = _FILLING_CELLS
-) -> Floats:
-    """Each vertex's mean of the trusted [V, 3] values that lie near it in space."""
-    places = (vertices - vertices.min(0)) / _CELL_CM
-    cells = tuple(places.round().astype(int).T)
-    shape = tuple(int(axis.max()) + 1 for axis in cells)
-    flat, trust = np.ravel_multi_index(cells, shape), trust + 1e-9
-    sums = [np.bincount(flat, trust * each, np.prod(shape)) for each in (*values.T, 1)]
-    grid = np.stack(sums, -1).reshape(*shape, 4)
-    # A cell counts once however many vertices it has, or dense eyes and ears would tint the rest.
-    means = grid[..., :3] / np.maximum(grid[..., 3:], 1e-12)
-    return _sample(spread_colours(means, np.minimum(grid[..., 3], 1), reaches), places)
 
 
 @lru_cache(4)

@@ -18,6 +18,7 @@ from poseface.synthesis.texture import texture
 _ON_THE_TEMPLATE = ("detector", "landmarks", "cropped")
 _CROP_CM = (10, 60)
 _MOST_ROLL_DEG = 45
+_MOST_WEIGHT = 10
 
 
 class UnsuitableError(Exception):
@@ -64,6 +65,8 @@ class Turner:
         return views
 
     def _recover(self, face: Face, regressed: Fit | None) -> Fit:
+        if regressed and np.abs([*regressed.identity, *regressed.expression]).max() > _MOST_WEIGHT:
+            raise UnsuitableError("its regressed weights are far outside the shape model's range")
         # Only points put the photo's features on the model's to within a pixel, so where there are
         # any, they place even a regressed shape.
         if marks := Marks.of(face) or _implied_marks(face):
