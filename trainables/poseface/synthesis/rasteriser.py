@@ -1,6 +1,10 @@
-"""A z-buffer that draws any triangle mesh, with any values at its vertices."""
+"""A z-buffer that draws any triangle mesh, with any values at its vertices.
 
-import math
+Most triangles of a head cover a pixel or two, or none, in no order that a processor can guess. So
+the compiled loops choose by arithmetic and not by branching, which is more than twice as quick.
+Their indices are unsigned, which spares numba a check of each.
+"""
+
 from typing import NamedTuple
 
 import numba
@@ -11,6 +15,19 @@ from poseface.synthesis.morphable import Floats, Indices
 
 # Rounding must not let a pixel on a shared edge fall outside both triangles.
 _EDGE_TOLERANCE = 1e-9
+_DEPTH_LEVELS = 2**30
+_LOW_HALF = 2**32 - 1
+
+
+class Coverage(NamedTuple):
+    """Which triangle each pixel's centre sees. Where there is none, only `depth` is set."""
+
+    corners: NDArray[np.uint32]
+    """Its vertices, [height, width, 3]."""
+    weights: NDArray[np.float32]
+    """Theirs, [height, width, 3]."""
+    depth: NDArray[np.float32]
+    """The z of the nearest surface, [height, width]; minus infinity where there is none."""
 
 
 class Raster(NamedTuple):
@@ -19,7 +36,37 @@ class Raster(NamedTuple):
     values: NDArray[np.float32]
     """[height, width, C]."""
     depth: NDArray[np.float32]
-    """The z of the nearest surface, [height, width]; minus infinity where there is none."""
+
+
+def cover(
+    points_px: Floats, triangles: Indices, size: tuple[int, int], *, cull: bool = False
+) -> Coverage:
+    """Draw a mesh on an image of this height and width.
+
+    `points_px` is [V, 3]: x to the right, y down, and z towards the camera. The top left pixel's
+    centre is (0.5, 0.5). `triangles` is [T, 3]. `cull` skips those that are clockwise in the image,
+    which halves the work for a mesh whose inside is never seen.
+    """
+    # The compiled loops check no index.
+    if points_px.shape[1:] != (3,) or triangles.shape[1:] != (3,):
+        raise ValueError(
+            "Expected points [V, 3] and triangles [T, 3], "
+            f"got {list(points_px.shape)} and {list(triangles.shape)}."
+        )
+    if triangles.size and not 0 <= triangles.min() <= triangles.max() < len(points_px):
+        raise ValueError(f"Triangles must name vertices from 0 to {len(points_px) - 1}.")
+    if not np.isfinite(points_px).all():
+        raise ValueError("Points must be finite.")
+
+    # Fixed types and layouts keep numba to one compilation.
+    x, y, z = np.ascontiguousarray(points_px.T, np.float64)
+    triangles = np.ascontiguousarray(triangles, np.int32).view(np.uint32)
+    across, down = _half_pixels(x, size[1]), _half_pixels(y, size[0])
+    drawn = _sift(x, y, across, down, triangles, cull)
+    farthest, nearest = (z.min(), z.max()) if len(z) else (0, 0)
+    levels = 1 + (z - farthest) * (_DEPTH_LEVELS / max(nearest - farthest, 1e-9))
+    keys, planes = _contend(x, y, levels, across, down, drawn, *size)
+    return Coverage(*_resolve(keys, planes, drawn, z))
 
 
 def rasterise(
@@ -30,80 +77,121 @@ def rasterise(
     *,
     cull: bool = False,
 ) -> Raster:
-    """Interpolate `attributes` [V, C] over a mesh, on a copy of `background` [height, width, C].
-
-    `points_px` is [V, 3]: x to the right, y down, and z towards the camera. The top left pixel's
-    centre is (0.5, 0.5). `triangles` is [T, 3]. `cull` skips those that are clockwise in the image,
-    which halves the work for a mesh whose inside is never seen.
-    """
-    # The compiled loop checks no index.
-    count, channels = len(points_px), background.shape[2]
-    if points_px.shape != (count, 3) or attributes.shape != (count, channels):
-        raise ValueError(
-            f"Expected points [V, 3] and attributes [V, {channels}], "
-            f"got {list(points_px.shape)} and {list(attributes.shape)}."
-        )
-    if triangles.shape[1:] != (3,):
-        raise ValueError(f"Expected triangles [T, 3], got {list(triangles.shape)}.")
-    if triangles.size and not 0 <= triangles.min() <= triangles.max() < count:
-        raise ValueError(f"Triangles must name vertices from 0 to {count - 1}.")
-    if not np.isfinite(points_px).all():
-        raise ValueError("Points must be finite.")
-
-    raster = Raster(
-        np.array(background, np.float32, order="C"),
-        np.full(background.shape[:2], -np.inf, np.float32),
-    )
-    # Fixed types and layouts keep numba to one compilation.
-    _draw(
-        np.ascontiguousarray(points_px, np.float64),
-        np.ascontiguousarray(triangles, np.int32),
-        np.ascontiguousarray(attributes, np.float32),
-        cull,
-        *raster,
-    )
-    return raster
+    """Interpolate `attributes` [V, C] over a mesh, on a copy of `background` [height, width, C]."""
+    height, width, channels = background.shape
+    if attributes.shape != (len(points_px), channels):
+        raise ValueError(f"Expected attributes [V, {channels}], got {list(attributes.shape)}.")
+    coverage = cover(points_px, triangles, (height, width), cull=cull)
+    values = np.array(background, np.float32, order="C")
+    _interpolate(*coverage, np.ascontiguousarray(attributes, np.float32), values)
+    return Raster(values, coverage.depth)
 
 
 @numba.njit(cache=True, nogil=True)
-def _draw(
-    points: Floats,
-    triangles: Indices,
-    attributes: Floats,
-    cull: bool,
-    values: Floats,
-    depth: Floats,
-) -> None:
-    height, width, channels = values.shape
+def _half_pixels(places: Floats, size: int) -> Indices:
+    """Along one axis: 2n for a place just before the centre of pixel n, and 2n + 1 on it."""
+    halves = np.empty(len(places), np.int32)
+    for v in range(len(places)):
+        place = min(max(places[v], 0.0), size)
+        halves[v] = np.ceil(place - 0.5) + np.floor(place + 0.5)
+    return halves
+
+
+@numba.njit(cache=True, nogil=True)
+def _sift(
+    x: Floats, y: Floats, across: Indices, down: Indices, triangles: Indices, cull: bool
+) -> Indices:
+    """The [N, 3] triangles that may hold a pixel's centre."""
+    spanning, count = np.empty(len(triangles), np.uint32), np.uint64(0)
     for t in range(len(triangles)):
         a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        ax, bx, cx = points[a, 0], points[b, 0], points[c, 0]
-        ay, by, cy = points[a, 1], points[b, 1], points[c, 1]
-        double_area = (bx - ax) * (cy - ay) - (cx - ax) * (by - ay)
-        if double_area == 0 or (cull and double_area > 0):
-            continue
-        left, right = _span(ax, bx, cx, width)
-        top, bottom = _span(ay, by, cy, height)
-        per_area = 1 / double_area
-        for row in range(top, bottom):
-            for column in range(left, right):
-                dx, dy = column + 0.5 - ax, row + 0.5 - ay
-                wb = (dx * (cy - ay) - (cx - ax) * dy) * per_area
-                wc = ((bx - ax) * dy - dx * (by - ay)) * per_area
-                wa = 1 - wb - wc
-                if min(wa, wb, wc) < -_EDGE_TOLERANCE:
-                    continue
-                z = wa * points[a, 2] + wb * points[b, 2] + wc * points[c, 2]
-                if z > depth[row, column]:
-                    depth[row, column] = z
-                    for k in range(channels):
-                        values[row, column, k] = (
-                            wa * attributes[a, k] + wb * attributes[b, k] + wc * attributes[c, k]
-                        )
+        wide = (across[a] ^ across[b]) | (across[a] ^ across[c])
+        high = (down[a] ^ down[b]) | (down[a] ^ down[c])
+        spanning[count] = t
+        count += np.uint64(min(wide, high) > 0)
+    spanning = spanning[:count]
+    drawn, count = np.empty((len(spanning), 3), np.uint32), np.uint64(0)
+    for kept in spanning:
+        a, b, c = triangles[kept, 0], triangles[kept, 1], triangles[kept, 2]
+        double_area = (x[b] - x[a]) * (y[c] - y[a]) - (x[c] - x[a]) * (y[b] - y[a])
+        drawn[count, 0], drawn[count, 1], drawn[count, 2] = a, b, c
+        count += np.uint64((double_area < 0) | ((double_area > 0) & (not cull)))
+    return drawn[:count]
+
+
+@numba.njit(cache=True, nogil=True, error_model="numpy")
+def _contend(
+    x: Floats,
+    y: Floats,
+    levels: Floats,
+    across: Indices,
+    down: Indices,
+    drawn: Indices,
+    height: int,
+    width: int,
+) -> tuple[Indices, Floats]:
+    """Each pixel's greatest key, of a depth and then a triangle, and each triangle's plane."""
+    keys, planes = np.zeros(height * width, np.int64), np.empty((len(drawn), 6))
+    for t in range(len(drawn)):
+        a, b, c = drawn[t, 0], drawn[t, 1], drawn[t, 2]
+        bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
+        per_area = 1 / (bx * cy - cx * by)
+        bx, by, cx, cy = bx * per_area, by * per_area, cx * per_area, cy * per_area
+        ax, ay = x[a] - 0.5, y[a] - 0.5
+        for k, value in enumerate((ax, ay, bx, by, cx, cy)):
+            planes[t, k] = value
+        az, bz, cz = levels[a], levels[b] - levels[a], levels[c] - levels[a]
+        left, row = min(across[a], across[b], across[c]) >> 1, min(down[a], down[b], down[c]) >> 1
+        right = (max(across[a], across[b], across[c]) + 1) >> 1
+        bottom = (max(down[a], down[b], down[c]) + 1) >> 1
+        column = left
+        for _ in range((right - left) * (bottom - row)):
+            dx, dy = column - ax, row - ay
+            wb, wc = dx * cy - cx * dy, bx * dy - dx * by
+            inside = (min(wb, wc) >= -_EDGE_TOLERANCE) & (wb + wc <= 1 + _EDGE_TOLERANCE)
+            key = (np.int64(az + wb * bz + wc * cz) << 32) | t
+            pixel = np.uint64(row * width + column)
+            keys[pixel] = max(keys[pixel], key * inside)
+            wraps = column + 1 == right
+            row, column = row + wraps, column + 1 - wraps * (right - left)
+    return keys.reshape(height, width), planes
 
 
 @numba.njit(cache=True, nogil=True)
-def _span(a: float, b: float, c: float, size: int) -> tuple[int, int]:
-    """The range of pixels along one axis whose centres lie between the corners."""
-    start, stop = min(a, b, c) - 0.5, max(a, b, c) + 0.5
-    return math.ceil(min(max(start, 0.0), size)), math.floor(min(max(stop, 0.0), size))
+def _resolve(
+    keys: Indices, planes: Floats, drawn: Indices, z: Floats
+) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.float32]]:
+    height, width = keys.shape
+    corners = np.empty((height, width, 3), np.uint32)
+    weights = np.empty((height, width, 3), np.float32)
+    depth = np.full((height, width), -np.inf, np.float32)
+    for row in range(height):
+        for column in range(width):
+            if keys[row, column] > 0:
+                t = np.uint64(keys[row, column] & _LOW_HALF)
+                dx, dy = column - planes[t, 0], row - planes[t, 1]
+                wb = dx * planes[t, 5] - planes[t, 4] * dy
+                wc = planes[t, 2] * dy - dx * planes[t, 3]
+                here = 0.0
+                for k, weight in enumerate((1 - wb - wc, wb, wc)):
+                    corners[row, column, k], weights[row, column, k] = drawn[t, k], weight
+                    here += weight * z[drawn[t, k]]
+                depth[row, column] = here
+    return corners, weights, depth
+
+
+@numba.njit(cache=True, nogil=True)
+def _interpolate(
+    corners: Indices, weights: Floats, depth: Floats, attributes: Floats, values: Floats
+) -> None:
+    height, width, channels = values.shape
+    for row in range(height):
+        for column in range(width):
+            if depth[row, column] > -np.inf:
+                for channel in range(channels):
+                    value = 0.0
+                    for k in range(3):
+                        value += (
+                            weights[row, column, k] * attributes[corners[row, column, k], channel]
+                        )
+                    values[row, column, channel] = value
