@@ -9,7 +9,9 @@ import pytest
 import torch
 
 from poseface.data.selection import Selection
-from posetune import cli
+from poseface.evaluation.protocol_settings import ProtocolSettings
+from poseface.evaluation.protocols import measure
+from posetune import cli, evaluate
 from support.makers import linear_recogniser, noise_table
 from support.photos import cfp_tree, plant
 from support.processes import finish, posetune
@@ -76,6 +78,59 @@ def test_evaluate_scores_both_of_cfps_protocols(call, folder):
         "FP": 4,
     }
     assert list(found["rank1_by_abs_yaw"]) == ["90"]
+    printed = call("evaluate", "cfp", "--model", "model.onnx", "--false-accept-rate", 0.05).out
+    assert f"AUC {found['verification']['FP']['auc']:.4f}" in printed
+    assert (
+        "2 impostor pairs are too few to set a threshold for a false-accept rate of 0.05" in printed
+    )
+
+
+def test_evaluate_takes_settings_and_a_metric_from_the_working_folder(call, tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [entry for entry in sys.path if entry])
+    noise_table("faces", yaws=(0, 1, 2, 40, -80))
+    linear_recogniser("model.onnx")
+    (tmp_path / "widths.py").write_text(
+        "def of(labels, e):\n    print('hi')\n    return e.shape[1]"
+    )
+    command = ["evaluate", "faces", "--model", "model.onnx", "--metric", "widths:of", "--draws", 3]
+    found = json.loads(call(*command, "--json").out)
+    assert (found["metrics"], found["p1"]["draws"]) == ({"widths:of": 24}, 3)
+    assert found == evaluate("faces", "model.onnx", metrics=["widths:of"], draws=3)
+    printed = call(*command).out
+    for part in ("P2,", "over 3 draws", "Continuous bins", "By guessing", "widths:of: 24"):
+        assert part in printed
+
+
+def test_evaluate_shrinks_the_probes_and_not_the_gallery(call):
+    table = noise_table("faces", people=60, yaws=(0, 45))
+    linear_recogniser("model.onnx")
+    embedded = []
+    for options in ((), ("--shrink-px", 8)):
+        call("embed", "faces", "--model", "model.onnx", "--out", "out.parquet", *options)
+        embedded.append(np.array(pq.read_table("out.parquet")["embedding"].to_pylist()))
+    views = np.stack([embedded[0], *embedded])
+    expected = measure(Selection([table]).labels, views, [], "shared", ProtocolSettings(), 0)
+    found = call("evaluate", "faces", "--model", "model.onnx", "--shrink-px", 8, "--json").out
+    assert expected.items() <= json.loads(found).items()
+    assert expected["accuracies"] != evaluate("faces", "model.onnx")["accuracies"]
+
+
+@pytest.mark.parametrize(
+    ("option", "value", "cause"),
+    [
+        ("--draws", 1, "--draws should be greater than or equal to 2, not 1"),
+        ("--false-accept-rate", 1, "--false-accept-rate should be less than 1"),
+        ("--metric", "mine.py", "--metric must be given as module:name"),
+        ("--metric", "absent:score", "No module named 'absent'"),
+        ("--shrink-px", 0, "--shrink-px must be 1 or more"),
+        ("--seed", -1, "--seed must be 0 or more"),
+        ("--captures", "apart", "shared or separate"),
+        ("--captures", "separate", "from another capture"),
+    ],
+)
+def test_evaluate_refuses_bad_options_before_it_loads_the_model(call, option, value, cause):
+    noise_table("faces", people=2)
+    assert cause in call("evaluate", "faces", "--model", "absent.onnx", option, value, expect=2).err
 
 
 def test_the_audit_exits_with_2_on_a_leak_and_names_it(call, folder):

@@ -1,7 +1,9 @@
 """The commands that run a model over a face table."""
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, cast, get_args
 
 from posetune.api.places import Place, lasting
 
@@ -9,7 +11,14 @@ if TYPE_CHECKING:
     import numpy as np
     from numpy.typing import NDArray
 
-    from poseface.data.selection import Selection
+    from poseface.data.selection import Pixels, Selection
+    from poseface.evaluation.protocol_settings import ProtocolSettings
+
+_REPEATED_OPTIONS = {
+    "false_accept_rates": "false-accept-rate",
+    "pose_edges_deg": "pose-edge-deg",
+    "metrics": "metric",
+}
 
 
 def embed(
@@ -27,60 +36,107 @@ def embed(
     `capture` and `expression` keep only the faces with one of those labels.
     """
     from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
-    from poseface.data.selection import Selection, labelled, to_runs
+    from poseface.data.selection import Selection, from_afar, labelled, to_runs, views_of
     from poseface.data.table import FaceTable
-    from poseface.errors import InputError
     from poseface.location import Location
 
-    if shrink_px is not None and shrink_px < 1:
-        raise InputError(f"--shrink-px must be 1 or more, not {shrink_px}.")
+    _require_at_least("--shrink-px", shrink_px, 1)
     folder, file = Location.of(faces), lasting(out)
     wanted = labelled(FaceTable(folder).labels, {"capture": capture, "expression": expression})
     selection = Selection([folder], barred=[to_runs(~wanted)])
     refuse_to_overwrite(file, folder)
-    write_embeddings(selection.labels, _embed(selection, model, mirrors, shrink_px), file)
+    views = _embed(selection, model, lambda pixels: views_of(from_afar(pixels, shrink_px), mirrors))
+    write_embeddings(selection.labels, views, file)
     return len(selection)
 
 
-def evaluate(faces: Place, model: Place) -> dict[str, Any]:
-    """Rank-1 by yaw where the table has angles, and `verification` where it has pair lists.
+def evaluate(
+    faces: Place,
+    model: Place,
+    *,
+    captures: str = "shared",
+    shrink_px: int | None = None,
+    seed: int = 0,
+    **settings: Any,
+) -> dict[str, Any]:
+    """Every protocol that the table supports. `settings` are those of `ProtocolSettings`.
 
-    Every near-frontal face is in the gallery, and every other is a probe.
+    With `shrink_px`, the probes and the second face of each pair are seen from afar. The module
+    of a metric may be in the working folder.
     """
     from poseface.data.pair_lists import read_pairs
     from poseface.data.poses import is_turned
-    from poseface.data.selection import Selection
+    from poseface.data.selection import Selection, from_afar, views_of
     from poseface.data.table import is_synthetic
-    from poseface.evaluation.lineup import whole_table_lineup
-    from poseface.evaluation.verification import paired_rows, verify
+    from poseface.errors import InputError
+    from poseface.evaluation.lineup import Captures, require_lineup
+    from poseface.evaluation.user_metrics import load_metrics
+    from poseface.evaluation.verification import require_paired_faces
     from poseface.location import Location
+
+    protocol = _protocol_settings(settings)
+    _require_at_least("--shrink-px", shrink_px, 1)
+    _require_at_least("--seed", seed, 0)
+    if captures not in get_args(Captures):
+        raise InputError(f"--captures must be shared or separate, not {captures!r}.")
+    rule = cast(Captures, captures)
+    if protocol.metrics and str(Path.cwd()) not in sys.path:
+        sys.path.append(str(Path.cwd()))
+    load_metrics(protocol)
 
     selection = Selection([folder := Location.of(faces)])
     labels, pairs = selection.labels, read_pairs(folder)
-    rows = paired_rows(pairs, labels) if pairs else None
-    only_pairs = pairs and not is_turned(labels).any()
-    lineup = None if only_pairs else whole_table_lineup(labels, str(faces))
-    views = _embed(selection, model, mirrored=bool(pairs))
-    found: dict[str, Any] = {
+    require_paired_faces(pairs, labels)
+    if is_turned(labels).any() or not (pairs or protocol.metrics):
+        require_lineup(labels, rule, str(faces))
+
+    def views_for(pixels: "Pixels") -> list["Pixels"]:
+        if shrink_px is None:
+            return views_of(pixels, mirrored=bool(pairs))
+        return [*views_of(pixels, mirrored=True), from_afar(pixels, shrink_px)]
+
+    views = _embed(selection, model, views_for)
+    from poseface.evaluation.protocols import measure
+
+    return {
         "datasets": labels["dataset"].drop_null().unique().to_pylist(),
         "synthetic": is_synthetic(labels),
+        "captures": captures,
+        "shrink_px": shrink_px,
+        **measure(labels, views, pairs, rule, protocol, seed),
     }
-    if lineup:
-        from poseface.evaluation.identification import identify
 
-        found |= identify(views[0], labels, lineup)
-    if rows is not None:
-        found["verification"] = verify(views.sum(0), pairs, rows)
-    return found
+
+def _protocol_settings(written: Mapping[str, Any]) -> "ProtocolSettings":
+    from pydantic import ValidationError
+
+    from poseface.errors import InputError, suggest
+    from poseface.evaluation.protocol_settings import ProtocolSettings
+    from poseface.settings import broken_rule
+
+    try:
+        return ProtocolSettings.model_validate(written)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    if (name := str(problem["loc"][0])) not in (known := ProtocolSettings.model_fields):
+        raise InputError(f"There is no setting {name}. {suggest(name, known)}")
+    option = _REPEATED_OPTIONS.get(name, name.replace("_", "-"))
+    raise InputError(f"--{option} {broken_rule(problem)}, not {problem['input']!r}.")
+
+
+def _require_at_least(option: str, value: int | None, least: int) -> None:
+    from poseface.errors import InputError
+
+    if value is not None and value < least:
+        raise InputError(f"{option} must be {least} or more, not {value}.")
 
 
 def _embed(
-    faces: "Selection", model: Place, mirrored: bool, shrink_px: int | None = None
+    faces: "Selection", model: Place, views_for: Callable[["Pixels"], list["Pixels"]]
 ) -> "NDArray[np.float32]":
     """[views, faces, features]. `model` is an ONNX file, or a study's folder."""
     import numpy as np
 
-    from poseface.data.selection import from_afar, views_of
     from poseface.location import Location
     from poseface.models.recogniser import Recogniser
     from posetune.progress import phase
@@ -90,7 +146,6 @@ def _embed(
     batches, done = [], 0
     with phase("Embedding", "faces", len(faces)) as shown:
         for pixels in faces.batches(recogniser.size):
-            views = views_of(from_afar(pixels, shrink_px), mirrored)
-            batches.append(np.stack([recogniser(view) for view in views]))
+            batches.append(np.stack([recogniser(view) for view in views_for(pixels)]))
             shown.update(done := done + len(pixels))
     return np.concatenate(batches, axis=1)

@@ -1,5 +1,7 @@
 """The commands that run a model over a face table."""
 
+import sys
+from contextlib import redirect_stdout
 from typing import Annotated
 
 import typer
@@ -42,9 +44,55 @@ def embed(
 
 
 @app.command()
-def evaluate(faces: Faces, model: Model, as_json: Json = False) -> None:
-    """Measure rank-1 by yaw, and verification on any pair lists."""
-    evaluation = api.evaluate(faces, model)
-    from posetune.report.terminal import print_evaluation
+def evaluate(
+    faces: Faces,
+    model: Model,
+    captures: Annotated[
+        str, typer.Option(help="`separate` takes gallery and probes from different captures.")
+    ] = "shared",
+    shrink_px: Annotated[
+        int | None,
+        typer.Option(help="See probes, and each pair's second face, as a crop this small."),
+    ] = None,
+    gallery_images: Annotated[
+        int | None, typer.Option(help="Frontal faces a person, for P1 and the continuous bins.")
+    ] = None,
+    draws: Annotated[int | None, typer.Option(help="How many galleries P1 draws.")] = None,
+    false_accept_rate: Annotated[
+        list[float] | None, typer.Option(help="Where to read the true-accept rate. Repeatable.")
+    ] = None,
+    pose_edge_deg: Annotated[
+        list[float] | None, typer.Option(help="A |yaw| that divides the pairs. Repeatable.")
+    ] = None,
+    yaw_probe_folds: Annotated[
+        int | None, typer.Option(help="Groups of people that cross-validate the yaw probe.")
+    ] = None,
+    metric: Annotated[
+        list[str] | None, typer.Option(help="A metric of your own, as module:name. Repeatable.")
+    ] = None,
+    seed: Annotated[int, typer.Option(help="Seeds P1's draws.")] = 0,
+    as_json: Json = False,
+) -> None:
+    """Measure rank-1 by yaw, verification on any pair lists, and the yaw left in the feature."""
+    options = {
+        "gallery_images": gallery_images,
+        "draws": draws,
+        "false_accept_rates": false_accept_rate,
+        "pose_edges_deg": pose_edge_deg,
+        "yaw_probe_folds": yaw_probe_folds,
+        "metrics": metric,
+    }
+    settings = {name: value for name, value in options.items() if value is not None}
+    # What a user's metric prints must not end up in the JSON.
+    with redirect_stdout(sys.stderr):
+        found = api.evaluate(
+            faces, model, captures=captures, shrink_px=shrink_px, seed=seed, **settings
+        )
+    if as_json:
+        print_json(found)
+        return
+    from posetune.report.protocols import print_protocols
 
-    (print_json if as_json else print_evaluation)(evaluation)
+    if found["datasets"]:
+        print(f"Data: {'; '.join(found['datasets'])}.\n")
+    print_protocols(found, found["synthetic"])

@@ -4,13 +4,9 @@ from scipy import stats
 from scipy.special import expit
 
 from poseface.evaluation.statistics import Probes
+from support.ablations import probes
 
 RUNS = 1500
-
-
-def probes(people, each=8):
-    bins = np.tile(np.resize([45, 90], each), people)
-    return Probes(np.repeat(np.arange(people), each), bins, people)
 
 
 @pytest.mark.parametrize("people", [12, 50])

@@ -31,6 +31,10 @@ class Lineup:
     def gallery_people(self) -> int:
         return len(np.unique(self.person[self.gallery]))
 
+    @property
+    def is_scorable(self) -> bool:
+        return self.gallery_people > 1 and len(self.probes) > 0
+
 
 def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | bool = True) -> Lineup:
     """The lineup of these rows, or of those `among` them."""
@@ -49,15 +53,14 @@ def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | boo
     )
 
 
-def whole_table_lineup(labels: pa.Table, name: str) -> Lineup:
+def require_lineup(labels: pa.Table, captures: Captures, name: str) -> None:
     require_frontal_and_turned(labels, name)
-    lineup = line_up(labels, "shared")
-    if lineup.gallery_people < 2 or not len(lineup.probes):
+    if not line_up(labels, captures).is_scorable:
+        elsewhere = " from another capture" if captures == "separate" else ""
         raise InputError(
             f"{name} has too few identities: rank-1 needs frontal faces of two people or more, "
-            "and a non-frontal face of one of them."
+            f"and a non-frontal face of one of them{elsewhere}."
         )
-    return lineup
 
 
 def require_frontal_and_turned(labels: pa.Table, name: str) -> None:

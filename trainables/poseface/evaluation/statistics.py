@@ -3,7 +3,9 @@
 One person's probes succeed or fail together, so the people are the sample, not the probes.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, Literal, TypedDict
 
 import numpy as np
@@ -49,52 +51,69 @@ class Probes:
     bins: NDArray[np.int64]
     gallery_people: int
 
-    def accuracies(self, hits: NDArray[np.bool_]) -> Accuracies:
-        by_yaw = {}
+    def by_bin(self) -> Iterator[tuple[str, NDArray[np.bool_], "Probes"]]:
+        """Each yaw bin's name, which probes are in it, and those probes."""
         for end in np.unique(self.bins):
             rows = self.bins == end
-            within = Probes(self.person[rows], self.bins[rows], self.gallery_people)
-            by_yaw[str(end)] = within.accuracy(hits[rows])
+            yield str(end), rows, Probes(self.person[rows], self.bins[rows], self.gallery_people)
+
+    def accuracies(self, hits: Hits) -> Accuracies:
+        by_yaw = {end: within.accuracy(hits[rows]) for end, rows, within in self.by_bin()}
         return Accuracies(mean=self.accuracy(hits), by_abs_yaw=by_yaw)
 
     def accuracy(self, hits: Hits) -> Accuracy:
-        """Korn and Graubard's interval: Clopper and Pearson's, at the effective sample size."""
-        mean, variance, people = self._estimate(hits)
-        low, high = 0.0, 1.0
-        if people > 1:
-            # A few misses cannot show how much they cluster. So the size is judged as if part of a
-            # person had missed every probe, and part of another none. At 100%, it is the people.
-            padded = (mean * people + _IMAGINED_PEOPLE) / (people + 2 * _IMAGINED_PEOPLE)
-            variance += _IMAGINED_PEOPLE * (mean**2 + (1 - mean) ** 2) / people**2
-            size = min(len(hits), padded * (1 - padded) / variance)
-            size *= (ndtri(_TAIL) / stdtrit(people - 1, _TAIL)) ** 2
-            low, high = clopper_pearson(mean, size)
+        mean, variance, people = self.estimate(hits)
+        low, high = korn_graubard(mean, variance, people, len(hits))
         return Accuracy(
             rank1=mean, low=low, high=high, probes=len(hits), gallery_people=self.gallery_people
         )
 
     def difference(self, hits: Hits, baseline: Hits, margin: float) -> Difference:
         """A paired t interval. `equivalent` means that it lies within ±`margin`."""
-        gain, variance, people = self._estimate(hits.astype(float) - baseline)
-        # One imagined disagreement each way (after Agresti and Min): two models that agree on a
-        # few probes are not thereby known to be the same.
-        variance += 2 / len(hits) ** 2
-        half = t_half_width(variance, people)
+        gain, variance, people = self.estimate(hits.astype(float) - baseline)
+        half = t_half_width(variance + imagined_disagreement(len(hits)), people)
         low, high = max(gain - half, -1.0), min(gain + half, 1.0)
-        return Difference(gain=gain, low=low, high=high, verdict=_verdict(low, high, margin))
+        return Difference(gain=gain, low=low, high=high, verdict=verdict(low, high, margin))
 
-    def _estimate(self, values: NDArray[Any]) -> tuple[float, float, int]:
+    def estimate(self, values: NDArray[Any]) -> tuple[float, float, int]:
         """The mean of the bins' means, its cluster-robust variance, and the number of people."""
-        _, in_bin, counts = np.unique(self.bins, return_inverse=True, return_counts=True)
+        person, in_bin, counts = self._groups
         means = np.bincount(in_bin, values) / counts
         influence = (values - means[in_bin]) / (counts[in_bin] * len(counts))
-        by_person = np.bincount(np.unique(self.person, return_inverse=True)[1], influence)
+        by_person = np.bincount(person, influence)
         people = len(by_person)
         return (
             float(means.mean()),
             float(by_person @ by_person * people / max(people - 1, 1)),
             people,
         )
+
+    @cached_property
+    def _groups(self) -> tuple[NDArray[np.intp], NDArray[np.intp], NDArray[np.intp]]:
+        """Each probe's person and bin, numbered from 0, and each bin's size."""
+        _, in_bin, counts = np.unique(self.bins, return_inverse=True, return_counts=True)
+        return np.unique(self.person, return_inverse=True)[1], in_bin, counts
+
+
+def korn_graubard(mean: float, variance: float, people: int, probes: int) -> tuple[float, float]:
+    """Clopper and Pearson's interval, at the effective sample size that this variance gives."""
+    if people < 2:
+        return 0.0, 1.0
+    # A few misses cannot show how much they cluster. So the size is judged as if part of a
+    # person had missed every probe, and part of another none. At 100%, it is the people.
+    padded = (mean * people + _IMAGINED_PEOPLE) / (people + 2 * _IMAGINED_PEOPLE)
+    variance += _IMAGINED_PEOPLE * (mean**2 + (1 - mean) ** 2) / people**2
+    size = min(probes, padded * (1 - padded) / variance)
+    size *= (ndtri(_TAIL) / stdtrit(people - 1, _TAIL)) ** 2
+    return clopper_pearson(mean, size)
+
+
+def imagined_disagreement(probes: int) -> float:
+    """The variance that one more disagreement each way would add, after Agresti and Min.
+
+    Two models that agree on a few probes are not thereby known to be the same.
+    """
+    return 2 / probes**2
 
 
 def clopper_pearson(share: float, size: float) -> tuple[float, float]:
@@ -105,12 +124,15 @@ def clopper_pearson(share: float, size: float) -> tuple[float, float]:
     return low, high
 
 
-def t_half_width(variance: float, count: int) -> float:
-    """Of a mean with this variance, estimated from this many people or folds."""
-    return float(stdtrit(count - 1, 1 - _TAIL) * np.sqrt(variance))
+def t_half_width(variance: float, count: int, comparisons: int = 1) -> float:
+    """Of a mean with this variance, estimated from this many people, folds or seeds.
+
+    The intervals of that many `comparisons` hold together, by Bonferroni's inequality.
+    """
+    return float(stdtrit(count - 1, 1 - _TAIL / comparisons) * np.sqrt(variance))
 
 
-def _verdict(low: float, high: float, margin: float) -> Verdict:
+def verdict(low: float, high: float, margin: float) -> Verdict:
     if low > 0:
         return "better"
     if high < 0:

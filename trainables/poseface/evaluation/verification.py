@@ -1,71 +1,122 @@
-"""Verification accuracy on a table's pair lists, scored as InsightFace does."""
+"""Verification on a table's pair lists. Each fold is judged at thresholds from the others."""
 
+from collections import Counter
 from collections.abc import Sequence
-from typing import TypedDict
+from itertools import pairwise
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
 from poseface.data.pair_lists import Pair
+from poseface.data.poses import degrees_of
 from poseface.errors import InputError
+from poseface.evaluation.evidence import Evidence, unit_length
+from poseface.evaluation.roc import Scores, auc_and_eer, best_threshold, threshold_at
 from poseface.evaluation.statistics import clopper_pearson, t_half_width
 
-
-class Verification(TypedDict):
-    accuracy: float
-    """The mean over folds, each judged at the threshold that suits the others best."""
-    low: float
-    high: float
-    pairs: int
-    folds: int
+Flags = NDArray[np.bool_]
 
 
-def paired_rows(pairs: Sequence[Pair], labels: pa.Table) -> NDArray[np.intp]:
-    """[pairs, 2]."""
-    rows = {source: row for row, source in enumerate(labels["source"].to_pylist())}
-    try:
-        return np.array([(rows[pair.first], rows[pair.second]) for pair in pairs])
-    except KeyError as error:
-        raise InputError(f"A pair list needs {error}, which the table lacks.") from None
+def require_paired_faces(pairs: Sequence[Pair], labels: pa.Table) -> None:
+    rows = _rows_by_source(labels) if pairs else {}
+    for pair in pairs:
+        for source in (pair.first, pair.second):
+            if source not in rows:
+                raise InputError(f"A pair list needs {source!r}, which the table lacks.")
 
 
-def verify(
-    embeddings: NDArray[np.float32], pairs: Sequence[Pair], rows: NDArray[np.intp]
-) -> dict[str, Verification]:
-    """By protocol. A pair's score is its cosine."""
-    units = embeddings / np.linalg.norm(embeddings, axis=1, keepdims=True).clip(min=1e-12)
-    scores = np.vecdot(units[rows[:, 0]], units[rows[:, 1]])
-    protocols, folds, _, _, same = map(np.array, zip(*pairs, strict=True))
-    own = {str(name): protocols == name for name in np.unique(protocols)}
-    return {name: _cross_validated(scores[at], same[at], folds[at]) for name, at in own.items()}
+def verification(evidence: Evidence) -> dict[str, Any]:
+    """By pair list. A pair's score is its cosine. One that lacks a face is left out and counted."""
+    if not evidence.pairs:
+        return {}
+    row_of, settings = _rows_by_source(evidence.labels), evidence.settings
+    kept = [pair for pair in evidence.pairs if pair.first in row_of and pair.second in row_of]
+    first = unit_length(evidence.views[:2].sum(axis=0))
+    second = first if evidence.from_afar is None else unit_length(evidence.from_afar)
+    yaw_deg = np.abs(degrees_of(evidence.labels, "yaw_deg"))
+    scored, unscored = {}, []
+    for name in sorted({pair.protocol for pair in evidence.pairs}):
+        pairs = [pair for pair in kept if pair.protocol == name]
+        same, folds = np.array([p.same for p in pairs], bool), np.array([p.fold for p in pairs])
+        if len(np.unique(folds)) < 2 or same.all() or not same.any():
+            unscored.append(name)
+            continue
+        rows = np.array([(row_of[pair.first], row_of[pair.second]) for pair in pairs])
+        scores = np.vecdot(first[rows[:, 0]], second[rows[:, 1]]).astype(np.float64)
+        members = [folds == fold for fold in np.unique(folds)]
+        right = _judged(scores, same, members)
+        auc, eer = auc_and_eer(scores, same)
+        scored[name] = {
+            **_accuracy(right, members),
+            "impostor_pairs": int((~same).sum()),
+            "auc": auc,
+            "eer": eer,
+            **_true_accepts(scores, same, members, settings.false_accept_rates),
+            **_by_pose(right, yaw_deg[rows].max(axis=1), settings.pose_edges_deg),
+        }
+    left_out = Counter(p.protocol for p in evidence.pairs) - Counter(p.protocol for p in kept)
+    found = {"verification": scored, "pairs_left_out": dict(left_out), "unscored_lists": unscored}
+    return {key: value for key, value in found.items() if value}
 
 
-def best_threshold(scores: NDArray[np.floating], same: NDArray[np.bool_]) -> float:
-    """The lowest that gets most pairs right, midway between two scores so that ties stay whole."""
-    values, places = np.unique(scores.astype(np.float64), return_inverse=True)
-    gain_by_refusing = np.bincount(places, np.where(same, -1, 1)).cumsum()
-    thresholds = [-np.inf, *(values[:-1] + values[1:]) / 2, np.inf]
-    return float(thresholds[np.argmax([0, *gain_by_refusing])])
+def _rows_by_source(labels: pa.Table) -> dict[str, int]:
+    return {source: row for row, source in enumerate(labels["source"].to_pylist())}
 
 
-def _cross_validated(
-    scores: NDArray[np.floating], same: NDArray[np.bool_], folds: NDArray[np.intp]
-) -> Verification:
-    by_fold = []
-    for fold in np.unique(folds):
-        own = folds == fold
-        accepted = scores[own].astype(np.float64) > best_threshold(scores[~own], same[~own])
-        by_fold.append(np.mean(accepted == same[own]))
+def _judged(scores: Scores, same: Flags, folds: Sequence[Flags]) -> Flags:
+    """Which pairs are right at the threshold that suits the other folds best."""
+    right = np.empty_like(same)
+    for own in folds:
+        right[own] = (scores[own] > best_threshold(scores[~own], same[~own])) == same[own]
+    return right
+
+
+def _accuracy(right: Flags, folds: Sequence[Flags]) -> dict[str, Any]:
+    by_fold = [right[own].mean() for own in folds]
     mean, count = float(np.mean(by_fold)), len(by_fold)
     # Folds share no people, so they are the sample. They can all agree by chance, so the interval
     # is never narrower than Clopper and Pearson's for independent pairs.
     half = t_half_width(float(np.var(by_fold, ddof=1)) / count, count)
-    low, high = clopper_pearson(mean, len(same))
-    return Verification(
-        accuracy=mean,
-        low=max(min(mean - half, low), 0),
-        high=min(max(mean + half, high), 1),
-        pairs=len(same),
-        folds=count,
-    )
+    low, high = clopper_pearson(mean, len(right))
+    return {
+        "accuracy": mean,
+        "low": max(min(mean - half, low), 0),
+        "high": min(max(mean + half, high), 1),
+        "pairs": len(right),
+        "folds": count,
+    }
+
+
+def _true_accepts(
+    scores: Scores, same: Flags, folds: Sequence[Flags], rates: Sequence[float]
+) -> dict[str, Any]:
+    found, too_few = {}, []
+    for rate in rates:
+        accepted = np.empty_like(same)
+        for own in folds:
+            if (threshold := threshold_at(scores[~own & ~same], rate)) is None:
+                too_few.append(f"{rate:g}")
+                break
+            accepted[own] = scores[own] > threshold
+        else:
+            found[f"{rate:g}"] = {
+                "true_accept_rate": float(accepted[same].mean()),
+                "false_accept_rate": float(accepted[~same].mean()),
+            }
+    return {"at_false_accept_rate": found, "too_few_impostors_for": too_few}
+
+
+def _by_pose(right: Flags, yaw_deg: NDArray[np.float64], edges: Sequence[float]) -> dict[str, Any]:
+    """Peng et al.'s Table 9. `yaw_deg` is the larger of a pair's two, and NaN is in no range."""
+    ranges = {f"0-{edges[0]:g}": yaw_deg <= edges[0]}
+    ranges |= {f"{a:g}-{b:g}": (a < yaw_deg) & (yaw_deg <= b) for a, b in pairwise(edges)}
+    ranges |= {f">{edge:g}": yaw_deg > edge for edge in (edges[-1], edges[0])}
+    found = {}
+    for name, within in ranges.items():
+        if pairs := int(within.sum()):
+            accuracy = float(right[within].mean())
+            low, high = clopper_pearson(accuracy, pairs)
+            found[name] = {"accuracy": accuracy, "low": low, "high": high, "pairs": pairs}
+    return {"by_pose": found} if found else {}
