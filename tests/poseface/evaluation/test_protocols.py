@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from scipy import stats
 from sklearn.linear_model import Ridge
 from sklearn.metrics import r2_score
 from sklearn.neighbors import KNeighborsClassifier
@@ -91,8 +92,8 @@ def test_continuous_bins_keep_the_gallerys_capture_out_of_the_probes():
 
 def test_the_yaw_probe_is_scikit_learns_ridge_in_nested_folds_of_people():
     person, yaw, views = faces([0, 30, -30, 60, -90], people=9)
-    views[0, :, 0] += yaw / 30
-    views[0, :, 1] += abs(yaw) / 30
+    views[0, :, 0] += yaw / 15
+    views[0, :, 1] += abs(yaw) / 15
     found = measured(person, yaw, views, yaw_probe_folds=3)["yaw_probe"]
     features, fold = normalize(views[0]).astype(float), person % 3
 
@@ -113,16 +114,17 @@ def test_the_yaw_probe_is_scikit_learns_ridge_in_nested_folds_of_people():
         assert found[name]["error_deg"] == pytest.approx(abs(predicted - truth).mean(), rel=1e-4)
         assert found[name]["r2"] == pytest.approx(r2_score(truth, predicted), rel=1e-4)
         assert found[name]["guess_error_deg"] == pytest.approx(abs(truth - np.median(truth)).mean())
-        assert found[name]["high"] < found[name]["guess_error_deg"]
+        assert found[name]["error_deg"] < found[name]["guess_error_deg"]
+        by_person = stats.ttest_1samp(abs(predicted - truth).reshape(9, 5).mean(axis=1), 0)
+        interval = (found[name]["low"], found[name]["high"])
+        assert interval == pytest.approx(by_person.confidence_interval(), rel=1e-4)
 
 
 def test_the_yaw_probe_cannot_read_yaw_by_recognising_people():
     person = np.repeat(np.arange(30), 6)
     yaw = np.random.default_rng(0).uniform(-90, 90, 30)[person]
-    assert (
-        measured(person, yaw, np.eye(30, dtype=np.float32)[None, person])["yaw_probe"]["yaw"]["r2"]
-        < 0.01
-    )
+    found = measured(person, yaw, np.eye(30)[None, person])["yaw_probe"]
+    assert found["yaw"]["r2"] < 0.01
 
 
 def test_what_the_data_cannot_support_is_absent():

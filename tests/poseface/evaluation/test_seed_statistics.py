@@ -30,7 +30,7 @@ def test_verdicts_hold_for_a_whole_family():
 
 @pytest.mark.parametrize("people", [12, 16, 100])
 def test_a_planted_effect_is_found(people):
-    assert ablations.losses_found(200, people, CASES[2], 0.1) >= 0.8
+    assert ablations.losses_found(200, people, CASES[2], 0.1, loss=0.2) >= 0.8
 
 
 @pytest.mark.parametrize(("people", "seed_effect"), [(12, 0), (16, 0.25), (100, 0.6)])

@@ -34,5 +34,5 @@ class Evidence:
 
 
 def unit_length(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
-    lengths: NDArray[np.float32] = np.linalg.norm(embeddings, axis=1, keepdims=True)
-    return embeddings / lengths.clip(min=1e-12)
+    lengths = np.linalg.norm(embeddings, axis=1, keepdims=True)
+    return np.asarray(embeddings / lengths.clip(min=1e-12), np.float32)
