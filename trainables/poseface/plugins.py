@@ -2,6 +2,8 @@
 
 import importlib
 import re
+import sys
+from pathlib import Path
 from typing import Any
 
 from poseface.errors import InputError, suggest
@@ -12,6 +14,12 @@ _NAME = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)*:(?!\d)\w+")
 def is_plugin(name: str) -> bool:
     """Paths and URLs are not, even with a colon."""
     return _NAME.fullmatch(name) is not None
+
+
+def look_in_working_folder() -> None:
+    """As `python -m` does, but last, so that no file there can hide a library."""
+    if (folder := str(Path.cwd())) not in sys.path:
+        sys.path.append(folder)
 
 
 def load(name: str) -> Any:

@@ -1,9 +1,7 @@
 """The commands that run a model over a face table."""
 
-import sys
 from collections.abc import Callable, Mapping, Sequence
-from pathlib import Path
-from typing import TYPE_CHECKING, Any, cast, get_args
+from typing import TYPE_CHECKING, Any, cast
 
 from posetune.api.places import Place, lasting
 
@@ -73,15 +71,16 @@ def evaluate(
     from poseface.evaluation.user_metrics import load_metrics
     from poseface.evaluation.verification import require_paired_faces
     from poseface.location import Location
+    from poseface.plugins import look_in_working_folder
 
     protocol = _protocol_settings(settings)
     _require_at_least("--shrink-px", shrink_px, 1)
     _require_at_least("--seed", seed, 0)
-    if captures not in get_args(Captures):
+    if captures not in ("shared", "separate"):
         raise InputError(f"--captures must be shared or separate, not {captures!r}.")
     rule = cast(Captures, captures)
-    if protocol.metrics and str(Path.cwd()) not in sys.path:
-        sys.path.append(str(Path.cwd()))
+    if protocol.metrics:
+        look_in_working_folder()
     load_metrics(protocol)
 
     selection = Selection([folder := Location.of(faces)])

@@ -129,7 +129,7 @@ class _StoredSearch(Searcher):
         self._plan, self._records, self._on_change = plan, records, on_change
         self._search, trials = search, records.trials()
         self._waiting = [trial for trial in trials if trial.state == "running"]
-        self._unasked = max(0, plan.trials - len(trials))
+        self._unasked = plan.undrawn(trials)
         self._running: dict[str, Trial] = {}
         self.left = len(self._waiting) + self._unasked
         self.stopped_by: Exception | None = None
@@ -148,7 +148,7 @@ class _StoredSearch(Searcher):
         self._waiting.remove(trial)
         self._running[trial_id] = trial
         self._on_change(trial)
-        bar = self._search.bar()
+        bar = self._search.bar(trial)
         return {"number": trial.number, "bar": (bar.medians, bar.from_epoch)}
 
     def on_trial_complete(

@@ -2,21 +2,24 @@
 
 import socket
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 
-from poseface.errors import InputError
+from poseface.errors import DivergedError, InputError
 from poseface.location import Location
 from poseface.stages.pose_trials import score_training_set
 from poseface.stages.reconstruction import cross_validate
+from poseface.stages.scoring import validate
 from poseface.stages.stopping import has_converged
 from poseface.stages.worker import History, Worker
 from posetune.errors import StudyError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.ablation.plan import AblationPlan, arm_of
+from posetune.study.code import plugin_hash
 from posetune.study.planning import AnyPlan
 from posetune.study.poses.plan import PosePlan
 from posetune.study.pruning import Bar
@@ -39,10 +42,14 @@ def compute_stages(stages: Sequence[Stage], records: StudyStore, worker: Worker)
     require_storage(records)
     store = StageStore(records.storage)
     for stage in worker.from_first(lambda: store.missing(stages)):
-        _require_code(stage.kind, stage.code)
+        _require_code({stage.kind: stage.code, **stage.plugins})
         # Another study may have finished it meanwhile.
         if out := worker.from_first(partial(store.begin, stage)):
-            _compute(stage, out, store, worker)
+            try:
+                _compute(stage, out, store, worker)
+            except DivergedError as error:
+                records.note_failure(stage.key, f"{stage.title}: {error}")
+                raise
 
 
 def _compute(stage: Stage, out: Location, store: StageStore, worker: Worker) -> None:
@@ -67,7 +74,9 @@ def _compute(stage: Stage, out: Location, store: StageStore, worker: Worker) -> 
 
 def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
     """Cross-validate one trial, after computing any stages of its own, and store its record."""
-    _require_code(plan.TRAINING_KINDS[-1], plan.graph.code[plan.TRAINING_KINDS[-1]])
+    if isinstance(plan, AblationPlan):
+        plan = plan.arm(arm_of(trial.params))
+    _require_code({k: v for k, v in plan.graph.code.items() if k in plan.TRAINING_KINDS or ":" in k})
     started = reported = time.monotonic()
     if stages := plan.trial_stages(trial.params):
         compute_stages(stages, records, worker)
@@ -86,20 +95,21 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
         else:
             settings = plan.study.at(trial.params)
             own = settings.reconstruction
-            history = cross_validate(
-                replace(worker, report=report),
-                **inputs.resolve(plan.graph.trial_arguments(settings.embedding)),
-                settings=own,
-                give_up=bar.is_missed_by,
-            )
+            arguments = inputs.resolve(plan.graph.trial_arguments(settings))
+            if own.epochs:
+                worker = replace(worker, report=report)
+                history = cross_validate(worker, **arguments, settings=own, give_up=bar.is_missed_by)
+            else:
+                history = validate(None, worker, **arguments)
             whole = has_converged(history, own.epochs, own.patience)
     if worker.rank == 0:
         state = "complete" if whole else "pruned"
         records.save(trial.with_(state=state, history=history, seconds=time.monotonic() - started))
 
 
-def _require_code(kind: str, planned: str) -> None:
-    if code_hashes()[kind] != planned:
+def _require_code(planned: Mapping[str, str]) -> None:
+    own = code_hashes()
+    if any((own.get(name) or plugin_hash(name)) != code for name, code in planned.items()):
         raise StudyError(
             "A worker has other training code than the study was planned with. Either it was "
             "edited during the run, or the nodes have different versions of posetune."

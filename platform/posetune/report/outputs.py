@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from poseface.data.writing import write_parquet
 from poseface.location import Location
-from posetune.study.plan import BasePlan
+from posetune.study.base_plan import BasePlan
 from posetune.study.trial import Trial
 from posetune.versions import versions
 

@@ -12,7 +12,8 @@ from poseface.evaluation.statistics import Probes
 from poseface.location import Location
 from posetune.report.conclusion import conclusion, recommendation
 from posetune.study.choice import Choice, Winner
-from posetune.study.plan import BasePlan, Plan
+from posetune.study.base_plan import BasePlan
+from posetune.study.plan import Plan
 from posetune.study.search import Search
 from posetune.study.trial import Trial
 

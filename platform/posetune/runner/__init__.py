@@ -3,6 +3,8 @@
 from typing import Any
 
 from poseface.location import Location
+from posetune.runner.ablation import AblationRun
+from posetune.study.ablation.plan import AblationPlan
 from posetune.runner.poses import PoseRun
 from posetune.runner.reconstruction import ReconstructionRun
 from posetune.runner.run import LazyRay
@@ -17,10 +19,12 @@ def run_study(plan: AnyPlan, storage: Location) -> dict[str, Any]:
     with LazyRay(plan.study.settings.resources) as ray:
         # Everything that can refuse the study comes before the first write.
         records.refuse_changes(plan.definition())
-        if records.trials_left(plan.trials) or not records.exists():
+        if plan.trials_left(records.trials()) or not records.exists():
             plan.check_networks()
             ray.cluster()
         with records.opened(plan.definition()) as study_id:
             if isinstance(plan, PosePlan):
                 return PoseRun(plan, records, study_id, ray).run()
+            if isinstance(plan, AblationPlan):
+                return AblationRun(plan, records, study_id, ray).run()
             return ReconstructionRun(plan, records, study_id, ray).run()

@@ -53,7 +53,7 @@ class Run(ABC, Generic[P]):
         self.plan, self.records, self._ray = plan, records, ray
         self._stages = StageStore(records.storage)
         tables = [(t.value, t.content) for t in plan.graph.tables if isinstance(t, ByContent)]
-        self._user_files = [*tables, *plan.graph.recognisers.values()]
+        self._user_files = [*tables, *plan.graph.files.values(), *plan.test_tables]
         digests = [digest for _, digest in self._user_files]
         self._activity = ActivityLog(records.folder, plan.trials, digests, plan.synthetic)
         self._tracker = Tracker(plan, records, study_id)
@@ -118,7 +118,7 @@ class Run(ABC, Generic[P]):
 
         for trial in (stored := self.records.trials()):
             note(trial)
-        if not (left := self.records.trials_left(self.plan.trials)):
+        if not (left := self.plan.trials_left(stored)):
             return stored
         cluster = self._cluster()
         with phase("Search", "trials", len(ended) + left, len(ended)) as shown:

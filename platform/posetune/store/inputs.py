@@ -10,6 +10,7 @@ from poseface.location import Location
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.cache import local_copy
 from posetune.store.stages import StageRecord, StageStore
+from posetune.study.data import content_hash
 from posetune.study.stage import ByContent, Stage, resolve
 
 _checked: set[Location] = set()
@@ -61,13 +62,15 @@ class Inputs(ExitStack):
             raise _lost(stage)
 
     def _given(self, argument: ByContent) -> Any:
-        """A face table, or settings that name a recogniser's file."""
+        """A face table, or settings that name files."""
         if isinstance(argument.value, Location):
             return self._user_file(argument.value, argument.content, lambda c: FaceTable(c).digest)
-        place = Location(argument.value.backbone, self._store.storage.endpoint)
-        suffix = PurePath(place.name).suffix
-        file = self._user_file(place, argument.content.backbone, Location.sha256, suffix)
-        return argument.value.model_copy(update={"backbone": str(file)})
+        files = {}
+        for (key, url), (_, digest) in zip(argument.value, argument.content, strict=True):
+            if url != digest:
+                place, suffix = Location(url, self._store.storage.endpoint), PurePath(url).suffix
+                files[key] = str(self._user_file(place, digest, content_hash, suffix))
+        return argument.value.model_copy(update=files)
 
     def _user_file(
         self, place: Location, digest: str, digest_of: Callable[[Location], str], suffix: str = ""

@@ -24,6 +24,10 @@ class _Study(BaseModel):
     definition: dict[str, Any]
 
 
+class _Failure(BaseModel):
+    error: str
+
+
 class _Look(BaseModel):
     trial: int | None
     time: float
@@ -78,10 +82,6 @@ class StudyStore:
         with ThreadPoolExecutor(1 if self.folder.is_local else _S3_READS_AT_ONCE) as pool:
             return list(pool.map(lambda file: read_record(file, Trial), files))
 
-    def trials_left(self, budget: int) -> int:
-        trials = self.trials()
-        return max(budget, len(trials)) - sum(trial.state != "running" for trial in trials)
-
     def trial(self, number: int) -> Trial:
         return read_record(self._trial_file(number, "json"), Trial)
 
@@ -100,6 +100,14 @@ class StudyStore:
 
     def looks(self) -> int:
         return len((self.folder / "looks").children(".json"))
+
+    def note_failure(self, stage_key: str, error: str) -> None:
+        """A stage diverged. It would do so again, so an ablation goes on without it."""
+        write_record(self.folder / "failures" / f"{stage_key}.json", _Failure(error=error))
+
+    def failures(self) -> dict[str, str]:
+        files = (self.folder / "failures").children(".json")
+        return {f.name.removesuffix(".json"): read_record(f, _Failure).error for f in files}
 
     def _trial_file(self, number: int, suffix: str) -> Location:
         return self.folder / "trials" / f"{number:06}.{suffix}"

@@ -6,19 +6,17 @@ from statistics import fmean
 
 from poseface.evaluation.scores import Score
 from poseface.evaluation.selection import held_out_score
-from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
 from posetune.errors import StudyError
-from posetune.study.graph import MODELS, Model
-from posetune.study.schema import Study
+from posetune.study.graph import Model
+from posetune.study.schema import Study, StudySettings
 from posetune.study.trial import Trial
 
 
 @dataclass(frozen=True)
 class Winner:
     trial: Trial
-    embedding: EmbeddingSettings
-    reconstruction: ReconstructionSettings
-    """With `epochs` set to the trial's best epoch, as the refit trains."""
+    settings: StudySettings
+    """With `reconstruction.epochs` set to the trial's best epoch, as the refit trains."""
 
 
 @dataclass(frozen=True)
@@ -39,18 +37,19 @@ def find_winner(study: Study, trials: Sequence[Trial]) -> Winner:
     best = max(complete_trials(trials), key=lambda trial: trial.objective)
     settings = study.at(best.params)
     refit = settings.reconstruction.model_copy(update={"epochs": best.best_epoch})
-    return Winner(best, settings.embedding, refit)
+    return Winner(best, settings.model_copy(update={"reconstruction": refit}))
 
 
 def choose_model(trials: Sequence[Trial], untrained: Score) -> Choice:
     """A more trained model replaces a less trained one only if its held-out score is higher."""
     histories = [trial.history for trial in trials if trial.is_scored]
-    candidates = [epoch["score"]["panels"] for history in histories for epoch in history[1:]]
-    their_starts = [history[0]["score"]["panels"] for history in histories for _ in history[1:]]
+    steps = [(epoch, history[0]) for history in histories for epoch in history[1:] or history]
+    candidates, starts = ([e["score"]["panels"] for e in side] for side in zip(*steps, strict=True))
     held_out: dict[Model, float] = {
         "untrained": fmean(untrained["panels"]),
-        "embedding": held_out_score(candidates, their_starts),
-        "reconstruction": held_out_score(candidates, candidates),
+        "embedding": held_out_score(candidates, starts),
     }
+    if max(map(len, histories)) > 1:
+        held_out["reconstruction"] = held_out_score(candidates, candidates)
     # `max` keeps the first of equals, which is the least trained.
-    return Choice(max(MODELS, key=lambda model: round(held_out[model], 9)), held_out)
+    return Choice(max(held_out, key=lambda model: round(held_out[model], 9)), held_out)

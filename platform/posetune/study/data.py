@@ -1,9 +1,20 @@
-"""Opens the tables and the recognisers that a study names, and hashes what they hold."""
+"""Opens the tables and the files and code that a study names, and hashes what they hold."""
 
-from collections.abc import Iterable
+import hashlib
 from dataclasses import dataclass
+from typing import Any
 
+import numpy as np
 import pyarrow as pa
+
+from poseface.data.audit.leaks import Auditor, describe
+from poseface.data.pair_lists import read_pairs
+from poseface.data.selection import is_among
+from poseface.data.splits import read_marks
+from poseface.evaluation.lineup import Captures, line_up, strictest_captures
+from poseface.plugins import is_plugin, look_in_working_folder
+from poseface.synthesis.settings import PROCEDURAL
+from posetune.study.code import plugin_hash
 
 from poseface.data.columns import LABELS
 from poseface.data.table import FaceTable, is_synthetic
@@ -12,8 +23,8 @@ from poseface.location import Location
 from poseface.models.recogniser import Recogniser
 from poseface.models.settings import BackboneSettings
 from poseface.synthesis.views import RenderSettings, plan_views
-from posetune.study.schema import RENDERED, CommonSettings
-from posetune.study.stage import ByContent, Stage
+from posetune.study.schema import RENDERED, BaseStudy, CommonSettings
+from posetune.study.stage import ByContent, Stage, code_hashes
 
 
 @dataclass(frozen=True)
@@ -35,6 +46,18 @@ class Data:
     """`None` stands for the rendered heads, which are not yet drawn."""
     labels: pa.Table
     """The target's."""
+    others: list[pa.Table]
+    """The other tables' labels."""
+
+
+@dataclass(frozen=True)
+class TestTable:
+    """A table that is tested, and never trained or validated on."""
+
+    name: str
+    table: ByContent
+    people: tuple[str, ...] | None
+    captures: Captures
 
 
 def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
@@ -42,7 +65,7 @@ def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
         raise InputError("data lists the same table twice, which would train on its test people.")
     stored = [None if name == RENDERED else FaceTable(Location.of(name)) for name in settings.data]
     tables: list[Stage | ByContent] = []
-    sources = []
+    sources, every = [], []
     for name, table in zip(settings.data, stored, strict=True):
         if table:
             labels, digest = table.labels, table.digest
@@ -51,22 +74,68 @@ def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
             arguments = {"settings": settings.rendered}
             tables.append(stage := Stage("faces", "synthetic heads", code["faces"], arguments))
             labels, digest = _rendered_labels(settings.rendered), stage.key.removeprefix("faces-")
+        every.append(labels)
         people = labels["identity"].unique()
         sources.append(Source(name, len(labels), len(people), is_synthetic(labels), digest))
-    return Data(tables, tuple(sources), stored, labels)
+    return Data(tables, tuple(sources), stored, labels, every[:-1])
 
 
-def pin_recognisers(backbones: Iterable[str]) -> dict[str, tuple[Location, str]]:
-    """The place and the hash of each that is a file."""
+def pin_files(study: BaseStudy[Any]) -> dict[str, tuple[Location, str]]:
+    """The place and the hash of each file or folder that the settings may name."""
     pinned = {}
-    for name in backbones:
-        if (settings := BackboneSettings(backbone=name)).is_file:
-            if not (file := Location.of(name)).is_file():
-                raise InputError(f"The model {file} does not exist.")
-            if settings.frozen:
-                Recogniser(file)
-            pinned[name] = file, file.sha256()
+    for key in study.flat().keys() & {"embedding.backbone", "recogniser.backbone"}:
+        for name in study.possible(key):
+            if (settings := BackboneSettings(backbone=name)).is_file:
+                if not (file := Location.of(name)).is_file():
+                    raise InputError(f"The model {file} does not exist.")
+                if settings.frozen:
+                    Recogniser(file)
+                pinned[name] = file, content_hash(file)
+    for key in study.flat().keys() & {"synthesis.shape_model", "synthesis.regressor"}:
+        for name in set(study.possible(key)) - {PROCEDURAL, None}:
+            if not (place := Location.of(name)).exists():
+                raise InputError(f"{key} is {place}, which does not exist.")
+            # Of ICT-FaceKit's repository, only this folder counts.
+            if not place.is_file() and (inner := place / "FaceXModel").exists():
+                place = inner
+            pinned[name] = place, content_hash(place)
     return pinned
+
+
+def content_hash(place: Location) -> str:
+    """Of a file, or of all the files in a folder."""
+    if place.is_file():
+        return place.sha256()
+    files = [(name, (place / name).sha256()) for name in sorted(place.sizes())]
+    return hashlib.sha256(repr(files).encode()).hexdigest()
+
+
+def pin_code(study: BaseStudy[Any]) -> dict[str, str]:
+    """The hash of each kind of stage, and of each `module:name` that the settings may name."""
+    flat = study.flat()
+    keys = [key for key in flat if key.endswith((".backbone", ".loss"))]
+    names = [*(name for key in keys for name in study.possible(key)), *flat.get("protocol.metrics", ())]
+    if plugins := list(filter(is_plugin, names)):
+        look_in_working_folder()
+    return code_hashes() | {name: plugin_hash(name) for name in plugins}
+
+
+def open_test_table(name: str, data: Data, settings: CommonSettings) -> TestTable:
+    """Nobody who is tested there may be in any table of the study."""
+    table = FaceTable(Location.of(name))
+    marks = read_marks(table.labels) if settings.split.official else None
+    people = tuple(sorted(marks.test)) if marks else None
+    tested = is_among(table.labels, people) if people else np.ones(len(table.labels), bool)
+    labels = table.labels.filter(tested)
+    captures = strictest_captures(labels)
+    if not (line_up(labels, captures).is_scorable or read_pairs(table.folder)):
+        raise InputError(f"{name} cannot be tested: it has neither pair lists nor probes by yaw.")
+    others = [each for each in data.stored if each]
+    sides = [np.ones(len(each.labels), int) for each in others]
+    auditor = Auditor([*others, table], settings.audit)
+    if leaks := auditor.leaks(np.concatenate([*sides, tested - 1]), ["only tested", "the study's"]):
+        raise InputError(f"protocol.tables shares faces with the study's data:\n{describe(leaks)}")
+    return TestTable(name, ByContent(table.folder, table.digest), people, captures)
 
 
 def _rendered_labels(settings: RenderSettings) -> pa.Table:

@@ -9,6 +9,7 @@ import pyarrow as pa
 
 from poseface.data.audit.copies import Sides
 from poseface.data.audit.leaks import Auditor, Leak, describe
+from poseface.data.poses import is_frontal
 from poseface.data.selection import Runs, is_among, to_runs
 from poseface.data.splits import Marks, Split, read_marks, split_people
 from poseface.data.table import FaceTable
@@ -38,14 +39,19 @@ class Division:
 
 
 def divide(
-    tables: Sequence[FaceTable | None], target: pa.Table, settings: CommonSettings
+    tables: Sequence[FaceTable | None],
+    target: pa.Table,
+    settings: CommonSettings,
+    views_are_probes: bool = False,
 ) -> Division:
     """`None` stands for the rendered heads, which are all different and are not yet drawn."""
     marks = read_marks(target) if settings.split.official else None
     astray = marks.astray(target) if marks else np.zeros(len(target), bool)
     labels = target.select(_DECIDING).filter(~astray)
-    captures = strictest_captures(labels)
-    people, scorable = labels["identity"].unique().to_pylist(), scorable_people(labels, captures)
+    people = labels["identity"].unique().to_pylist()
+    captures: Captures = "views" if views_are_probes else strictest_captures(labels)
+    frontal = set(labels["identity"].filter(is_frontal(labels)).to_pylist())
+    scorable = frontal if views_are_probes else scorable_people(labels, captures)
     stored = [table for table in tables if table]
     faces = sum(len(table.labels) for table in stored)
     split = split_people(people, scorable, settings.split, settings.seed, marks, faces)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
+from copy import deepcopy
 from importlib.resources import files
 from importlib.resources.abc import Traversable
 from importlib.util import find_spec
@@ -13,17 +14,21 @@ from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 
 from poseface.errors import InputError, suggest
-from poseface.settings import broken_rule
+from poseface.settings import Settings, broken_rule
+from posetune.study.ablation.schema import Ablation, AblationSettings
 from posetune.study.poses.schema import PoseStudy, PoseStudySettings
 from posetune.study.schema import CommonSettings, Study, StudySettings
 from posetune.study.space import Distribution, parse_distribution
 
 S = TypeVar("S", bound=CommonSettings)
+Model = TypeVar("Model", bound=Settings)
 
 _SHIPPED = "posetune_studies"
+_SHARE_OF_VIEWS = 0.5
+_LEFT_OUT = {"reconstruction": {"epochs": 0}, "synthesis": {"share": 0}}
 
 
-def load_study(study: str, overrides: Iterable[str] = ()) -> Study | PoseStudy:
+def load_study(study: str, overrides: Iterable[str] = ()) -> Study | PoseStudy | Ablation:
     """`study` is a path or a shipped study's name. Each override is `KEY=VALUE`."""
     file = _find(study)
     written = _parse(file.read_bytes(), study)
@@ -34,7 +39,55 @@ def load_study(study: str, overrides: Iterable[str] = ()) -> Study | PoseStudy:
         _apply(override, written)
     if "poses" in written:
         return PoseStudy(*_checked(written, PoseStudySettings))
+    if "ablation" in written:
+        return _ablation(written)
+    return _study(written)
+
+
+def _study(written: dict[str, Any]) -> Study:
+    if "synthesis" in written and isinstance(own := written["synthesis"] or {}, dict):
+        written["synthesis"] = {"share": _SHARE_OF_VIEWS} | own
     return Study(*_checked(written, StudySettings))
+
+
+def _ablation(written: dict[str, Any]) -> Ablation:
+    section = {"ablation": written.pop("ablation")}
+    _refuse_unknown_keys(section, _AblationFile, _AblationFile)
+    settings = _validate(section, _AblationFile).ablation
+    variants = {}
+    for name, overrides in settings.design().items():
+        try:
+            variants[name] = _study(_varied(deepcopy(written), overrides))
+        except InputError as error:
+            raise InputError(f"In the variant {name}: {error}") from None
+    if (baseline := settings.baseline or next(iter(variants))) not in variants:
+        raise InputError(f"ablation.baseline names no variant. {suggest(baseline, variants)}")
+    base = _study(written)
+    return Ablation(base.settings, base.space, variants, settings.seeds, baseline)
+
+
+class _AblationFile(Settings):
+    ablation: AblationSettings = AblationSettings.model_construct()
+
+
+def _varied(written: dict[str, Any], overrides: dict[str, Any]) -> dict[str, Any]:
+    """A section that a variant writes adds to the study's. `none` leaves its stage out."""
+    for key, value in overrides.items():
+        if (section := key.partition(".")[0]) not in StudySettings.SEARCHABLE:
+            raise InputError(
+                f"{key} cannot be changed. Variants share their data, seeds, protocol and budget, "
+                f"and differ only in {', '.join(StudySettings.SEARCHABLE)}."
+            )
+        if key == section and value == "none" and section in _LEFT_OUT:
+            # Views that are the only probes must stay as the study makes them.
+            kept = written.get(key) or {} if key == "synthesis" else {}
+            written[key] = {k: v for k, v in kept.items() if not isinstance(v, dict)}
+            written[key] |= _LEFT_OUT[key]
+            continue
+        changes = value if key == section and isinstance(value, dict) else None
+        for name, each in ({key: value} if changes is None else changes).items():
+            _set(written, name if changes is None else f"{key}.{name}", deepcopy(each))
+    return written
 
 
 def _checked(written: dict[str, Any], kind: type[S]) -> tuple[S, dict[str, Distribution]]:
@@ -128,7 +181,7 @@ def _quotes(name: object) -> str:
     return "Within braces, a pose set needs quotes." if re.match(r"[+-]?\d", str(name)) else ""
 
 
-def _validate(written: dict[str, Any], kind: type[S]) -> S:
+def _validate(written: dict[str, Any], kind: type[Model]) -> Model:
     try:
         return kind.model_validate(written)
     except ValidationError as error:
@@ -142,7 +195,7 @@ def _validate(written: dict[str, Any], kind: type[S]) -> S:
         raise InputError(f"{key} is a section of settings, not a value like {problem['input']!r}.")
     if problem["type"] == "value_error" and isinstance(problem["input"], dict):
         raise InputError(f"{key} {rule}.".strip())
-    if isinstance(problem["input"], dict):
+    if isinstance(problem["input"], dict) and issubclass(kind, CommonSettings):
         searchable = " and ".join(kind.SEARCHABLE)
         raise InputError(f"{key} {rule}. Only {searchable} settings can be searched.")
     raise InputError(f"{key} {rule}, not {problem['input']!r}.")

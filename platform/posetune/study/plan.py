@@ -2,92 +2,36 @@
 
 import hashlib
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
 from typing import Any, ClassVar
 
 from poseface.data.audit.coverage import coverage
-from poseface.data.selection import is_among
+import numpy as np
+import pyarrow as pa
+
+from poseface.data.poses import is_frontal, is_turned
+from poseface.data.selection import VIEW, is_among, joined
+from poseface.data.splits import Split
+from poseface.evaluation.user_metrics import load_metrics
+from poseface.plugins import is_plugin
+from poseface.stages.supervision import supervision
+from poseface.stages.trainees import Trainees
+from poseface.synthesis.settings import planned_labels
 from poseface.errors import InputError
 from poseface.evaluation.lineup import line_up, require_frontal_and_turned
-from poseface.models.settings import BackboneSettings
-from posetune.study.data import Source, open_data, pin_recognisers
+from poseface.models.settings import BUILT_IN, BackboneSettings, LossSettings
+from posetune.study.data import Source, Data, open_data, open_test_table, pin_code, pin_files
 from posetune.study.division import divide
 from posetune.study.graph import BaseGraph, Graph
-from posetune.study.schema import BaseStudy, Study
-from posetune.study.space import Params
-from posetune.study.stage import Stage, code_hashes
+from posetune.study.schema import RENDERED, BaseStudy, Study
+from posetune.study.space import Params, show
+from posetune.study.stage import Stage
+from posetune.study.trial import Trial
 
 
-@dataclass(frozen=True)
-class BasePlan(ABC):
-    study: BaseStudy[Any]
-    graph: BaseGraph
-    sources: tuple[Source, ...]
-    audit: dict[str, Any]
-    """The target's people and images by pose, and what is left out of training."""
-
-    DECIDE_A_TRIAL: ClassVar[tuple[str, ...]]
-    """The beginnings of those settings' keys."""
-    FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = ("search.trials",)
-    TRAINING_KINDS: ClassVar[tuple[str, ...]]
-    BACKBONE: ClassVar[str]
-    """The section that names it."""
-
-    @property
-    def synthetic(self) -> bool:
-        """Whether results are measured on rendered faces."""
-        return self.sources[-1].synthetic
-
-    @property
-    @abstractmethod
-    def trials(self) -> int: ...
-
-    @property
-    @abstractmethod
-    def trains_whole_networks(self) -> bool:
-        """Whether a trial does, and so needs Ray Train."""
-
-    @abstractmethod
-    def before_search(self) -> list[Stage]:
-        """What every trial shares."""
-
-    @abstractmethod
-    def trial_stages(self, params: Params) -> list[Stage]:
-        """What the trial with these params must compute for itself."""
-
-    def definition(self) -> dict[str, Any]:
-        """All that gives a trial its meaning. A study continues only while this stays the same."""
-        definition = {
-            key: value
-            for key, value in self.study.flat().items()
-            if key.startswith(self.DECIDE_A_TRIAL) and key not in self.FREE_TO_CHANGE
-        }
-        if digests := [f"sha256 {digest[:16]}" for _, digest in self.graph.recognisers.values()]:
-            definition["recogniser"] = ", ".join(digests)
-            if (key := f"{self.BACKBONE}.backbone") not in self.study.space:
-                definition[key] = "a file"
-        return definition | {
-            "data": "; ".join(
-                f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
-                for source in self.sources
-            ),
-            "people in each split": _short_hash([self.graph.split, self.graph.barred]),
-            "training code": _short_hash([self.graph.code[kind] for kind in self.TRAINING_KINDS]),
-        }
-
-    def check_networks(self) -> None:
-        """Build each backbone that may not fit, so that it is refused before any training.
-
-        This also fetches timm's weights once for all the workers of this machine.
-        """
-        keys = ("backbone", "pretrained", "image_size")
-        for values in product(*(self.study.possible(f"{self.BACKBONE}.{key}") for key in keys)):
-            settings = BackboneSettings(**dict(zip(keys, values, strict=True)))
-            if settings.backbone.startswith("timm/") or (settings.is_file and not settings.frozen):
-                from poseface.models.backbones import build_backbone, feature_count
-
-                feature_count(build_backbone(settings, seed=0), settings)
+from posetune.study.base_plan import BasePlan, check_batch
 
 
 @dataclass(frozen=True)
@@ -95,9 +39,19 @@ class Plan(BasePlan):
     study: Study
     graph: Graph
     validation_probes: int
+    idle_losses: set[str]
+    """The weights of the losses for which the training faces have no labels."""
 
-    DECIDE_A_TRIAL = ("seed", "split.", "embedding.", "reconstruction.", "search.")
-    TRAINING_KINDS = ("backbone-features", "embedding", "features", "refit")
+    DECIDE_A_TRIAL: ClassVar[tuple[str, ...]] = (
+        "seed",
+        "split.",
+        "synthesis.",
+        "embedding.",
+        "reconstruction.",
+        "search.",
+        "protocol.probe_px",
+    )
+    TRAINING_KINDS = ("synthesis", "backbone-features", "embedding", "features", "refit")
     BACKBONE = "embedding"
 
     @property
@@ -112,42 +66,90 @@ class Plan(BasePlan):
         """The refit's trunk is known too, so it trains with the folds'."""
         if self.study.searches_embedding:
             return []
-        embedding = self.study.settings.embedding
-        return [
-            self.graph.features(embedding, fold=None),
-            *self.graph.fold_features(embedding),
-            self.graph.baseline(embedding),
-        ]
+        graph, settings = self.graph, self.study.settings
+        return [graph.refit_inputs(settings), *graph.fold_features(settings), graph.baseline(settings)]
 
     def trial_stages(self, params: Params) -> list[Stage]:
-        if not self.study.searches_embedding:
-            return []
-        return self.graph.fold_features(self.study.at(params).embedding)
+        searched = self.study.searches_embedding or "reconstruction.epochs" in self.study.space
+        return self.graph.fold_features(self.study.at(params)) if searched else []
+
+    def check_networks(self) -> None:
+        super().check_networks()
+        for name in filter(is_plugin, [*self.study.possible("embedding.loss"), *self.study.possible("reconstruction.loss")]):
+            from poseface.models.losses import build_loss
+
+            build_loss(LossSettings(loss=name))
+        load_metrics(self.study.settings.protocol)
+        if self.study.synthesises:
+            from poseface.synthesis.model_files import load_model
+
+            for name in self.study.possible("synthesis.shape_model"):
+                load_model(name)
 
 
 def make_plan(study: Study) -> Plan:
-    settings, code = study.settings, code_hashes()
-    check_batch(study, "embedding.batch_size", a_worker=2)  # Batch norm needs two.
-    check_batch(study, "reconstruction.batch_size", a_worker=1)
+    if 0 in study.possible("reconstruction.epochs"):
+        raise InputError("reconstruction.epochs must be 1 or more, except in an ablation.")
+    return make_plans([study])[0]
+
+
+def make_plans(studies: Sequence[Study]) -> list[Plan]:
+    """Of studies that differ only in their stages' settings, and so share one split."""
+    settings = studies[0].settings
+    code = {name: own for study in studies for name, own in pin_code(study).items()}
+    files = {name: own for study in studies for name, own in pin_files(study).items()}
     data = open_data(settings, code)
-    require_frontal_and_turned(labels := data.labels, settings.data[-1])
-    recognisers = pin_recognisers(study.possible("embedding.backbone"))
-    division = divide(data.stored, labels, settings)
+    labels = data.labels
+    only_views = not is_turned(labels).any() and any(study.synthesises for study in studies)
+    if only_views:
+        labels = _with_views(labels, studies)
+    require_frontal_and_turned(labels, settings.data[-1])
+    division = divide(data.stored, data.labels, settings, only_views)
     split, captures = division.split, division.captures
-    graph = Graph(data.tables, split, settings.seed, code, recognisers, division.barred, captures)
+    tests = [open_test_table(name, data, settings) for name in settings.protocol.tables]
+    graph = Graph(data.tables, split, settings.seed, code, files, division.barred, captures, tests)
     validating = is_among(labels, [person for fold in split.folds for person in fold])
     probes = len(line_up(labels, captures, validating).probes)
-    return Plan(study, graph, data.sources, coverage(labels) | division.summary(), probes)
+    audit = coverage(data.labels) | division.summary()
+    return [
+        Plan(study, graph, data.sources, audit, probes, _check_training(study, data, split))
+        for study in studies
+    ]
 
 
-def check_batch(study: BaseStudy[Any], key: str, a_worker: int) -> None:
-    resources = study.settings.resources
-    most = max(resources.embedding.workers, resources.reconstruction.workers)
-    if (size := min(study.possible(key))) < a_worker * most:
+def _with_views(labels: pa.Table, studies: Sequence[Study]) -> pa.Table:
+    """As planned. They are the probes, so every trial and variant must have the same."""
+    making = {study.settings.synthesis.for_rendering() for study in studies}
+    searched = {key for study in studies for key in study.space if key.startswith("synthesis.")}
+    if len(making) > 1 or searched - {"synthesis.share"}:
         raise InputError(
-            f"{key} is shared by {most} workers: it must be {a_worker * most} or more, not {size}."
+            "The target has no turned photos, so synthetic views are the probes. Of their "
+            "settings, only synthesis.share may then be searched or varied."
         )
+    views = planned_labels(labels, making.pop())
+    both = pa.concat_tables([labels, views], promote_options="default")
+    return both.append_column(VIEW, [np.arange(len(both)) >= len(labels)])
 
 
-def _short_hash(value: object) -> str:
-    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+def _check_training(study: Study, data: Data, split: Split) -> set[str]:
+    """Refuse settings that leave nothing to train on. Gives the plan's `idle_losses`."""
+    check_batch(study, "embedding.batch_size", a_worker=2)  # Batch norm needs two.
+    check_batch(study, "reconstruction.batch_size", a_worker=1)
+    everyone = joined([*data.others, data.labels.filter(is_among(data.labels, split.development))])
+    always_views, taught = min(study.possible("synthesis.share")) > 0, set()
+    for sources, poses in product(*map(study.possible, ("embedding.sources", "embedding.poses"))):
+        if "others" in sources and not data.others:
+            raise InputError(f"embedding.sources is {sources}, but data lists only one table.")
+        labels = everyone.filter(Trainees(sources=sources, poses=poses).rows(everyone, ()))
+        if len(labels["identity"].unique()) < 2:
+            raise InputError(f"Fewer than two training people have a photo at {poses}.")
+        has_pairs = is_frontal(labels).any() and (always_views or is_turned(labels).any())
+        if max(study.possible("reconstruction.epochs")) and not has_pairs:
+            raise InputError(
+                "Reconstruction needs frontal and turned training faces, but embedding.sources="
+                f"{sources} and embedding.poses={poses} leave only one kind or neither."
+            )
+        taught |= {name for name, has in supervision(labels)._asdict().items() if has}
+    # Synthetic heads and views have every label.
+    rendered = study.synthesises or RENDERED in study.settings.data
+    return {f"embedding.lambda_{name}" for name in {"pose", "landmarks"} - taught if not rendered}

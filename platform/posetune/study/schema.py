@@ -2,14 +2,16 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field, field_validator
 
 from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
+from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.settings import Settings
 from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
+from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.views import RenderSettings
 from posetune.study.resources import Resources
 from posetune.study.space import Distribution, Params
@@ -33,6 +35,33 @@ class SearchSettings(Settings):
 class ReportSettings(Settings):
     margin: float = Field(0.02, gt=0, lt=1)
     """Two models are equivalent if the interval of their difference in rank-1 lies within this."""
+
+
+class StudySynthesis(SynthesisSettings):
+    share: float = Field(0, ge=0, le=1)
+    """Of each batch of the embedding stage. It is 0.5 once any setting of synthesis is written."""
+
+    def for_rendering(self) -> SynthesisSettings:
+        return SynthesisSettings(**self.model_dump(exclude={"share"}))
+
+
+class StudyProtocol(ProtocolSettings):
+    probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
+    """Probes keep only the detail of a crop with this side, as from a distant camera."""
+    tables: tuple[str, ...] = ()
+    """Face tables that are only tested: their official test people, or else everyone."""
+
+    @property
+    def distant_px(self) -> int | None:
+        return None if self.probe_px == "full" else self.probe_px
+
+    def for_measuring(self) -> ProtocolSettings:
+        return ProtocolSettings(**self.model_dump(exclude={"probe_px", "tables"}))
+
+    @field_validator("tables", "metrics", mode="before")
+    @classmethod
+    def _one_or_many(cls, names: Any) -> Any:
+        return [names] if isinstance(names, str) else names
 
 
 class CommonSettings(Settings):
@@ -65,11 +94,13 @@ class CommonSettings(Settings):
 
 
 class StudySettings(CommonSettings):
-    SEARCHABLE: ClassVar = ("embedding", "reconstruction")
+    SEARCHABLE: ClassVar = ("synthesis", "embedding", "reconstruction")
 
+    synthesis: StudySynthesis = StudySynthesis()
     embedding: EmbeddingSettings = EmbeddingSettings()
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     search: SearchSettings = SearchSettings()
+    protocol: StudyProtocol = StudyProtocol()
 
 
 S = TypeVar("S", bound=CommonSettings)
@@ -111,8 +142,12 @@ class Study(BaseStudy[StudySettings]):
         return self.settings.search.trials if self.space else 1
 
     @property
+    def synthesises(self) -> bool:
+        return bool(max(self.possible("synthesis.share")))
+
+    @property
     def searches_embedding(self) -> bool:
-        return any(key.startswith("embedding.") for key in self.space)
+        return any(key.startswith(("synthesis.", "embedding.")) for key in self.space)
 
 
 def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -29,7 +29,7 @@ class Searching(Protocol):
 
     def tell(self, trial: Trial) -> None: ...
 
-    def bar(self) -> Bar: ...
+    def bar(self, trial: Trial) -> Bar: ...
 
 
 class Search:
@@ -68,7 +68,7 @@ class Search:
         else:
             self.optuna.tell(asked, state=TrialState.FAIL)
 
-    def bar(self) -> Bar:
+    def bar(self, trial: Trial) -> Bar:
         """What a trial that starts now must keep above."""
         return median_bar(self._curves, self._settings.search)
 

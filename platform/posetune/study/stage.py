@@ -3,8 +3,8 @@
 import hashlib
 import json
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cache, cached_property
 from typing import Any
 
 from pydantic import BaseModel
@@ -13,12 +13,15 @@ from posetune.study.code import code_hash
 
 FUNCTIONS = {
     "faces": "poseface.stages.rendering:render_table",
+    "synthesis": "poseface.stages.synthesis:synthesize_views",
     "backbone-features": "poseface.stages.features:backbone_features",
-    "baseline": "poseface.stages.scoring:validate_untrained",
+    "baseline": "poseface.stages.scoring:validate",
     "embedding": "poseface.stages.embedding:train_embedding",
     "features": "poseface.stages.features:rich_features",
     "refit": "poseface.stages.reconstruction:refit",
     "test": "poseface.stages.scoring:score_test_people",
+    "protocols": "poseface.stages.measuring:measure_models",
+    "inspection": "poseface.stages.inspection:inspect_models",
     "export": "poseface.stages.export:export_model",
     "recogniser-features": "poseface.stages.recogniser:recogniser_features",
     "finetuning": "poseface.stages.finetuning:finetune",
@@ -31,6 +34,7 @@ FUNCTIONS = {
 """By kind of stage. They are named, not imported, so that planning does not load torch."""
 
 
+@cache
 def code_hashes() -> dict[str, str]:
     """By kind of stage, of the code on this machine."""
     return {kind: code_hash(function.partition(":")[0]) for kind, function in FUNCTIONS.items()}
@@ -52,10 +56,12 @@ class Stage:
     arguments: Mapping[str, Any]
     """The function's keyword arguments. A stage among them stands for its output's folder."""
     epochs: int = 0
+    plugins: Mapping[str, str] = field(default_factory=dict)
+    """The hash of each `module:name` in its settings."""
 
     @cached_property
     def key(self) -> str:
-        described = json.dumps([self.code, self.arguments], default=_describe, sort_keys=True)
+        described = json.dumps([self.code, self.plugins, self.arguments], default=_describe, sort_keys=True)
         return f"{self.kind}-{hashlib.sha256(described.encode()).hexdigest()[:24]}"
 
     @cached_property

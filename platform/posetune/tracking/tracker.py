@@ -20,7 +20,7 @@ from posetune.background import every
 from posetune.progress import console
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.plan import BasePlan
+from posetune.study.base_plan import BasePlan
 from posetune.study.stage import Stage
 from posetune.tracking.entries import Entry, stage_entry, study_metrics, trial_entry
 from posetune.tracking.server import tracking_uri

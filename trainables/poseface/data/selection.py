@@ -19,6 +19,7 @@ Pixels = NDArray[np.uint8]
 Runs = tuple[tuple[int, int], ...]
 """Rows of one table, as the start and the end of each unbroken run."""
 
+VIEW = "view"
 _BATCH = 64
 _AFTER_PREFIX = "\x1f"
 
@@ -29,6 +30,7 @@ class Selection:
     `people` names identities of the target; `None` takes them all. An identity of another table is
     another person even under the same name, so it gets that table's number as a prefix.
     `barred` has, for each table, the rows that a study must not use.
+    `views` is a table of synthetic views of these faces. They come last, marked as `view`.
     """
 
     def __init__(
@@ -36,18 +38,23 @@ class Selection:
         tables: Sequence[Location],
         people: Collection[str] | None = None,
         barred: Sequence[Runs] = (),
+        views: Location | None = None,
     ) -> None:
         self._tables = [FaceTable(folder) for folder in tables]
-        *others, target = (table.labels for table in self._tables)
         kept = [np.ones(len(table.labels), bool) for table in self._tables]
         if people is not None:
-            kept[-1] = is_among(target, people)
+            kept[-1] = is_among(self._tables[-1].labels, people)
         for mask, runs in zip(kept, barred, strict=False):
             for start, end in runs:
                 mask[start:end] = False
         self._kept = [np.flatnonzero(mask) for mask in kept]
-        everyone = pa.concat_tables([*(_prefixed(t, i) for i, t in enumerate(others)), target])
+        everyone = joined([table.labels for table in self._tables])
         self.labels: pa.Table = everyone.filter(np.concatenate(kept))
+        if views:
+            self._tables.append(made := FaceTable(views))
+            self._kept.append(np.arange(len(made.labels)))
+            marks = np.repeat([False, True], [len(self.labels), len(made.labels)])
+            self.labels = pa.concat_tables([self.labels, made.labels]).append_column(VIEW, [marks])
 
     def __len__(self) -> int:
         return len(self.labels)
@@ -77,6 +84,11 @@ class Selection:
             rows = rows - len(kept)
 
 
+def joined(tables: Sequence[pa.Table]) -> pa.Table:
+    """These tables' labels as one, with a prefix on every identity but the last table's."""
+    return pa.concat_tables([*(_prefixed(t, i) for i, t in enumerate(tables[:-1])), tables[-1]])
+
+
 def views_of(pixels: Pixels, mirrored: bool) -> list[Pixels]:
     """The images as they are, and then their mirrors if those are asked for."""
     return [pixels, np.ascontiguousarray(pixels[:, :, ::-1])] if mirrored else [pixels]
@@ -97,6 +109,11 @@ def to_runs(mask: NDArray[np.bool_]) -> Runs:
 def is_among(labels: pa.Table, people: Collection[str]) -> NDArray[np.bool_]:
     """Which rows show one of these people."""
     return np.array(pc.is_in(labels["identity"], pa.array(list(people), pa.string())), bool)
+
+
+def is_view(labels: pa.Table) -> NDArray[np.bool_]:
+    """Which rows of a selection were made from its photos."""
+    return np.array(labels[VIEW] if VIEW in labels.column_names else np.zeros(len(labels)), bool)
 
 
 def is_of_another(labels: pa.Table) -> NDArray[np.bool_]:

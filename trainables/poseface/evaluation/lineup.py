@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from dataclasses import dataclass
+from itertools import compress
 from typing import Literal
 
 import numpy as np
@@ -9,11 +10,13 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, yaw_bins
+from poseface.data.selection import is_view
 from poseface.errors import InputError
 
-Captures = Literal["separate", "shared"]
+Captures = Literal["separate", "shared", "views"]
 """`separate`: a person's gallery comes from one capture and their probes from the others.
-`shared`: every frontal face is in the gallery and every other face is a probe."""
+`shared`: every frontal face is in the gallery and every other face is a probe.
+`views`: there are no turned photos, so synthetic views are the probes. Otherwise they never are."""
 
 
 @dataclass(frozen=True)
@@ -38,9 +41,15 @@ class Lineup:
 
 def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | bool = True) -> Lineup:
     """The lineup of these rows, or of those `among` them."""
-    labels = labels.select(["identity", "yaw_deg", "capture"])
+    among = among & may_be_scored(labels, captures)
+    first_photos = _first_photos(labels) if captures == "views" else None
+    views, labels = is_view(labels), labels.select(["identity", "yaw_deg", "capture"])
     person = np.asarray(labels["identity"].combine_chunks().dictionary_encode().indices, np.intp)
     gallery, probes = is_frontal(labels) & among, is_turned(labels) & among
+    if first_photos is not None:
+        gallery &= ~views & first_photos
+        # A view of the gallery's own photo is a probe only for someone who has no other.
+        probes &= views & ~(first_photos & np.isin(person, person[probes & ~first_photos]))
     if captures == "separate":
         capture = labels["capture"].to_pylist()
         enrolled = _enrolment_captures(labels)
@@ -51,6 +60,10 @@ def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | boo
     return Lineup(
         np.flatnonzero(gallery), np.flatnonzero(probes), person, yaw_bins(labels.filter(probes))
     )
+
+
+def may_be_scored(labels: pa.Table, captures: Captures) -> NDArray[np.bool_]:
+    return ~is_view(labels) | (captures == "views")
 
 
 def require_lineup(labels: pa.Table, captures: Captures, name: str) -> None:
@@ -88,6 +101,14 @@ def strictest_captures(labels: pa.Table) -> Captures:
     """`separate`, unless that would cost a person their place in the lineup."""
     same = scorable_people(labels, "separate") == scorable_people(labels, "shared")
     return "separate" if same else "shared"
+
+
+def _first_photos(labels: pa.Table) -> NDArray[np.bool_]:
+    """Which rows are their person's first frontal photo by name, or a view of it."""
+    rows = list(zip(*labels.select(["identity", "source"]).to_pydict().values(), strict=True))
+    named = (row for row in compress(rows, is_frontal(labels) & ~is_view(labels)) if row[1])
+    first = dict(sorted(named, reverse=True))
+    return np.array([first.get(name, source) == source for name, source in rows], bool)
 
 
 def _enrolment_captures(labels: pa.Table) -> dict[str, str]:

@@ -1,11 +1,11 @@
 """How the protocols are run. This module loads nothing heavy."""
 
-import re
 from itertools import pairwise
 from typing import Annotated
 
 from pydantic import Field, field_validator
 
+from poseface.plugins import is_plugin
 from poseface.settings import Settings
 
 
@@ -33,6 +33,6 @@ class ProtocolSettings(Settings):
     @field_validator("metrics")
     @classmethod
     def _are_names(cls, names: tuple[str, ...]) -> tuple[str, ...]:
-        if not all(re.fullmatch(r"[\w.]+:[\w.]+", name) for name in names):
+        if not all(map(is_plugin, names)):
             raise ValueError("must be given as module:name")
         return names

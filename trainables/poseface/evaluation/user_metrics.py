@@ -1,7 +1,6 @@
 """Users' own metrics: functions of the label table and the [faces, features] embeddings."""
 
 import math
-import pkgutil
 import reprlib
 from collections.abc import Callable, Mapping
 from numbers import Real
@@ -11,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
+from poseface import plugins
 from poseface.errors import InputError
 from poseface.evaluation.evidence import Evidence
 from poseface.evaluation.protocol_settings import ProtocolSettings
@@ -39,10 +39,7 @@ def user_metrics(evidence: Evidence) -> dict[str, Any]:
 
 
 def _load(name: str) -> Metric:
-    try:
-        metric: Metric = pkgutil.resolve_name(name)
-    except Exception as error:
-        raise InputError(f"The metric {name} cannot be loaded: {error!r}") from error
+    metric: Metric = plugins.load(name)
     if not callable(metric):
         raise InputError(f"The metric {name} is not a function.")
     return metric

@@ -10,7 +10,7 @@ from poseface.plugins import is_plugin
 from poseface.settings import Settings
 
 _CASIA_PX = 100
-_BUILT_IN = ("casia", "iresnet18", "iresnet34", "iresnet50", "iresnet100")
+BUILT_IN = ("casia", "iresnet18", "iresnet34", "iresnet50", "iresnet100")
 _FILES = (".onnx", ".pth", ".pt")
 
 
@@ -30,11 +30,11 @@ class BackboneSettings(Settings):
     @field_validator("backbone")
     @classmethod
     def _is_known_kind(cls, name: str) -> str:
-        if name in _BUILT_IN or name.startswith("timm/") or name.lower().endswith(_FILES):
+        if name in BUILT_IN or name.startswith("timm/") or name.lower().endswith(_FILES):
             return name
         if is_plugin(name):
             return name
-        kinds = ", ".join(_BUILT_IN)
+        kinds = ", ".join(BUILT_IN)
         raise ValueError(f"must be {kinds}, timm/NAME, module:name, or an .onnx or .pth file")
 
     @property

@@ -1,4 +1,4 @@
-"""The files that stages hand to each other: weights, their loss, and cached features."""
+"""The files that stages hand to each other: weights, their settings, and cached features."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -11,13 +11,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from poseface.data.embeddings import to_column, to_matrix
+from poseface.data.selection import VIEW
 from poseface.data.table import Rows, dealt
 from poseface.location import Location
-from poseface.models.settings import LossSettings
+from poseface.stages.settings import EmbeddingSettings
 
 _WEIGHTS = "weights.safetensors"
-_LOSS = "loss.json"
-_LABELS = ["identity", "yaw_deg", "pitch_deg", "capture", "source"]
+_TRUNK = "trunk.json"
+_LABELS = ["identity", "yaw_deg", "pitch_deg", "capture", "source", VIEW]
 _VIEWS = ("feature", "mirrored", "distant")
 _DISTANT_PX = b"distant_px"
 
@@ -31,13 +32,14 @@ def read_weights(folder: Location) -> dict[str, Tensor]:
     return safetensors.torch.load((folder / _WEIGHTS).read_bytes())
 
 
-def write_loss(settings: LossSettings, folder: Location) -> None:
-    (folder / _LOSS).write_bytes(settings.only_loss().model_dump_json().encode())
+def write_settings(settings: EmbeddingSettings, folder: Location) -> None:
+    """Without the backbone, whose file may be a copy that is gone by the time this is read."""
+    (folder / _TRUNK).write_json(settings.model_dump(exclude={"backbone"}))
 
 
-def read_loss(folder: Location) -> LossSettings:
-    """The identity loss that trained the weights in this folder."""
-    return LossSettings.model_validate_json((folder / _LOSS).read_bytes())
+def read_settings(folder: Location) -> EmbeddingSettings:
+    """What trained the weights in this folder."""
+    return EmbeddingSettings.model_validate((folder / _TRUNK).read_json())
 
 
 def require_distant(cached_px: int | None, probe_px: int | None) -> None:
@@ -62,7 +64,8 @@ class Features:
         return self.views[0].index_copy(0, rows, self.views[-1, rows])
 
     def write(self, folder: Location, first_row: int) -> None:
-        table, names = self.labels.select(_LABELS), list(_VIEWS[: len(self.views)])
+        kept = [name for name in _LABELS if name in self.labels.column_names]
+        table, names = self.labels.select(kept), list(_VIEWS[: len(self.views)])
         if self.distant_px:
             names[-1] = _VIEWS[-1]
             table = table.replace_schema_metadata({_DISTANT_PX: str(self.distant_px)})

@@ -7,9 +7,9 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from poseface.data.selection import Runs, Selection, class_numbers, is_among
+from poseface.data.selection import Runs, Selection, class_numbers, is_among, is_view
 from poseface.errors import InputError
-from poseface.evaluation.lineup import Captures, line_up
+from poseface.evaluation.lineup import Captures, line_up, may_be_scored
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
@@ -17,11 +17,11 @@ from poseface.models.backbones import build_backbone, feature_count
 from poseface.models.embedding import LANDMARKS, POSE, EmbeddingNet, Predictions
 from poseface.models.identity import PairLoss
 from poseface.models.losses import build_loss, embedding_terms
-from poseface.stages.artefacts import FeatureCache, read_weights, write_loss, write_weights
+from poseface.stages.artefacts import FeatureCache, read_weights, write_settings, write_weights
 from poseface.stages.augmentation import geometry_of, move_geometry, normalisation
 from poseface.stages.loop import Batch, Training, fit, on_device
 from poseface.stages.precision import autocast
-from poseface.stages.sampling import Sampler
+from poseface.stages.sampling import Sampler, Views
 from poseface.stages.settings import EmbeddingSettings
 from poseface.stages.sources import Cached, Photos
 from poseface.stages.worker import History, Worker
@@ -32,7 +32,7 @@ def train_embedding(
     worker: Worker,
     *,
     tables: Sequence[Location],
-    people: Sequence[str] | None,
+    people: Sequence[str],
     validation: Sequence[str],
     captures: Captures,
     settings: EmbeddingSettings,
@@ -41,22 +41,25 @@ def train_embedding(
     barred: Sequence[Runs] = (),
     start: Location | None = None,
     probe_px: int | None = None,
+    views: Location | None = None,
+    view_share: float = 0,
 ) -> History:
-    """Train on `people` (`None` is everyone) less `validation`, who only draw the validation curve.
+    """Train on `people` less `validation`, who only draw the validation curve.
 
     A frozen backbone is not run here: `frozen_features` holds its output for the same faces.
     `start` is an earlier embedding stage, whose weights are fine-tuned under a new classifier.
+    In `view_share` of each batch, one of the person's synthetic `views` takes a photo's place.
     """
-    faces = Selection(tables, people, barred)
+    faces = Selection(tables, people, barred, views)
     training = EmbeddingTraining(
-        faces, frozen_features, validation, captures, settings, seed, worker, probe_px
+        faces, frozen_features, validation, captures, settings, seed, worker, probe_px, view_share
     )
     if start:
         _start_from(start, training.net)
     history = fit(training, worker, seed, settings.precision)
     if worker.rank == 0:
         write_weights(training.net.state_dict(), out)
-        write_loss(settings, out)
+        write_settings(settings, out)
     return history
 
 
@@ -82,6 +85,7 @@ class EmbeddingTraining(Training):
         seed: int,
         worker: Worker,
         probe_px: int | None = None,
+        view_share: float = 0,
     ) -> None:
         self._settings, self._seed, self._worker = settings, seed, worker
         self._loss, self._probe_px = build_loss(settings), probe_px
@@ -92,17 +96,18 @@ class EmbeddingTraining(Training):
         }
         if isinstance(self._loss, PairLoss):
             self.weights["classifier"] = 1.0
-        held_out = is_among(faces.labels, validation)
+        held_out = is_among(faces.labels, validation) & may_be_scored(faces.labels, captures)
         self._held_out_rows = self._on_device(np.flatnonzero(held_out))
         self._lineup = line_up(faces.labels.filter(held_out), captures) if validation else None
 
-        labels, rows = faces.labels.filter(~held_out), np.flatnonzero(~held_out)
-        classes = class_numbers(labels)
-        self._sampler = Sampler(
-            classes, settings.batch_size, self._loss.faces_a_person, seed, worker
-        )
+        training = settings.rows(faces.labels, validation) & (~is_view(faces.labels) | bool(view_share))
+        labels, rows = faces.labels.filter(training), np.flatnonzero(training)
+        classes, run = class_numbers(labels), self._loss.faces_a_person
+        photos = len(labels) - int(is_view(labels).sum())
+        self._sampler = Sampler(classes[:photos], settings.batch_size, run, seed, worker)
+        self._views = Views(classes, photos, view_share)
         needed = held_out & (worker.rank == 0)
-        needed[rows[self._sampler.needed()]] = True
+        needed[rows[self._views.with_those_of(self._sampler.needed())]] = True
         self._source: Cached | Photos
         if frozen_features:
             cache = FeatureCache(frozen_features)
@@ -128,7 +133,7 @@ class EmbeddingTraining(Training):
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         random = np.random.default_rng([self._seed, epoch])
-        order = self._on_device(self._sampler.epoch(random))
+        order = self._on_device(self._views.mixed_into(self._sampler.epoch(random), random))
         drawn, share = (order, *self._draw_moves(random, order.shape)), self._sampler.share
         for faces, mirror, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
             geometry = move_geometry(

@@ -35,10 +35,11 @@ def backbone_features(
     seed: int,
     barred: Sequence[Runs] = (),
     probe_px: int | None = None,
+    views: Location | None = None,
 ) -> None:
     """The output of the backbone as it starts. `probe_px` adds each face as seen from afar."""
     net = nn.Identity() if settings.frozen else build_backbone(settings, seed).eval()
-    faces = Selection(tables, people, barred)
+    faces = Selection(tables, people, barred, views)
     cache_features(out, worker, faces, settings, net.to(worker.device), mirrored, probe_px)
 
 
@@ -48,18 +49,19 @@ def rich_features(
     worker: Worker,
     *,
     tables: Sequence[Location],
-    people: Sequence[str],
+    people: Sequence[str] | None,
     mirrored: bool,
     settings: BackboneSettings,
     embedding: Location,
     frozen_features: Location | None = None,
     barred: Sequence[Runs] = (),
     probe_px: int | None = None,
+    views: Location | None = None,
 ) -> None:
     """A trained trunk's rich embedding. A frozen backbone's part is `frozen_features`."""
     net = load_embedding_net(embedding, settings).to(worker.device)
     if frozen_features is None:
-        faces = Selection(tables, people, barred)
+        faces = Selection(tables, people, barred, views)
         cache_features(out, worker, faces, settings, net.trunk, mirrored, probe_px)
     else:
         cache = FeatureCache(frozen_features)

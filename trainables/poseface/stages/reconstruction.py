@@ -12,7 +12,7 @@ from torch.nn.utils.rnn import pad_sequence
 
 from poseface.data.selection import is_among
 from poseface.errors import InputError
-from poseface.evaluation.lineup import Captures, Lineup, line_up
+from poseface.evaluation.lineup import Captures, Lineup, line_up, may_be_scored
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
@@ -20,7 +20,7 @@ from poseface.models.identity import PairLoss
 from poseface.models.losses import build_loss, pair_term, reconstruction_terms
 from poseface.models.reconstruction import ReconstructionNet, Reconstructions, Weights
 from poseface.models.settings import LossSettings
-from poseface.stages.artefacts import FeatureCache, read_loss, read_weights, write_weights
+from poseface.stages.artefacts import FeatureCache, read_settings, read_weights, write_weights
 from poseface.stages.loop import Batch, Training, fit
 from poseface.stages.pairs import Pairs
 from poseface.stages.settings import ReconstructionSettings
@@ -95,7 +95,8 @@ class Folds:
     ) -> "Folds":
         cached = [FeatureCache(folder).read() for folder in features]
         labels = cached[0].labels
-        held_out = [is_among(labels, people) for people in validation]
+        trunk, scorable = read_settings(embeddings[0]), may_be_scored(labels, captures)
+        held_out = [is_among(labels, people) & scorable for people in validation]
         lineups = [line_up(labels.filter(rows), captures) for rows in held_out if rows.any()]
         scored = [
             fold.as_scored(rows[lineup.probes], probe_px)[rows]
@@ -109,10 +110,10 @@ class Folds:
                 for weights in map(read_weights, embeddings)
             ],
             rich=torch.stack([fold.views[:2].flatten(0, 1) for fold in cached]).to(device),
-            pairs=[Pairs(labels, ~rows) for rows in held_out],
+            pairs=[Pairs(labels, trunk.rows(labels, people)) for people in validation],
             lineups=lineups,
             validation_rich=pad_sequence(scored or [cached[0].views[0, :0]], True).to(device),
-            loss=read_loss(embeddings[0]),
+            loss=trunk.only_loss(),
         )
 
 
@@ -133,6 +134,8 @@ class ReconstructionTraining(Training):
     ) -> None:
         self._folds, self._settings, self._seed, self._worker = folds, settings, seed, worker
         self._give_up = give_up
+        if not all(folds.pairs):
+            raise InputError("No training person of a fold has both a frontal and a turned face.")
         self._loss = build_loss(settings.loss_after(folds.loss))
         if isinstance(self._loss, PairLoss) and settings.batch_size < 2:
             raise InputError("A pair loss compares pairs, so it needs a batch_size of 2 or more.")

@@ -47,6 +47,33 @@ class Sampler:
         return by_person[self._runs[runs]].reshape(len(runs), -1)
 
 
+class Views:
+    """Synthetic views, which follow the first `photos` of the faces that `classes` describes.
+
+    They take the places of photos of the same person, so an epoch is as long with them as without.
+    """
+
+    def __init__(self, classes: NDArray[np.int64], photos: int, share: float) -> None:
+        self._classes, self._photos, self._share = classes, photos, share
+        self._by_person = photos + np.argsort(classes[photos:], kind="stable")
+        self._count = np.bincount(classes[photos:], minlength=classes.max() + 1)
+
+    def with_those_of(self, photos: NDArray[np.intp]) -> NDArray[np.intp]:
+        own = np.isin(self._classes[self._photos :], self._classes[photos])
+        return np.concatenate([photos, self._photos + np.flatnonzero(own)])
+
+    def mixed_into(self, batches: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
+        """Both are [steps, batch_size]. A person who has no views keeps their photos."""
+        if not len(self._by_person):
+            return batches
+        person, places = self._classes[batches], random.random(batches.shape).argsort(1)
+        swapped = (places < round(self._share * batches.shape[1])) & (self._count[person] > 0)
+        count, first = self._count[person[swapped]], self._count.cumsum()[person[swapped]]
+        mixed = batches.copy()
+        mixed[swapped] = self._by_person[first - count + random.integers(count)]
+        return mixed
+
+
 def _runs(classes: NDArray[np.int64], length: int) -> NDArray[np.intp]:
     """[runs, length] places among the faces in order of person. A short run starts over."""
     faces = np.bincount(classes)

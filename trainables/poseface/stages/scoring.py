@@ -1,9 +1,12 @@
-"""The stages that score finished models: the untrained baseline, and the test."""
+"""The stages that score finished models, on validation people and on test people.
 
-from collections.abc import Sequence
+A model is given as its features, and the stage whose identity branch follows them, if any does.
+"""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
 import pyarrow as pa
-from torch import Tensor
 from torch.nn.functional import linear
 
 from poseface.data.selection import is_among
@@ -12,25 +15,36 @@ from poseface.evaluation.lineup import Captures, line_up
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import score
 from poseface.location import Location
-from poseface.stages.artefacts import FeatureCache, read_weights
+from poseface.stages.artefacts import FeatureCache, Features, read_weights
 from poseface.stages.worker import History, Worker
 
+Model = tuple[Location, Location | None]
 
-def validate_untrained(
-    out: Location,
+
+def embedded(features: Location, stage: Location | None) -> Features:
+    cached = FeatureCache(features).read()
+    if stage is None:
+        return cached
+    weights = read_weights(stage)
+    views = linear(cached.views, weights["identity.weight"], weights["identity.bias"])
+    return replace(cached, views=views)
+
+
+def validate(
+    out: Location | None,
     worker: Worker,
     *,
-    features: Location,
+    models: Sequence[Model],
     validation: Sequence[Sequence[str]],
     captures: Captures,
     probe_px: int | None = None,
 ) -> History:
-    """Score the backbone's own features on the folds, exactly as a trial is scored."""
-    cached = FeatureCache(features).read()
-    lineups = [
-        line_up(cached.labels, captures, is_among(cached.labels, fold)) for fold in validation
-    ]
-    found = [margins(cached.as_scored(lineup.probes, probe_px), lineup) for lineup in lineups]
+    """Score one model a fold, exactly as a trial is scored."""
+    lineups, found = [], []
+    for model, fold in zip(models, validation, strict=True):
+        faces = embedded(*model)
+        lineups.append(lineup := line_up(faces.labels, captures, is_among(faces.labels, fold)))
+        found.append(margins(faces.as_scored(lineup.probes, probe_px), lineup))
     return [{"epoch": 0, "score": score(lineups, found)}]
 
 
@@ -38,30 +52,17 @@ def score_test_people(
     out: Location,
     worker: Worker,
     *,
-    backbone_features: Location,
-    rich_features: Location,
-    embedding: Location,
-    reconstruction: Location,
+    models: Mapping[str, Model],
     captures: Captures,
     probe_px: int | None = None,
 ) -> None:
-    """Write `probes.parquet`: a row a probe, with its margin under each of the three models."""
+    """Write `probes.parquet`: a row a probe, with its margin under each model."""
     if worker.rank != 0:
         return
-    untrained, rich = FeatureCache(backbone_features).read(), FeatureCache(rich_features).read()
-    lineup = line_up(rich.labels, captures)
-    scored = rich.as_scored(lineup.probes, probe_px)
-    embeddings = {
-        "untrained": untrained.as_scored(lineup.probes, probe_px),
-        "embedding": _identity(scored, embedding),
-        "reconstruction": _identity(scored, reconstruction),
-    }
-    probes = rich.labels.take(lineup.probes).append_column("bin_deg", pa.array(lineup.bins))
-    for model, embedded in embeddings.items():
-        probes = probes.append_column(model, pa.array(margins(embedded, lineup)))
-    write_parquet(probes, out / "probes.parquet")
-
-
-def _identity(rich: Tensor, stage: Location) -> Tensor:
-    weights = read_weights(stage)
-    return linear(rich, weights["identity.weight"], weights["identity.bias"])
+    found = {}
+    for name, model in models.items():
+        faces = embedded(*model)
+        lineup = line_up(faces.labels, captures)
+        found[name] = margins(faces.as_scored(lineup.probes, probe_px), lineup)
+    probes = faces.labels.take(lineup.probes).to_pydict() | {"bin_deg": lineup.bins}
+    write_parquet(pa.table(probes | found), out / "probes.parquet")

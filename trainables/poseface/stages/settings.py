@@ -6,11 +6,12 @@ from pydantic import Field, model_validator
 
 from poseface.models.settings import BackboneSettings, LossSettings
 from poseface.settings import Settings
+from poseface.stages.trainees import Trainees
 
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
-class EmbeddingSettings(LossSettings, BackboneSettings):
+class EmbeddingSettings(Trainees, LossSettings, BackboneSettings):
     """Equation 2. The optimiser and its schedule are the paper's."""
 
     lambda_identity: float = Field(1.0, gt=0)
@@ -59,7 +60,7 @@ class ReconstructionSettings(LossSettings):
     """The weight of the squared distance between a pair's identity features (§5.4)."""
     learning_rate: float = Field(1e-4, gt=0)
     """Adam's."""
-    epochs: int = Field(30, ge=1)
+    epochs: int = Field(30, ge=0)
     """The limit. An epoch pairs each non-frontal face with a reference."""
     patience: int = Field(5, ge=1)
     """Stop after this many epochs without a better validation score."""

@@ -10,13 +10,14 @@ Epochs = Sequence[Mapping[str, Any]]
 
 
 def best_epoch(history: Epochs) -> int:
-    """The trained epoch with the best score. Epoch 0 is the starting model, a candidate apart."""
-    return max(range(1, len(history)), key=lambda epoch: objective(history[epoch]["score"]))
+    """The trained epoch with the best score. Epoch 0 is the start, and wins only if it is alone."""
+    epochs = range(1, len(history))
+    return max(epochs, key=lambda epoch: objective(history[epoch]["score"]), default=0)
 
 
 def best_so_far(history: Epochs) -> list[float]:
     """The best objective up to epoch 1, 2 and so on."""
-    return list(accumulate((objective(record["score"]) for record in history[1:]), max))
+    return list(accumulate((objective(record["score"]) for record in history[1:] or history), max))
 
 
 def has_converged(history: Epochs, epochs: int, patience: int) -> bool:

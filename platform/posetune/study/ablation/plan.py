@@ -7,7 +7,8 @@ from typing import NamedTuple
 
 from poseface.errors import InputError
 from posetune.study.ablation.schema import Ablation
-from posetune.study.plan import BasePlan, Plan, make_plans
+from posetune.study.base_plan import BasePlan
+from posetune.study.plan import Plan, make_plans
 from posetune.study.space import Params
 from posetune.study.stage import Stage
 from posetune.study.trial import Trial

@@ -172,7 +172,7 @@ class PoseGraph(BaseGraph):
             **faces,
             **network,
             settings=self.pinned(self.recogniser),
-            seed=self.seed,
+            seed=self.seed_of(self.recogniser),
             probe_px=self.probe_px,
         )
 

@@ -17,13 +17,13 @@ from poseface.evaluation.pose_sets.candidates import Candidates
 from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.layouts import UNTRAINED, Layout, lay_out
 from poseface.stages.settings import ReconstructionSettings, TrainingSet
-from posetune.study.data import open_data, pin_recognisers
+from posetune.study.data import open_data, pin_code, pin_files
 from posetune.study.division import Division, divide
-from posetune.study.plan import BasePlan, check_batch
+from posetune.study.base_plan import BasePlan, check_batch
 from posetune.study.poses.graph import PoseGraph, Tuning
 from posetune.study.poses.schema import SAME, PoseStudy
 from posetune.study.space import Params
-from posetune.study.stage import Stage, code_hashes
+from posetune.study.stage import Stage
 
 _ONLY_COUNTING = ("tolerance", "bins_deg", "objective", "max_size", "costs")
 
@@ -146,7 +146,7 @@ class PosePlan(BasePlan):
 
 
 def make_pose_plan(study: PoseStudy) -> PosePlan:
-    settings, code = study.settings, code_hashes()
+    settings, code = study.settings, pin_code(study)
     if study.space and not settings.search.trials:
         raise InputError(f"{min(study.space)} is a distribution, but search.trials is 0.")
     data, where = open_data(settings, code), settings.data[-1]
@@ -178,7 +178,7 @@ def make_pose_plan(study: PoseStudy) -> PosePlan:
         division.split,
         settings.seed,
         code,
-        pin_recognisers([settings.recogniser.backbone]),
+        pin_files(study),
         division.barred,
         protocol,
         settings.recogniser,

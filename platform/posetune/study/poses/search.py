@@ -60,7 +60,7 @@ class SetSearch:
     def tell(self, trial: Trial) -> None:
         self._trials[trial.number] = trial
 
-    def bar(self) -> Bar:
+    def bar(self, trial: Trial) -> Bar:
         """A small set is meant to score lower, so nothing is pruned."""
         return Bar()
 

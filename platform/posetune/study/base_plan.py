@@ -1,0 +1,130 @@
+"""What the plan of any kind of study can say."""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from itertools import product
+from typing import Any, ClassVar
+
+from poseface.data.audit.coverage import coverage
+import numpy as np
+import pyarrow as pa
+
+from poseface.data.poses import is_frontal, is_turned
+from poseface.data.selection import VIEW, is_among, joined
+from poseface.data.splits import Split
+from poseface.evaluation.user_metrics import load_metrics
+from poseface.plugins import is_plugin
+from poseface.stages.supervision import supervision
+from poseface.stages.trainees import Trainees
+from poseface.synthesis.settings import planned_labels
+from poseface.location import Location
+from poseface.errors import InputError
+from poseface.evaluation.lineup import line_up, require_frontal_and_turned
+from poseface.models.settings import BUILT_IN, BackboneSettings, LossSettings
+from posetune.study.data import Source, Data, open_data, open_test_table, pin_code, pin_files
+from posetune.study.division import divide
+from posetune.study.graph import BaseGraph, Graph
+from posetune.study.schema import RENDERED, BaseStudy, Study
+from posetune.study.space import Params, show
+from posetune.study.stage import Stage
+from posetune.study.trial import Trial
+
+
+@dataclass(frozen=True)
+class BasePlan(ABC):
+    study: BaseStudy[Any]
+    graph: BaseGraph
+    sources: tuple[Source, ...]
+    audit: dict[str, Any]
+    """The target's people and images by pose, and what is left out of training."""
+
+    DECIDE_A_TRIAL: ClassVar[tuple[str, ...]]
+    """The beginnings of those settings' keys."""
+    FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = ("search.trials",)
+    TRAINING_KINDS: ClassVar[tuple[str, ...]]
+    BACKBONE: ClassVar[str]
+    """The section that names it."""
+
+    @property
+    def synthetic(self) -> bool:
+        """Whether results are measured on rendered faces."""
+        return self.sources[-1].synthetic
+
+    @property
+    @abstractmethod
+    def trials(self) -> int: ...
+
+    @property
+    @abstractmethod
+    def trains_whole_networks(self) -> bool:
+        """Whether a trial does, and so needs Ray Train."""
+
+    @abstractmethod
+    def before_search(self) -> list[Stage]:
+        """What every trial shares."""
+
+    @abstractmethod
+    def trial_stages(self, params: Params) -> list[Stage]:
+        """What the trial with these params must compute for itself."""
+
+    @property
+    def test_tables(self) -> list[tuple[Location, str]]:
+        """The place and the hash of each table that is only tested."""
+        tables = self.graph.test_tables if isinstance(self.graph, Graph) else ()
+        return [(each.table.value, each.table.content) for each in tables]
+
+    def undrawn(self, trials: Sequence[Trial]) -> int:
+        return max(0, self.trials - len(trials))
+
+    def trials_left(self, trials: Sequence[Trial]) -> int:
+        return self.undrawn(trials) + sum(trial.state == "running" for trial in trials)
+
+    def definition(self) -> dict[str, Any]:
+        """All that gives a trial its meaning. A study continues only while this stays the same."""
+        definition = {
+            key: show(value) if isinstance(value, tuple) else value
+            for key, value in self.study.flat().items()
+            if key.startswith(self.DECIDE_A_TRIAL) and key not in self.FREE_TO_CHANGE
+        }
+        files = {name: f"sha256 {digest[:16]}" for name, (_, digest) in self.graph.files.items()}
+        for key, value in definition.items():
+            for name in sorted(files, key=len, reverse=True):
+                definition[key] = value = value.replace(name, files[name]) if isinstance(value, str) else value
+        named = (self.graph.code[n] for n in sorted(self.graph.code) if ":" in n and n in str(definition))
+        code = [*(self.graph.code[kind] for kind in self.TRAINING_KINDS), *named]
+        return definition | {
+            "data": "; ".join(
+                f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
+                for source in self.sources
+            ),
+            "people in each split": _short_hash([self.graph.split, self.graph.barred]),
+            "training code": _short_hash(code),
+        }
+
+    def check_networks(self) -> None:
+        """Build each backbone that may not fit, so that it is refused before any training.
+
+        This also fetches timm's weights once for all the workers of this machine.
+        """
+        keys = ("backbone", "pretrained", "image_size")
+        for values in product(*(self.study.possible(f"{self.BACKBONE}.{key}") for key in keys)):
+            settings = BackboneSettings(**dict(zip(keys, values, strict=True)))
+            if not (settings.frozen or settings.backbone in BUILT_IN):
+                from poseface.models.backbones import build_backbone, feature_count
+
+                feature_count(build_backbone(settings, seed=0), settings)
+
+
+def check_batch(study: BaseStudy[Any], key: str, a_worker: int) -> None:
+    resources = study.settings.resources
+    most = max(resources.embedding.workers, resources.reconstruction.workers)
+    if (size := min(study.possible(key))) < a_worker * most:
+        raise InputError(
+            f"{key} is shared by {most} workers: it must be {a_worker * most} or more, not {size}."
+        )
+
+
+def _short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

@@ -1,0 +1,84 @@
+"""The stage behind Figures 5 and 8 of Peng et al.: a t-SNE of features, and the worst failures.
+
+It writes `found.json`, whose failures hold photos.
+"""
+
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.manifold import TSNE
+from torch import Tensor
+from torch.nn.functional import normalize
+
+from poseface.data.face import CROP_PX
+from poseface.data.images import encode
+from poseface.data.selection import Runs, Selection
+from poseface.evaluation.lineup import Captures, Lineup, line_up
+from poseface.evaluation.matching import margins
+from poseface.location import Location
+from poseface.stages.scoring import Model, embedded
+from poseface.stages.worker import Worker
+
+_PEOPLE_MAPPED = 8
+_FACES_MAPPED = 800
+_FAILURES = 8
+_PERPLEXITY = 30
+
+
+def inspect_models(
+    out: Location,
+    worker: Worker,
+    *,
+    models: Mapping[str, Model],
+    tables: Sequence[Location],
+    people: Sequence[str],
+    barred: Sequence[Runs],
+    views: Location | None,
+    captures: Captures,
+    probe_px: int | None,
+    seed: int,
+) -> None:
+    """Each model is mapped. The failures are the last one's."""
+    if worker.rank != 0:
+        return
+    faces = Selection(tables, people, barred, views)
+    lineup = line_up(faces.labels, captures)
+    features = {
+        name: normalize(embedded(*model).as_scored(lineup.probes, probe_px))
+        for name, model in models.items()
+    }
+    rows = np.union1d(lineup.gallery, lineup.probes)
+    rows = rows[np.isin(lineup.person[rows], np.unique(lineup.person[rows])[:_PEOPLE_MAPPED])]
+    rows = np.random.default_rng(seed).permutation(rows)[:_FACES_MAPPED]
+    tsne = TSNE(perplexity=min(_PERPLEXITY, (len(rows) - 1) / 3), random_state=seed)
+    found = {
+        "person": lineup.person[rows].tolist(),
+        "yaw_deg": faces.labels["yaw_deg"].take(rows).to_pylist(),
+        "maps": {name: tsne.fit_transform(own[rows].numpy()).tolist() for name, own in features.items()},
+        "failures": _failures([*features.values()][-1], lineup, faces),
+    }
+    (out / "found.json").write_json(found)
+
+
+def _failures(features: Tensor, lineup: Lineup, faces: Selection) -> list[dict[str, Any]]:
+    """The worst miss of each of the worst people, so that one hard person does not fill the page."""
+
+    def shown(row: int, probe: int) -> dict[str, Any]:
+        (pixels,) = next(faces.batches((CROP_PX, CROP_PX), np.array([row])))
+        return faces.labels.select(["identity", "yaw_deg"]).take([row]).to_pylist()[0] | {
+            "cosine": float(features[row] @ features[probe]),
+            "png": b64encode(encode(pixels)).decode(),
+        }
+
+    margin = margins(features, lineup)
+    missed = lineup.probes[np.argsort(margin, kind="stable")][: int((margin <= 0).sum())]
+    firsts = np.sort(np.unique(lineup.person[missed], return_index=True)[1])
+    failures = []
+    for probe in missed[firsts[:_FAILURES]].tolist():
+        nearest = lineup.gallery[(features[lineup.gallery] @ -features[probe]).argsort().numpy()]
+        own = lineup.person[nearest] == lineup.person[probe]
+        rows = {"probe": probe, "taken_for": nearest[~own][0], "own": nearest[own][0]}
+        failures.append({name: shown(int(row), probe) for name, row in rows.items()})
+    return failures
