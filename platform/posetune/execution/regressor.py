@@ -38,12 +38,12 @@ def train_regressor_on_ray(
         recipe = repr([settings, *(FaceTable(table).digest for table in tables)]).encode()
     checkpoint = working / hashlib.sha256(recipe + targets.tobytes()).hexdigest()
 
-    (progress := working / _PROGRESS).write_json(0)
     with connect(Resources(embedding=asked)) as cluster:
         # Ray must not be loaded before `connect` has made it private.
         from posetune.execution.train import run_on_train
 
         allocation = cluster.for_embedding(jobs=1)
+        (progress := working / _PROGRESS).write_json(0)
         with (
             phase("Training the regressor", "epochs", settings.epochs) as shown,
             every(_LOOK_EVERY_S, lambda: shown.update(progress.read_json())),

@@ -62,6 +62,7 @@ def test_flat_and_distant_triangles_draw_nothing():
     ("points", "triangle", "channels", "message"),
     [
         (np.eye(3), (0, 1, 3), 1, "from 0 to 2"),
+        (np.eye(3), (0, 1, -1), 1, "from 0 to 2"),
         (np.eye(3), (0, 1), 1, r"triangles \[T, 3\]"),
         (np.eye(3), (0, 1, 2), 2, r"attributes \[V, 1\]"),
         (np.full((3, 3), np.nan), (0, 1, 2), 1, "finite"),

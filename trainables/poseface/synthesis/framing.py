@@ -11,13 +11,14 @@ from poseface.synthesis.morphable import Floats, Pose
 TEMPLATE_IN_CROP: Points = (TEMPLATE + 0.5) / CROP_PX
 
 _OFFSET_YAWS_DEG = (0, 30, 60, 90)
-# The medians of YuNet's misses on London's frontal photos, and on views of them.
+# The medians of YuNet's misses on London's frontal photos, and on views of them. The last row is
+# adjusted so that views are the size of London's real profiles.
 _OFFSETS_CM = np.array(
     [
         [(-0.2, -0.4), (0.2, -0.4), (0.0, 0.75), (-0.5, -0.4), (0.5, -0.4)],
         [(0.15, -0.3), (0.2, -0.45), (0.35, 0.55), (-0.7, -0.1), (-0.2, -0.25)],
         [(0.15, 0.05), (0.35, -0.3), (0.15, 0.6), (-0.75, 0.6), (-0.55, 0.35)],
-        [(0.55, 0.1), (1.25, -0.05), (0.15, 0.55), (-0.6, 0.5), (-0.2, 0.3)],
+        [(0.9, 0.15), (1.3, -0.05), (0.4, 0.65), (-0.45, 0.75), (0.0, 0.5)],
     ]
 )
 _SLIP_CM = (0.15, 0.25, 0.4, 0.5)

@@ -8,6 +8,7 @@ widths from the crop's top left corner, with y down and z towards the camera. Th
 orthographic, so projecting S is dropping z.
 """
 
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -18,6 +19,8 @@ Indices = NDArray[np.integer]
 
 IDENTITY_MODES = 30
 EXPRESSION_MODES = 29
+
+_Y_DOWN = np.array([[1.0], [-1.0], [1.0]])
 
 
 @dataclass(frozen=True)
@@ -38,8 +41,8 @@ class Pose:
     @property
     def rotation(self) -> Floats:
         """R, [3, 3], in the model's axes. The head nods, then turns, then the image rolls."""
-        angles_rad = np.radians([self.yaw_deg, self.pitch_deg, self.roll_deg])
-        (cy, cp, cr), (sy, sp, sr) = np.cos(angles_rad), np.sin(angles_rad)
+        angles_rad = list(map(math.radians, (self.yaw_deg, self.pitch_deg, self.roll_deg)))
+        (cy, cp, cr), (sy, sp, sr) = map(math.cos, angles_rad), map(math.sin, angles_rad)
         pitch = np.array([[1, 0, 0], [0, cp, sp], [0, -sp, cp]])
         yaw = np.array([[cy, 0, sy], [0, 1, 0], [-sy, 0, cy]])
         roll = np.array([[cr, sr, 0], [-sr, cr, 0], [0, 0, 1]])
@@ -47,8 +50,7 @@ class Pose:
 
     def place(self, points_cm: Floats) -> Floats:
         """Points [V, 3] of the model, moved into the crop."""
-        y_down = np.diag([1.0, -1.0, 1.0])
-        s_r = self.scale * y_down @ self.rotation
+        s_r = self.scale * _Y_DOWN * self.rotation
         # numpy is several times quicker along the long axis, so points become columns.
         columns: Floats = s_r @ np.ascontiguousarray(points_cm.T, np.float64)
         columns += np.reshape(self.translation, (3, 1))

@@ -53,7 +53,8 @@ def cover(
             "Expected points [V, 3] and triangles [T, 3], "
             f"got {list(points_px.shape)} and {list(triangles.shape)}."
         )
-    if triangles.size and not 0 <= triangles.min() <= triangles.max() < len(points_px):
+    # Read as unsigned, a negative number is a large one.
+    if triangles.size and triangles.view(f"u{triangles.itemsize}").max() >= len(points_px):
         raise ValueError(f"Triangles must name vertices from 0 to {len(points_px) - 1}.")
     if not np.isfinite(points_px).all():
         raise ValueError("Points must be finite.")
