@@ -32,7 +32,7 @@ def synthesize(
         float | None, typer.Option(help="Between pitches. Default: 15.")
     ] = None,
     frontal_deg: Annotated[
-        float | None, typer.Option(help="Skip photos that are turned further. Default: 10.")
+        float | None, typer.Option(help="Skip photos that are turned further. Default: 15.")
     ] = None,
     max_fit_error: Annotated[
         float | None, typer.Option(help="Skip photos that fit worse. Default: 0.1.")

@@ -66,8 +66,8 @@ def cover(
     drawn = _sift(x, y, across, down, triangles, cull)
     farthest, nearest = (z.min(), z.max()) if len(z) else (0, 0)
     levels = 1 + (z - farthest) * (_DEPTH_LEVELS / max(nearest - farthest, 1e-9))
-    keys, planes = _contend(x, y, levels, across, down, drawn, *size)
-    return Coverage(*_resolve(keys, planes, drawn, z))
+    keys = _contend(x, y, levels, across, down, drawn, *size)
+    return Coverage(*_resolve(keys, drawn, x, y, z))
 
 
 def rasterise(
@@ -103,13 +103,15 @@ def _sift(
     x: Floats, y: Floats, across: Indices, down: Indices, triangles: Indices, cull: bool
 ) -> Indices:
     """The [N, 3] triangles that may hold a pixel's centre."""
+    cells = np.empty(len(x), np.int64)
+    for v in range(len(x)):
+        cells[v] = (np.int64(down[v]) << 32) | across[v]
     spanning, count = np.empty(len(triangles), np.uint32), np.uint64(0)
     for t in range(len(triangles)):
         a, b, c = triangles[t, 0], triangles[t, 1], triangles[t, 2]
-        wide = (across[a] ^ across[b]) | (across[a] ^ across[c])
-        high = (down[a] ^ down[b]) | (down[a] ^ down[c])
+        apart = (cells[a] ^ cells[b]) | (cells[a] ^ cells[c])
         spanning[count] = t
-        count += np.uint64(min(wide, high) > 0)
+        count += np.uint64(min(apart & _LOW_HALF, apart >> 32) > 0)
     spanning = spanning[:count]
     drawn, count = np.empty((len(spanning), 3), np.uint32), np.uint64(0)
     for kept in spanning:
@@ -120,7 +122,7 @@ def _sift(
     return drawn[:count]
 
 
-@numba.njit(cache=True, nogil=True, error_model="numpy")
+@numba.njit(cache=True, nogil=True, error_model="numpy", fastmath={"contract"})
 def _contend(
     x: Floats,
     y: Floats,
@@ -130,17 +132,15 @@ def _contend(
     drawn: Indices,
     height: int,
     width: int,
-) -> tuple[Indices, Floats]:
-    """Each pixel's greatest key, of a depth and then a triangle, and each triangle's plane."""
-    keys, planes = np.zeros(height * width, np.int64), np.empty((len(drawn), 6))
+) -> Indices:
+    """Each pixel's greatest key: a depth in its high half, and a triangle in its low half."""
+    keys = np.zeros(height * width, np.int64)
     for t in range(len(drawn)):
         a, b, c = drawn[t, 0], drawn[t, 1], drawn[t, 2]
         bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
         per_area = 1 / (bx * cy - cx * by)
         bx, by, cx, cy = bx * per_area, by * per_area, cx * per_area, cy * per_area
         ax, ay = x[a] - 0.5, y[a] - 0.5
-        for k, value in enumerate((ax, ay, bx, by, cx, cy)):
-            planes[t, k] = value
         az, bz, cz = levels[a], levels[b] - levels[a], levels[c] - levels[a]
         left, row = min(across[a], across[b], across[c]) >> 1, min(down[a], down[b], down[c]) >> 1
         right = (max(across[a], across[b], across[c]) + 1) >> 1
@@ -155,12 +155,12 @@ def _contend(
             keys[pixel] = max(keys[pixel], key * inside)
             wraps = column + 1 == right
             row, column = row + wraps, column + 1 - wraps * (right - left)
-    return keys.reshape(height, width), planes
+    return keys.reshape(height, width)
 
 
-@numba.njit(cache=True, nogil=True)
+@numba.njit(cache=True, nogil=True, error_model="numpy")
 def _resolve(
-    keys: Indices, planes: Floats, drawn: Indices, z: Floats
+    keys: Indices, drawn: Indices, x: Floats, y: Floats, z: Floats
 ) -> tuple[NDArray[np.uint32], NDArray[np.float32], NDArray[np.float32]]:
     height, width = keys.shape
     corners = np.empty((height, width, 3), np.uint32)
@@ -170,14 +170,15 @@ def _resolve(
         for column in range(width):
             if keys[row, column] > 0:
                 t = np.uint64(keys[row, column] & _LOW_HALF)
-                dx, dy = column - planes[t, 0], row - planes[t, 1]
-                wb = dx * planes[t, 5] - planes[t, 4] * dy
-                wc = planes[t, 2] * dy - dx * planes[t, 3]
-                here = 0.0
-                for k, weight in enumerate((1 - wb - wc, wb, wc)):
-                    corners[row, column, k], weights[row, column, k] = drawn[t, k], weight
-                    here += weight * z[drawn[t, k]]
-                depth[row, column] = here
+                a, b, c = drawn[t, 0], drawn[t, 1], drawn[t, 2]
+                bx, by, cx, cy = x[b] - x[a], y[b] - y[a], x[c] - x[a], y[c] - y[a]
+                dx, dy, per_area = column + 0.5 - x[a], row + 0.5 - y[a], 1 / (bx * cy - cx * by)
+                wb, wc = (dx * cy - cx * dy) * per_area, (bx * dy - dx * by) * per_area
+                wa = 1 - wb - wc
+                corners[row, column, 0], weights[row, column, 0] = a, wa
+                corners[row, column, 1], weights[row, column, 1] = b, wb
+                corners[row, column, 2], weights[row, column, 2] = c, wc
+                depth[row, column] = wa * z[a] + wb * z[b] + wc * z[c]
     return corners, weights, depth
 
 

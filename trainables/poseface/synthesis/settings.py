@@ -29,7 +29,7 @@ class SynthesisSettings(Settings):
     """Views go this far up and down."""
     pitch_step_deg: float = Field(15.0, ge=0.1, le=45)
     """Between pitches."""
-    frontal_deg: float = Field(10.0, ge=0, le=45)
+    frontal_deg: float = Field(15.0, ge=0, le=45)
     """A photo is used if its yaw and its pitch are both within this."""
     max_fit_error: float = Field(0.1, gt=0)
     """A photo is skipped if its points miss the fit by more than this share of its eyes' span."""
