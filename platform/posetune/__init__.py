@@ -5,7 +5,8 @@ from posetune.api.faces import audit, import_faces
 from posetune.api.models import embed, evaluate
 from posetune.api.poses import poses
 from posetune.api.storage import clean, status
-from posetune.api.studies import plan, run, ui
+from posetune.api.studies import compare, plan, run, ui
+from posetune.api.synthesis import render, synthesize, train_regressor
 from posetune.errors import StudyError
 
 __all__ = [
@@ -13,12 +14,16 @@ __all__ = [
     "StudyError",
     "audit",
     "clean",
+    "compare",
     "embed",
     "evaluate",
     "import_faces",
     "plan",
     "poses",
+    "render",
     "run",
     "status",
+    "synthesize",
+    "train_regressor",
     "ui",
 ]

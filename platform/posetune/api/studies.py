@@ -13,6 +13,7 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     from posetune.execution.connection import connect
     from posetune.store.stages import StageStore
     from posetune.store.studies import StudyStore
+    from posetune.study.ablation.plan import AblationPlan
     from posetune.study.planning import plan_study
     from posetune.study.poses.plan import PosePlan
     from posetune.study.resources import Resources
@@ -29,10 +30,17 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     stages = planned.before_search()
     if isinstance(planned, PosePlan):
         stages += [] if planned.study.space else planned.tables({})
-        own = {"kind": "poses", "captures": planned.graph.protocol.captures}
+        own: dict[str, Any] = {"kind": "poses", "captures": planned.graph.protocol.captures}
         own |= {"poses": planned.candidates.text(planned.candidates.everything)}
+    elif isinstance(planned, AblationPlan):
+        own = {"kind": "ablation", "captures": planned.arm(planned.arms[0]).graph.captures}
+        own |= planned.summary()
     else:
         own = {"kind": "reconstruction", "captures": planned.graph.captures}
+    stages = with_inputs(stages)
+    numbers = {stage.key: number for number, stage in enumerate(stages)}
+    missing = {stage.key for stage in StageStore(records.storage).missing(stages)}
+    users = planned.users() if isinstance(planned, AblationPlan) else {}
     return own | {
         "name": settings.name,
         "folder": str(records.folder),
@@ -53,9 +61,11 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
             {
                 "key": stage.key,
                 "title": stage.title,
-                "stored": StageStore(records.storage).has(stage),
+                "stored": stage.key not in missing,
+                "after": sorted({numbers[each.key] for each in stage.inputs}),
             }
-            for stage in with_inputs(stages)
+            | ({"arms": users[stage.key]} if users else {})
+            for stage in stages
         ],
     }
 
@@ -71,6 +81,24 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict
     from posetune.runner import run_study
 
     return run_study(planned, lasting(storage))
+
+
+def compare(
+    *studies: Place,
+    storage: Place = DEFAULT_STORAGE,
+    baseline: str | None = None,
+    paired: bool = True,
+) -> dict[str, Any]:
+    """Finished studies, by name or by folder, against the first or against `baseline`."""
+    from poseface.location import Location
+    from posetune.report.ablation.studies import side_by_side
+
+    def folder(study: str) -> Location:
+        if "/" not in study and (own := Location.of(storage) / "studies" / study).exists():
+            return own
+        return Location.of(study)
+
+    return side_by_side([folder(os.fspath(study)) for study in studies], baseline, paired)
 
 
 def ui(storage: Place = DEFAULT_STORAGE, port: int = 5000) -> NoReturn:

@@ -50,13 +50,34 @@ def run(
     if as_json:
         print_json(results)
         return
+    from posetune.report.ablation.terminal import print_variants
     from posetune.report.poses.terminal import print_pose_study
     from posetune.report.terminal import print_results
 
-    (print_pose_study if results["kind"] == "poses" else print_results)(results)
+    printers = {"poses": print_pose_study, "ablation": print_variants}
+    printers.get(results["kind"], print_results)(results)
     print(f"\nFiles:  {storage.rstrip('/')}/studies/{results['name']}/ (open report.html)")
     if results["mlflow_run_id"] and "MLFLOW_TRACKING_URI" not in os.environ:
         print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")
+
+
+@app.command()
+def compare(
+    studies: Annotated[list[str], typer.Argument(help="Finished studies, by name or by folder.")],
+    baseline: Annotated[
+        str | None, typer.Option(help="A study, or STUDY/VARIANT. Default: the first.")
+    ] = None,
+    unpaired: Annotated[
+        bool, typer.Option("--unpaired", help="Show studies with different tests, uncompared.")
+    ] = False,
+    storage: Storage = DEFAULT_STORAGE,
+    as_json: Json = False,
+) -> None:
+    """Put finished studies side by side, with their paired differences."""
+    found = api.compare(*studies, storage=storage, baseline=baseline, paired=not unpaired)
+    from posetune.report.ablation.terminal import print_variants
+
+    (print_json if as_json else print_variants)(found)
 
 
 @app.command()

@@ -9,6 +9,7 @@ Nodes = tuple[tuple[int, int], ...]
 """Each node's CPUs and GPUs."""
 
 _GPU_SHARE_OF_A_TRIAL = 0.25
+_MOST_SYNTHESIS_WORKERS = 32
 
 
 @dataclass(frozen=True)
@@ -43,6 +44,12 @@ class Cluster:
         asked = self.resources.reconstruction
         share = _GPU_SHARE_OF_A_TRIAL if asked.workers == 1 else 1
         return self._allocate("reconstruction", asked, jobs, share)
+
+    def for_synthesis(self, jobs: int) -> Allocation:
+        """One run over the cluster's CPUs, with workers as large as its smallest node."""
+        cpus = min(node_cpus for node_cpus, _ in self.nodes if node_cpus)
+        workers = min(room_for(self.nodes, cpus, 0), _MOST_SYNTHESIS_WORKERS)
+        return Allocation(workers, cpus, 0, 1, self.private, self.autoscaling)
 
     def for_both(self, jobs: int) -> Allocation:
         """For a run that does both stages: as the embedding, unless the other asks more workers."""

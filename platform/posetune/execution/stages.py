@@ -13,7 +13,7 @@ from posetune.execution.train import run_on_train
 from posetune.execution.work import compute_stages
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.stage import Stage
+from posetune.study.stage import Stage, with_inputs
 
 
 def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
@@ -26,14 +26,16 @@ def compute_on_train(
 ) -> None:
     """Starting a run takes seconds, so each takes several stages when there are more than fit."""
     store = StageStore(records.storage)
-    if not (stages := [stage for stage in stages if not store.has(stage)]):
+    inner = {each.key for stage in stages for each in with_inputs(stage.inputs)}
+    outer = {stage.key: stage for stage in stages if stage.key not in inner}
+    if not (stages := [stage for stage in outer.values() if not store.has(stage)]):
         return
     allocation = allocate(len(stages))
     shares = [stages[i :: allocation.concurrency] for i in range(allocation.concurrency)]
     needs = [stage for share in shares for stage in store.missing(share)]
     wanted = Counter(stage.key for stage in needs)
     if shared := [stage for stage in needs if wanted[stage.key] > 1]:
-        _side_by_side([shared], records, allocate(1))
+        compute_on_train(shared, records, allocate)
     _side_by_side(shares, records, allocation)
 
 

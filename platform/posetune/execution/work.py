@@ -76,7 +76,9 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
     """Cross-validate one trial, after computing any stages of its own, and store its record."""
     if isinstance(plan, AblationPlan):
         plan = plan.arm(arm_of(trial.params))
-    _require_code({k: v for k, v in plan.graph.code.items() if k in plan.TRAINING_KINDS or ":" in k})
+    _require_code(
+        {k: v for k, v in plan.graph.code.items() if k in plan.TRAINING_KINDS or ":" in k}
+    )
     started = reported = time.monotonic()
     if stages := plan.trial_stages(trial.params):
         compute_stages(stages, records, worker)
@@ -98,7 +100,9 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
             arguments = inputs.resolve(plan.graph.trial_arguments(settings))
             if own.epochs:
                 worker = replace(worker, report=report)
-                history = cross_validate(worker, **arguments, settings=own, give_up=bar.is_missed_by)
+                history = cross_validate(
+                    worker, **arguments, settings=own, give_up=bar.is_missed_by
+                )
             else:
                 history = validate(None, worker, **arguments)
             whole = has_converged(history, own.epochs, own.patience)

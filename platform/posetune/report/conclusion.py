@@ -12,6 +12,7 @@ MODEL_TITLES = {
     "finetuned": "Fine-tuned",
     "all_poses": "With all poses",
 }
+VIEWS_ARE_PROBES = "The data has no turned photos, so the probes are synthetic views of its own."
 _NAMES = {
     "untrained": "the untrained backbone",
     "embedding": "the embedding-only model",
@@ -47,6 +48,8 @@ def conclusion(results: Mapping[str, Any]) -> str:
         f"model.onnx is {_NAMES[chosen]}, which scored {held_out[chosen]:.3f} on held-out "
         f"validation people against {held_out[second]:.3f} for {_NAMES[second]}.",
     ]
+    if results["captures"] == "views":
+        sentences.append(VIEWS_ARE_PROBES)
     if recommendation(results) is None:
         sentences.append(
             f"No model is recommended: {people} test people are too few to support a claim, "

@@ -32,6 +32,11 @@ def new_figure(height_in: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
+def literal(text: str) -> str:
+    """matplotlib would read a user's dollar signs as mathematics."""
+    return text.replace("$", r"\$")
+
+
 def _svg(figure: Figure) -> bytes:
     figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
     return buffer.getvalue()

@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullFormatter
 
 from posetune.report.conclusion import MODEL_TITLES
-from posetune.report.drawing import BLUE, GREY, ORANGE, WIDTH_IN, drawn, new_figure
+from posetune.report.drawing import BLUE, GREY, ORANGE, WIDTH_IN, drawn, literal, new_figure
 from posetune.study.space import show
 
 Results = Mapping[str, Any]
@@ -119,7 +119,7 @@ def _scatter_trials(axes: Axes, results: Results, position: Callable[[Any], Any]
 
 def _position(key: str, kind: str, trial: Mapping[str, Any]) -> Any:
     value = trial["params"][key]
-    return show(value).rpartition("/")[2].replace("$", r"\$") if kind == "choice" else value
+    return literal(show(value).rpartition("/")[2]) if kind == "choice" else value
 
 
 def _rank1(people: str, results: Results) -> str:

@@ -1,12 +1,13 @@
 """Writes a finished study's files."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
 import pyarrow as pa
 
-from poseface.data.writing import write_parquet
+from poseface.data.writing import to_parquet
 from poseface.location import Location
 from posetune.study.base_plan import BasePlan
 from posetune.study.trial import Trial
@@ -58,25 +59,22 @@ def _trial(trial: Trial, run_id: str | None) -> dict[str, Any]:
     }
 
 
-def write_outputs(
-    folder: Location, results: dict[str, Any], page: str, export: Location
-) -> list[Location]:
-    files = [
-        folder / name for name in ("model.onnx", "trials.parquet", "report.html", "results.json")
-    ]
-    model, trials, report, summary = files
-    model.write_bytes((export / "model.onnx").read_bytes())
-    write_parquet(_trials_table(results), trials)
-    report.write_bytes(page.encode())
-    summary.write_json(results)
-    return files
+def common_files(results: dict[str, Any], export: Location) -> dict[str, bytes]:
+    """`results.json` comes last, so that it is written only once the rest are."""
+    return {
+        "model.onnx": (export / "model.onnx").read_bytes(),
+        "trials.parquet": to_parquet(_trials_table(results)).to_pybytes(),
+        "results.json": f"{json.dumps(results, indent=1, allow_nan=False)}\n".encode(),
+    }
 
 
 def _trials_table(results: dict[str, Any]) -> pa.Table:
     """A row a trial, and a column for each searched setting."""
     table = pa.Table.from_pylist(results["trials"], pa.schema(_TRIAL_COLUMNS))
-    for key in next((trial["params"] for trial in results["trials"]), ()):
-        values = [trial["params"][key] for trial in results["trials"]]
-        mixed = len({isinstance(value, str) for value in values}) > 1  # Such as `auto` and 64.
-        table = table.append_column(key, pa.array(map(str, values) if mixed else values))
+    for key in {key: None for trial in results["trials"] for key in trial["params"]}:
+        values = [trial["params"].get(key) for trial in results["trials"]]
+        mixed = len({isinstance(value, str) for value in values if value is not None}) > 1
+        if mixed:  # Such as `auto` and 64.
+            values = [None if value is None else str(value) for value in values]
+        table = table.append_column(key, pa.array(values))
     return table.replace_schema_metadata({"posetune.trials": str(FORMAT)})

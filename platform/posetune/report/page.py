@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from poseface.data.audit.coverage import pose_grid
 from posetune.report.conclusion import MODEL_TITLES, audit_summary, gain, interval
 from posetune.report.figures import draw_figures
+from posetune.report.headlines import headlines
 from posetune.study.space import show
 
 _BEST_TRIALS_SHOWN = 10
@@ -19,6 +20,7 @@ def render_page(results: Mapping[str, Any]) -> str:
     complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
     complete.sort(key=lambda trial: (trial["number"] != results["best"]["number"], -trial["score"]))
     values = study_values(results) | {"leaders": complete[:_BEST_TRIALS_SHOWN]}
+    values["protocol_figures"] = {m: headlines(own) for m, own in results["protocols"].items()}
     return render("reconstruction", values, draw_figures(results))
 
 

@@ -1,6 +1,6 @@
 """What `results.json` says of a study of Peng et al.'s method."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -11,8 +11,9 @@ from poseface.evaluation.scores import Score
 from poseface.evaluation.statistics import Probes
 from poseface.location import Location
 from posetune.report.conclusion import conclusion, recommendation
-from posetune.study.choice import Choice, Winner
 from posetune.study.base_plan import BasePlan
+from posetune.study.choice import Choice, Winner
+from posetune.study.graph import MODELS
 from posetune.study.plan import Plan
 from posetune.study.search import Search
 from posetune.study.trial import Trial
@@ -34,6 +35,8 @@ class Outcome:
     untrained: Score
     choice: Choice
     test: Location
+    protocols: Sequence[Mapping[str, Any]]
+    """By model, for each of the plan's `tested_names`."""
     looks: int
 
 
@@ -51,6 +54,13 @@ def collect_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
             "score_is": OPTIMISTIC,
         },
         "test": _test(plan, outcome),
+        "protocols": {
+            model: {
+                n: found[model]
+                for n, found in zip(plan.tested_names, outcome.protocols, strict=True)
+            }
+            for model in MODELS
+        },
         "validation": {
             "folds": split.folds,
             "probes": plan.validation_probes,
@@ -67,7 +77,9 @@ def collect_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
 
 
 def _test(plan: Plan, outcome: Outcome) -> dict[str, Any]:
-    return {"looks": outcome.looks} | tested(plan, outcome.test, _COMPARISONS)
+    return {"looks": outcome.looks, "digest": plan.test_digest} | tested(
+        plan, outcome.test, _COMPARISONS
+    )
 
 
 def tested(plan: BasePlan, test: Location, pairs: Sequence[tuple[str, str]]) -> dict[str, Any]:

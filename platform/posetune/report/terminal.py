@@ -13,6 +13,7 @@ from posetune.study.space import show
 _CAPTURES = {
     "separate": "gallery and probes come from different captures",
     "shared": "gallery and probes may share a capture, as not everyone has a second",
+    "views": "the probes are synthetic views, as the data has no turned photos",
 }
 
 
@@ -30,9 +31,9 @@ def print_plan(plan: Mapping[str, Any]) -> None:
         ("Split", held_out if folds else "none: nothing trains, so everyone is in the gallery"),
         ("Audit", audit_summary(plan["audit"]) if folds else ""),
         ("Protocol", _CAPTURES[plan["captures"]]),
-        ("Poses", plan["poses"])
-        if plan["kind"] == "poses"
-        else ("Trunks", _trunks(folds, plan["trunks_per_trial"])),
+        ("Poses", plan.get("poses", "")),
+        ("Trunks", plan["kind"] == "reconstruction" and _trunks(folds, plan["trunks_per_trial"])),
+        *_variants(plan),
         (
             "Search",
             trials["budget"] and "{budget} trials, {stored} of them stored".format(**trials),
@@ -41,10 +42,31 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     ]
     for number, stage in enumerate(plan["stages"]):
         state = "stored" if stage["stored"] else "to run"
-        lines.append(("" if number else "Stages", f"{state}  {stage['title']}"))
+        users = f"  [{_users(stage['arms'])}]" if "arms" in stage else ""
+        after = f"  after {', '.join(map(str, stage['after']))}" if stage["after"] else ""
+        lines.append(
+            ("" if number else "Stages", f"{number:>3} {state}  {stage['title']}{users}{after}")
+        )
     if trials["budget"]:
-        lines.append(("Then", "refit the winner, test it once, and export model.onnx"))
+        winners = "each variant's winner" if "variants" in plan else "the winner"
+        lines.append(("Then", f"refit {winners}, test once, and export model.onnx"))
     print(*(f"{label:9}{text}" for label, text in lines if text), sep="\n")
+
+
+def _variants(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if "variants" not in plan:
+        return []
+    lines = [("Variants", f"{plan['seeds']} seeds each, compared with {plan['baseline']}")]
+    for name, changes in plan["variants"].items():
+        listed = ", ".join(f"{key}={show(value)}" for key, value in changes.items())
+        lines.append(("", f"{name}: {listed or 'as written'}"))
+    counts = "{shared} for the test and {folds} for validation; unshared, they would be {unshared}"
+    return [*lines, ("Trunks", counts.format(**plan["trunks"]) if plan["trunks"]["shared"] else "")]
+
+
+def _users(arms: Sequence[Sequence[Any]]) -> str:
+    variants, seeds = (list(dict.fromkeys(side)) for side in zip(*arms, strict=True))
+    return f"{'; '.join(variants)}, {f'seed {seeds[0]}' if len(seeds) == 1 else 'every seed'}"
 
 
 def _trunks(folds: int, per_trial: bool) -> str:
@@ -67,20 +89,6 @@ def print_results(results: Mapping[str, Any]) -> None:
     print(f"\n{results['conclusion']}")
 
 
-def print_evaluation(evaluation: Mapping[str, Any]) -> None:
-    if accuracies := evaluation.get("accuracies"):
-        print_accuracies({"Rank-1": accuracies}, evaluation["synthetic"], "Rank-1")
-    if left_out := evaluation.get("left_out"):
-        print(f"Left out: {left_out} faces with no yaw, or of people with no frontal face.")
-    for protocol, found in evaluation.get("verification", {}).items():
-        print(
-            "Verification, {protocol}: {accuracy:.4f} [{low:.4f}, {high:.4f}] on {pairs} pairs "
-            "in {folds} folds ({source}).".format(
-                protocol=protocol, source="; ".join(evaluation["datasets"]), **found
-            )
-        )
-
-
 def print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> None:
     first = next(iter(models.values()))
     people = f"{first['mean']['gallery_people']} {'synthetic heads' if synthetic else 'people'}"
@@ -95,8 +103,8 @@ def print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> 
     )
 
 
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], width: int = 120) -> None:
     table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
         table.add_row(*row)
-    Console(markup=False, highlight=False, width=120).print(table)
+    Console(markup=False, highlight=False, width=width).print(table)

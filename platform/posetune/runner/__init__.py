@@ -4,11 +4,11 @@ from typing import Any
 
 from poseface.location import Location
 from posetune.runner.ablation import AblationRun
-from posetune.study.ablation.plan import AblationPlan
 from posetune.runner.poses import PoseRun
 from posetune.runner.reconstruction import ReconstructionRun
 from posetune.runner.run import LazyRay
 from posetune.store.studies import StudyStore
+from posetune.study.ablation.plan import AblationPlan
 from posetune.study.planning import AnyPlan
 from posetune.study.poses.plan import PosePlan
 

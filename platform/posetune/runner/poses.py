@@ -1,13 +1,10 @@
 """The steps of a pose study."""
 
-from collections.abc import Sequence
 from typing import Any
 
-from poseface.location import Location
-from posetune.execution.cluster import Cluster
-from posetune.report.poses.page import render_study_page
+from posetune.report.poses.page import pose_files
 from posetune.report.poses.results import collect_results, training_results
-from posetune.runner.run import Run, one_run
+from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
 from posetune.study.poses.choice import SetChoice, choose_set
 from posetune.study.poses.plan import PosePlan
@@ -17,18 +14,13 @@ from posetune.study.stage import Stage
 
 
 class PoseRun(Run[PosePlan]):
-    render = staticmethod(render_study_page)
-
-    def work(self, inputs: Inputs) -> tuple[dict[str, Any], Location]:
+    def work(self, inputs: Inputs) -> Finished:
         plan, graph = self.plan, self.plan.graph
-
-        def found(stages: Sequence[Stage]) -> list[Any]:
-            return [(inputs.output(stage) / "found.json").read_json() for stage in stages]
 
         choice, test, export = None, None, graph.export(None, None)
         if plan.trials or self.records.trials():
             self.compute("Gallery sets to start from", plan.before_search(), one_run)
-            starts = self._starts(*found(plan.before_search()))
+            starts = self._starts(*found(inputs, plan.before_search()))
             trials = self.search(lambda trials: SetSearch(plan, starts, trials))
             choice = choose_set(trials, plan.study.settings.poses.tolerance)
             test, export = self._test_and_export(choice)
@@ -41,13 +33,13 @@ class PoseRun(Run[PosePlan]):
         look = sets[0].key + (f"-{test.key}" if test else "")
         self.records.note_look(look, choice.winner.number if choice else None)
         if tables and plan.study.trains:
-            self.compute("The tables' models", tables[0].inputs, Cluster.for_embedding)
+            self.train("The tables' models", tables[0].inputs)
         self.compute("Refit, test and gallery sets" if test else "Gallery sets", last, one_run)
 
         training = training_results(plan, choice, inputs.output(test)) if choice and test else None
-        filled = found(tables)[0] if tables else []
-        results = collect_results(plan, found(sets), filled, training, self.records.looks())
-        return results, inputs.output(export)
+        filled = found(inputs, tables)[0] if tables else []
+        results = collect_results(plan, found(inputs, sets), filled, training, self.records.looks())
+        return Finished(results, inputs.output(export), pose_files)
 
     def _starts(self, plain: dict[str, Any], mirrored: dict[str, Any]) -> list[Start]:
         """The best gallery set of each size, without and with mirrors, and the paper's set."""

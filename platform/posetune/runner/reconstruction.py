@@ -1,37 +1,39 @@
 """The steps of a study of Peng et al.'s method."""
 
-from typing import Any
-
-from poseface.location import Location
-from posetune.execution.cluster import Cluster
 from posetune.report.page import render_page
+from posetune.report.probes import stack_probes
 from posetune.report.results import Outcome, collect_results
-from posetune.runner.run import Run, one_run
+from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
 from posetune.study.choice import choose_model, find_winner
+from posetune.study.graph import MODELS
 from posetune.study.plan import Plan
 from posetune.study.search import Search
 
 
 class ReconstructionRun(Run[Plan]):
-    render = staticmethod(render_page)
-
-    def work(self, inputs: Inputs) -> tuple[dict[str, Any], Location]:
+    def work(self, inputs: Inputs) -> Finished:
         plan, graph = self.plan, self.plan.graph
-        self.compute("Embedding stage", plan.before_search(), Cluster.for_embedding)
+        self.train("Embedding stage", plan.before_search())
         trials = self.search(lambda trials: Search(plan.study, trials))
 
         winner = find_winner(plan.study, trials)
-        baseline = graph.baseline(winner.embedding)
-        trunk = graph.features(winner.embedding, fold=None)
-        self.compute("The winner's embedding stage", [trunk, baseline], Cluster.for_embedding)
+        settings, baseline = winner.settings, graph.baseline(winner.settings)
+        self.train("The winner's embedding stage", [graph.refit_inputs(settings), baseline])
         untrained = inputs.record(baseline).history[0]["score"]
         choice = choose_model(trials, untrained)
 
-        test = graph.test(winner.embedding, winner.reconstruction)
-        export = graph.export(choice.model, winner.embedding, winner.reconstruction)
+        test, protocols = graph.test(settings), graph.protocols(settings)
+        export = graph.export(choice.model, settings)
         self.records.note_look(test.key, winner.trial.number)
-        self.compute("Refit, test and export", [test, export], one_run)
-        looks = self.records.looks()
-        outcome = Outcome(trials, winner, untrained, choice, inputs.output(test), looks)
-        return collect_results(plan, outcome), inputs.output(export)
+        self.compute("Refit, test and export", [test, *protocols, export], one_run)
+        tested, looks = inputs.output(test), self.records.looks()
+        outcome = Outcome(
+            trials, winner, untrained, choice, tested, found(inputs, protocols), looks
+        )
+        return Finished(
+            collect_results(plan, outcome),
+            inputs.output(export),
+            lambda results: {"report.html": render_page(results).encode()},
+            private=lambda results: stack_probes([(m, graph.seed, tested, m) for m in MODELS]),
+        )

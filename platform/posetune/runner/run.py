@@ -4,6 +4,7 @@ from abc import ABC, abstractmethod
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
 from typing import Any, Generic, TypeVar
 
@@ -14,7 +15,7 @@ from posetune.errors import DamagedStageError, StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
 from posetune.progress import console, phase
-from posetune.report.outputs import common_results, write_outputs
+from posetune.report.outputs import common_files, common_results
 from posetune.store.activity import ActivityLog
 from posetune.store.inputs import Inputs, share
 from posetune.store.stages import StageStore
@@ -30,6 +31,20 @@ P = TypeVar("P", bound=AnyPlan)
 
 _LOOK_AT_PROGRESS_EVERY_S = 1
 _MOST_REPAIRS = 20
+
+
+Files = Callable[[Mapping[str, Any]], dict[str, bytes]]
+"""From the whole of `results.json`, some files by name."""
+
+
+@dataclass(frozen=True)
+class Finished:
+    results: dict[str, Any]
+    """This kind of study's part of `results.json`."""
+    export: Location
+    files: Files
+    private: Files = lambda results: {}
+    """For the study's folder alone, in place of any of the same name. MLflow never gets these."""
 
 
 class LazyRay(ExitStack):
@@ -61,36 +76,42 @@ class Run(ABC, Generic[P]):
         self._to_compute: dict[str, Stage] = {}
 
     def run(self) -> dict[str, Any]:
+        repairs = 0
         with self._activity.running(), self._tracker.following():
-            for _ in range(_MOST_REPAIRS):
+            while repairs < _MOST_REPAIRS:
                 try:
                     return self._attempt()
                 except DamagedStageError as error:
                     console.print(f"{error} It will be computed again.")
+                    repairs += 1
+                except StudyError as error:
+                    if not self.goes_on():
+                        raise
+                    console.print(f"{error}. The study goes on without what needs it.")
         raise StudyError(f"{self.records.storage} keeps damaging what is written to it.")
 
     @abstractmethod
-    def work(self, inputs: Inputs) -> tuple[dict[str, Any], Location]:
-        """Gives this kind of study's part of `results.json`, and the folder of `model.onnx`."""
+    def work(self, inputs: Inputs) -> Finished: ...
 
-    @staticmethod
-    @abstractmethod
-    def render(results: Mapping[str, Any]) -> str:
-        """`report.html`."""
+    def goes_on(self) -> bool:
+        """Whether another attempt would get past the failure that ended this one."""
+        return False
 
     def _attempt(self) -> dict[str, Any]:
         with Inputs(self._stages) as inputs:
             # Disconnecting ends every worker, so that none outlives an attempt that failed.
             with self._ray:
                 self._render_heads()
-                results, export = self.work(inputs)
+                finished = self.work(inputs)
             with phase("Writing the report"):
                 computed = sum(map(self._stages.has, self._to_compute.values()))
                 stages = {"computed": computed, "reused": len(self._reused)}
                 trials, run_ids = self.records.trials(), self._tracker.run_ids()
-                results |= common_results(self.plan, trials, stages, run_ids)
-                files = write_outputs(self.records.folder, results, self.render(results), export)
-                self._tracker.write_results(results, files)
+                results = finished.results | common_results(self.plan, trials, stages, run_ids)
+                own, common = finished.files(results), common_files(results, finished.export)
+                for name, content in (own | finished.private(results) | common).items():
+                    (self.records.folder / name).write_bytes(content)
+                self._tracker.write_results(results, own | common)
         return results
 
     def _cluster(self) -> Cluster:
@@ -139,6 +160,12 @@ class Run(ABC, Generic[P]):
         self._tracker.watch_stages(needed)
         return missing
 
+    def train(self, title: str, stages: Sequence[Stage]) -> None:
+        """Stages that train or run whole networks, after any synthetic views that they need."""
+        views = [stage for stage in with_inputs(stages) if stage.kind == "synthesis"]
+        self.compute("Synthetic views", views, Cluster.for_synthesis)
+        self.compute(title, stages, Cluster.for_embedding)
+
     def compute(
         self, title: str, stages: Sequence[Stage], allocate: Callable[[Cluster, int], Allocation]
     ) -> None:
@@ -161,6 +188,11 @@ class Run(ABC, Generic[P]):
                 except Exception as error:
                     raise StudyError(f"{title} failed. {describe(error)}") from error
             show_epochs()
+
+
+def found(inputs: Inputs, stages: Sequence[Stage]) -> list[Any]:
+    """What each of these stages found."""
+    return [(inputs.output(stage) / "found.json").read_json() for stage in stages]
 
 
 def one_run(cluster: Cluster, jobs: int) -> Allocation:

@@ -7,26 +7,12 @@ from dataclasses import dataclass
 from itertools import product
 from typing import Any, ClassVar
 
-from poseface.data.audit.coverage import coverage
-import numpy as np
-import pyarrow as pa
-
-from poseface.data.poses import is_frontal, is_turned
-from poseface.data.selection import VIEW, is_among, joined
-from poseface.data.splits import Split
-from poseface.evaluation.user_metrics import load_metrics
-from poseface.plugins import is_plugin
-from poseface.stages.supervision import supervision
-from poseface.stages.trainees import Trainees
-from poseface.synthesis.settings import planned_labels
-from poseface.location import Location
 from poseface.errors import InputError
-from poseface.evaluation.lineup import line_up, require_frontal_and_turned
-from poseface.models.settings import BUILT_IN, BackboneSettings, LossSettings
-from posetune.study.data import Source, Data, open_data, open_test_table, pin_code, pin_files
-from posetune.study.division import divide
+from poseface.location import Location
+from poseface.models.settings import BUILT_IN, BackboneSettings
+from posetune.study.data import Source
 from posetune.study.graph import BaseGraph, Graph
-from posetune.study.schema import RENDERED, BaseStudy, Study
+from posetune.study.schema import BaseStudy
 from posetune.study.space import Params, show
 from posetune.study.stage import Stage
 from posetune.study.trial import Trial
@@ -91,16 +77,20 @@ class BasePlan(ABC):
         files = {name: f"sha256 {digest[:16]}" for name, (_, digest) in self.graph.files.items()}
         for key, value in definition.items():
             for name in sorted(files, key=len, reverse=True):
-                definition[key] = value = value.replace(name, files[name]) if isinstance(value, str) else value
-        named = (self.graph.code[n] for n in sorted(self.graph.code) if ":" in n and n in str(definition))
+                definition[key] = value = (
+                    value.replace(name, files[name]) if isinstance(value, str) else value
+                )
+        named = (
+            self.graph.code[n] for n in sorted(self.graph.code) if ":" in n and n in str(definition)
+        )
         code = [*(self.graph.code[kind] for kind in self.TRAINING_KINDS), *named]
         return definition | {
             "data": "; ".join(
                 f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
                 for source in self.sources
             ),
-            "people in each split": _short_hash([self.graph.split, self.graph.barred]),
-            "training code": _short_hash(code),
+            "people in each split": short_hash([self.graph.split, self.graph.barred]),
+            "training code": short_hash(code),
         }
 
     def check_networks(self) -> None:
@@ -126,5 +116,5 @@ def check_batch(study: BaseStudy[Any], key: str, a_worker: int) -> None:
         )
 
 
-def _short_hash(value: object) -> str:
+def short_hash(value: object) -> str:
     return hashlib.sha256(repr(value).encode()).hexdigest()[:16]

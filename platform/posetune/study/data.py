@@ -8,21 +8,20 @@ import numpy as np
 import pyarrow as pa
 
 from poseface.data.audit.leaks import Auditor, describe
+from poseface.data.columns import LABELS
 from poseface.data.pair_lists import read_pairs
 from poseface.data.selection import is_among
 from poseface.data.splits import read_marks
-from poseface.evaluation.lineup import Captures, line_up, strictest_captures
-from poseface.plugins import is_plugin, look_in_working_folder
-from poseface.synthesis.settings import PROCEDURAL
-from posetune.study.code import plugin_hash
-
-from poseface.data.columns import LABELS
 from poseface.data.table import FaceTable, is_synthetic
 from poseface.errors import InputError
+from poseface.evaluation.lineup import Captures, line_up, strictest_captures
 from poseface.location import Location
 from poseface.models.recogniser import Recogniser
 from poseface.models.settings import BackboneSettings
+from poseface.plugins import is_plugin, look_in_working_folder
+from poseface.synthesis.settings import PROCEDURAL
 from poseface.synthesis.views import RenderSettings, plan_views
+from posetune.study.code import plugin_hash
 from posetune.study.schema import RENDERED, BaseStudy, CommonSettings
 from posetune.study.stage import ByContent, Stage, code_hashes
 
@@ -114,7 +113,10 @@ def pin_code(study: BaseStudy[Any]) -> dict[str, str]:
     """The hash of each kind of stage, and of each `module:name` that the settings may name."""
     flat = study.flat()
     keys = [key for key in flat if key.endswith((".backbone", ".loss"))]
-    names = [*(name for key in keys for name in study.possible(key)), *flat.get("protocol.metrics", ())]
+    names = [
+        *(name for key in keys for name in study.possible(key)),
+        *flat.get("protocol.metrics", ()),
+    ]
     if plugins := list(filter(is_plugin, names)):
         look_in_working_folder()
     return code_hashes() | {name: plugin_hash(name) for name in plugins}

@@ -55,7 +55,9 @@ class BaseGraph:
         given = (a.value if isinstance(a, ByContent) else a for a in arguments.values())
         values = [value for a in given if isinstance(a, Settings) for _, value in a]
         names = [n for value in values for n in (value if isinstance(value, tuple) else [value])]
-        plugins = {n: self.code[n] for n in names if isinstance(n, str) and ":" in n and n in self.code}
+        plugins = {
+            n: self.code[n] for n in names if isinstance(n, str) and ":" in n and n in self.code
+        }
         return Stage(kind, title, self.code[kind], arguments, epochs, plugins)
 
 
@@ -201,9 +203,10 @@ class Graph(BaseGraph):
 
     def _rich_features(self, settings: StudySettings, fold: int | None, faces: _Faces) -> Stage:
         frozen = settings.embedding.frozen
+        who = fold_name(fold) if faces in ("training", "validation") else _title(faces)
         return self.stage(
             "features",
-            f"features, {fold_name(fold) if faces in ('training', 'validation') else _title(faces)}",
+            f"features, {who}",
             **self._features_of(settings, faces),
             embedding=self.embedding(settings, fold),
             frozen_features=self._backbone_features(settings, faces) if frozen else None,
@@ -222,7 +225,7 @@ class Graph(BaseGraph):
             return {"tables": [faces.table], "barred": (), "people": faces.people, "views": None}
         own_only = settings.embedding.sources in ("target", "others_then_target")
         tables = slice(0 if faces == "training" and not own_only else -1, None)
-        chosen = {
+        chosen: dict[str, Any] = {
             "tables": self.tables[tables],
             "barred": self.barred[tables],
             "people": self.split.test if faces == "test" else self.split.development,

@@ -1,37 +1,34 @@
 """Checks a study against its data, and plans it. Nothing here trains, starts Ray or writes."""
 
-import hashlib
-from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, ClassVar
+from typing import ClassVar
 
-from poseface.data.audit.coverage import coverage
 import numpy as np
 import pyarrow as pa
 
+from poseface.data.audit.coverage import coverage
 from poseface.data.poses import is_frontal, is_turned
 from poseface.data.selection import VIEW, is_among, joined
 from poseface.data.splits import Split
+from poseface.errors import InputError
+from poseface.evaluation.lineup import line_up, require_frontal_and_turned
 from poseface.evaluation.user_metrics import load_metrics
+from poseface.models.settings import LossSettings
 from poseface.plugins import is_plugin
 from poseface.stages.supervision import supervision
 from poseface.stages.trainees import Trainees
 from poseface.synthesis.settings import planned_labels
-from poseface.errors import InputError
-from poseface.evaluation.lineup import line_up, require_frontal_and_turned
-from poseface.models.settings import BUILT_IN, BackboneSettings, LossSettings
-from posetune.study.data import Source, Data, open_data, open_test_table, pin_code, pin_files
+from posetune.study.base_plan import BasePlan, check_batch, short_hash
+from posetune.study.data import Data, open_data, open_test_table, pin_code, pin_files
 from posetune.study.division import divide
-from posetune.study.graph import BaseGraph, Graph
-from posetune.study.schema import RENDERED, BaseStudy, Study
-from posetune.study.space import Params, show
+from posetune.study.graph import Graph
+from posetune.study.schema import RENDERED, Study
+from posetune.study.space import Params
 from posetune.study.stage import Stage
-from posetune.study.trial import Trial
 
-
-from posetune.study.base_plan import BasePlan, check_batch
+TEST_PEOPLE = "test people"
 
 
 @dataclass(frozen=True)
@@ -59,6 +56,18 @@ class Plan(BasePlan):
         return self.study.trials
 
     @property
+    def tested_names(self) -> list[str]:
+        return [TEST_PEOPLE, *(table.name for table in self.graph.test_tables)]
+
+    @property
+    def test_digest(self) -> str:
+        """Studies with the same one have the same gallery and probes, and so can be paired."""
+        graph, settings = self.graph, self.study.settings
+        faces = [self.sources[-1].digest, graph.split.test, graph.barred[-1], graph.captures]
+        views = graph.protocols(settings)[0].arguments["views"]
+        return short_hash([faces, settings.protocol.probe_px, views and views.key])
+
+    @property
     def trains_whole_networks(self) -> bool:
         return self.study.searches_embedding
 
@@ -67,7 +76,11 @@ class Plan(BasePlan):
         if self.study.searches_embedding:
             return []
         graph, settings = self.graph, self.study.settings
-        return [graph.refit_inputs(settings), *graph.fold_features(settings), graph.baseline(settings)]
+        return [
+            graph.refit_inputs(settings),
+            *graph.fold_features(settings),
+            graph.baseline(settings),
+        ]
 
     def trial_stages(self, params: Params) -> list[Stage]:
         searched = self.study.searches_embedding or "reconstruction.epochs" in self.study.space
@@ -75,7 +88,10 @@ class Plan(BasePlan):
 
     def check_networks(self) -> None:
         super().check_networks()
-        for name in filter(is_plugin, [*self.study.possible("embedding.loss"), *self.study.possible("reconstruction.loss")]):
+        for name in filter(
+            is_plugin,
+            [*self.study.possible("embedding.loss"), *self.study.possible("reconstruction.loss")],
+        ):
             from poseface.models.losses import build_loss
 
             build_loss(LossSettings(loss=name))
@@ -110,9 +126,12 @@ def make_plans(studies: Sequence[Study]) -> list[Plan]:
     graph = Graph(data.tables, split, settings.seed, code, files, division.barred, captures, tests)
     validating = is_among(labels, [person for fold in split.folds for person in fold])
     probes = len(line_up(labels, captures, validating).probes)
+    several = len(studies) > 1
     audit = coverage(data.labels) | division.summary()
     return [
-        Plan(study, graph, data.sources, audit, probes, _check_training(study, data, split))
+        Plan(
+            study, graph, data.sources, audit, probes, _check_training(study, data, split, several)
+        )
         for study in studies
     ]
 
@@ -131,11 +150,13 @@ def _with_views(labels: pa.Table, studies: Sequence[Study]) -> pa.Table:
     return both.append_column(VIEW, [np.arange(len(both)) >= len(labels)])
 
 
-def _check_training(study: Study, data: Data, split: Split) -> set[str]:
-    """Refuse settings that leave nothing to train on. Gives the plan's `idle_losses`."""
+def _check_training(study: Study, data: Data, split: Split, several: bool) -> set[str]:
+    """Refuse settings that leave nothing to train on. Of `several` studies, give `idle_losses`."""
     check_batch(study, "embedding.batch_size", a_worker=2)  # Batch norm needs two.
     check_batch(study, "reconstruction.batch_size", a_worker=1)
-    everyone = joined([*data.others, data.labels.filter(is_among(data.labels, split.development))])
+    columns = data.labels.column_names if several else ["identity", "yaw_deg", "pitch_deg"]
+    target = data.labels.select(columns).filter(is_among(data.labels, split.development))
+    everyone = joined([*(labels.select(columns) for labels in data.others), target])
     always_views, taught = min(study.possible("synthesis.share")) > 0, set()
     for sources, poses in product(*map(study.possible, ("embedding.sources", "embedding.poses"))):
         if "others" in sources and not data.others:
@@ -149,7 +170,8 @@ def _check_training(study: Study, data: Data, split: Split) -> set[str]:
                 "Reconstruction needs frontal and turned training faces, but embedding.sources="
                 f"{sources} and embedding.poses={poses} leave only one kind or neither."
             )
-        taught |= {name for name, has in supervision(labels)._asdict().items() if has}
+        if several:
+            taught |= {name for name, has in supervision(labels)._asdict().items() if has}
     # Synthetic heads and views have every label.
     rendered = study.synthesises or RENDERED in study.settings.data
     return {f"embedding.lambda_{name}" for name in {"pose", "landmarks"} - taught if not rendered}

@@ -61,7 +61,9 @@ class Stage:
 
     @cached_property
     def key(self) -> str:
-        described = json.dumps([self.code, self.plugins, self.arguments], default=_describe, sort_keys=True)
+        described = json.dumps(
+            [self.code, self.plugins, self.arguments], default=_describe, sort_keys=True
+        )
         return f"{self.kind}-{hashlib.sha256(described.encode()).hexdigest()[:24]}"
 
     @cached_property

@@ -4,17 +4,22 @@ MLflow's parallel coordinates open on the first three params by name, and the fi
 So a trial's params are only the searched ones, and `best_rank1` goes ahead of its other metrics.
 """
 
-from collections.abc import Mapping, Sequence
+import re
+import time
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import accumulate
 from math import log10
 from typing import Any
 
 from poseface.evaluation.scores import Score
+from posetune.report.headlines import headlines
 from posetune.store.stages import StageRecord
+from posetune.study.base_plan import short_hash
 from posetune.study.schema import BaseStudy
 from posetune.study.trial import Trial
 
+_UNFIT = re.compile(r"[^\w-]+")
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
 
@@ -44,8 +49,9 @@ def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
         if key in study.space and study.space[key].is_log:
             params[f"Log10 {name}"] = round(log10(float(value)), 3)
     curves = list(map(_epoch, trial.history))
-    best = accumulate((epoch["score"]["rank1"] for epoch in trial.history[1:]), max)
-    for row, rank1 in zip(curves[1:], best, strict=True):
+    first = len(curves) > 1  # A trial that does not reconstruct has only its start.
+    best = accumulate((epoch["score"]["rank1"] for epoch in trial.history[first:]), max)
+    for row, rank1 in zip(curves[first:], best, strict=True):
         row["best_rank1"] = rank1
     summary = {}
     if trial.is_scored:
@@ -90,12 +96,40 @@ def study_metrics(results: Mapping[str, Any]) -> dict[str, float]:
     if "gallery" in results:
         metrics["gallery/all_poses_rank1"] = results["gallery"]["all_poses"]["test"]["rank1"]
     for model, accuracies in results["test"].get("models", {}).items():
-        bins = {f"_yaw{end:0>2}": value for end, value in accuracies["by_abs_yaw"].items()}
-        for suffix, accuracy in ({"": accuracies["mean"]} | bins).items():
-            metrics[f"test/{model}/rank1{suffix}"] = accuracy["rank1"]
-        metrics[f"test/{model}/rank1_low"] = accuracies["mean"]["low"]
-        metrics[f"test/{model}/rank1_high"] = accuracies["mean"]["high"]
+        metrics |= _accuracies(f"test/{model}", accuracies)
+    for model, by_table in results.get("protocols", {}).items():
+        metrics |= _named(f"test/{model}", headlines(by_table))
     return metrics
+
+
+def variant_entries(results: Mapping[str, Any]) -> Iterator[Entry]:
+    """A run for each variant of an ablation. One whose figures have changed gets another."""
+    for name, variant in results.get("variants", {}).items():
+        summary = _named("test", {key: own["mean"] for key, own in variant["figures"].items()})
+        summary |= _accuracies("test", variant["test"]) if variant["test"] else {}
+        difference = variant["against_baseline"] or {}
+        summary |= {f"difference/{k}": v for k, v in difference.items() if isinstance(v, float)}
+        yield Entry(
+            key=f"variant-{short_hash([name, sorted(summary.items())])}",
+            name=name,
+            status="FINISHED" if variant["test"] else "FAILED",
+            started=time.time(),
+            params=variant["changes"] | {"variant": name, "seeds": len(variant["seeds"])},
+            tags={"kind": "variant", "verdict": difference.get("verdict", "none")},
+            summary=summary | {"failed_seeds": variant["failed"]},
+        )
+
+
+def _accuracies(prefix: str, accuracies: Mapping[str, Any]) -> dict[str, float]:
+    mean = accuracies["mean"]
+    metrics = {"rank1": mean["rank1"], "rank1_low": mean["low"], "rank1_high": mean["high"]}
+    metrics |= {f"rank1_yaw{end:0>2}": a["rank1"] for end, a in accuracies["by_abs_yaw"].items()}
+    return {f"{prefix}/{name}": value for name, value in metrics.items()}
+
+
+def _named(prefix: str, figures: Mapping[str, float]) -> dict[str, float]:
+    """MLflow takes few signs in a name."""
+    return {f"{prefix}/{_UNFIT.sub('_', name)[-200:]}": value for name, value in figures.items()}
 
 
 def _epoch(record: Mapping[str, Any]) -> dict[str, float]:

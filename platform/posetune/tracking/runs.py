@@ -85,7 +85,7 @@ class StudyRuns:
         run.status, run.epochs = entry.status, epochs
 
     def write_results(
-        self, metrics: Mapping[str, float], tags: Mapping[str, Any], files: Iterable[Location]
+        self, metrics: Mapping[str, float], tags: Mapping[str, Any], files: Mapping[str, bytes]
     ) -> None:
         """An extended study's new figures go at the next step, so that the earlier ones stay."""
         run, at = self._runs[self._parent.key], int(time.time() * 1000)
@@ -94,8 +94,8 @@ class StudyRuns:
             self._client.log_batch(run.id, points, tags=_tags({_EPOCHS: run.epochs + 1}))
         self._client.log_batch(run.id, tags=_tags(tags))
         with tempfile.TemporaryDirectory() as folder:
-            for file in files:
-                Path(folder, file.name).write_bytes(file.read_bytes())
+            for name, content in files.items():
+                Path(folder, name).write_bytes(content)
             self._client.log_artifacts(run.id, folder)
 
     def close(self, status: str) -> None:

@@ -15,14 +15,19 @@ from textwrap import shorten
 from threading import Lock
 from typing import TYPE_CHECKING, Any
 
-from poseface.location import Location
 from posetune.background import every
 from posetune.progress import console
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.base_plan import BasePlan
 from posetune.study.stage import Stage
-from posetune.tracking.entries import Entry, stage_entry, study_metrics, trial_entry
+from posetune.tracking.entries import (
+    Entry,
+    stage_entry,
+    study_metrics,
+    trial_entry,
+    variant_entries,
+)
 from posetune.tracking.server import tracking_uri
 from posetune.versions import versions
 
@@ -75,13 +80,15 @@ class Tracker:
         self._attempt(self._sync)
         return self._runs.ids() if self._runs else {}
 
-    def write_results(self, results: Mapping[str, Any], files: Iterable[Location]) -> None:
+    def write_results(self, results: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
         tags = {f"best.{key}": value for key, value in results["best"]["params"].items()}
         tags["model"] = results["model"]["name"]
         scored = [t for t in results["trials"] if t["score"] is not None and t["mlflow_run_id"]]
         best = nlargest(_TRIALS_COMPARED, scored, key=itemgetter("score"))
 
         def write(runs: "StudyRuns") -> None:
+            for entry in variant_entries(results):
+                runs.write(entry)
             link = runs.compare_link([trial["mlflow_run_id"] for trial in best])
             note = results["conclusion"]
             note += f"\n\n[Compare the best {len(best)} trials]({link})" if best else ""

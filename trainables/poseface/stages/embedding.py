@@ -100,7 +100,9 @@ class EmbeddingTraining(Training):
         self._held_out_rows = self._on_device(np.flatnonzero(held_out))
         self._lineup = line_up(faces.labels.filter(held_out), captures) if validation else None
 
-        training = settings.rows(faces.labels, validation) & (~is_view(faces.labels) | bool(view_share))
+        training = settings.rows(faces.labels, validation) & (
+            ~is_view(faces.labels) | bool(view_share)
+        )
         labels, rows = faces.labels.filter(training), np.flatnonzero(training)
         classes, run = class_numbers(labels), self._loss.faces_a_person
         photos = len(labels) - int(is_view(labels).sum())

@@ -56,18 +56,21 @@ def inspect_models(
     found = {
         "person": lineup.person[rows].tolist(),
         "yaw_deg": faces.labels["yaw_deg"].take(rows).to_pylist(),
-        "maps": {name: tsne.fit_transform(own[rows].numpy()).tolist() for name, own in features.items()},
+        "maps": {
+            name: tsne.fit_transform(own[rows].numpy()).tolist() for name, own in features.items()
+        },
         "failures": _failures([*features.values()][-1], lineup, faces),
     }
     (out / "found.json").write_json(found)
 
 
 def _failures(features: Tensor, lineup: Lineup, faces: Selection) -> list[dict[str, Any]]:
-    """The worst miss of each of the worst people, so that one hard person does not fill the page."""
+    """The worst misses, but one a person, so that one hard face does not fill the page."""
 
     def shown(row: int, probe: int) -> dict[str, Any]:
         (pixels,) = next(faces.batches((CROP_PX, CROP_PX), np.array([row])))
-        return faces.labels.select(["identity", "yaw_deg"]).take([row]).to_pylist()[0] | {
+        return {
+            **faces.labels.select(["identity", "yaw_deg"]).take([row]).to_pylist()[0],
             "cosine": float(features[row] @ features[probe]),
             "png": b64encode(encode(pixels)).decode(),
         }

@@ -62,7 +62,9 @@ class Views:
         own = np.isin(self._classes[self._photos :], self._classes[photos])
         return np.concatenate([photos, self._photos + np.flatnonzero(own)])
 
-    def mixed_into(self, batches: NDArray[np.intp], random: np.random.Generator) -> NDArray[np.intp]:
+    def mixed_into(
+        self, batches: NDArray[np.intp], random: np.random.Generator
+    ) -> NDArray[np.intp]:
         """Both are [steps, batch_size]. A person who has no views keeps their photos."""
         if not len(self._by_person):
             return batches

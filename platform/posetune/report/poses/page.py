@@ -8,10 +8,11 @@ from posetune.report.poses.conclusion import SET_TITLES
 from posetune.report.poses.figures import gallery_figures, training_figure
 
 
-def render_study_page(results: Mapping[str, Any]) -> str:
+def pose_files(results: Mapping[str, Any]) -> dict[str, bytes]:
     figures = gallery_figures(results["gallery"], results["gallery_with_mirrors"])
     figures |= training_figure(results) if results["training"] else {}
-    return render("poses", study_values(results) | {"set_titles": SET_TITLES}, figures)
+    page = render("poses", study_values(results) | {"set_titles": SET_TITLES}, figures)
+    return {"report.html": page.encode()}
 
 
 def render_gallery_page(found: Mapping[str, Any]) -> str:

@@ -1,16 +1,17 @@
 """Plans an ablation. An *arm* is one variant with one seed, and is planned as a study is."""
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from poseface.errors import InputError
 from posetune.study.ablation.schema import Ablation
 from posetune.study.base_plan import BasePlan
 from posetune.study.plan import Plan, make_plans
 from posetune.study.space import Params
-from posetune.study.stage import Stage
+from posetune.study.stage import Stage, with_inputs
 from posetune.study.trial import Trial
 
 
@@ -46,7 +47,9 @@ class AblationPlan(BasePlan):
     def arm(self, arm: Arm) -> Plan:
         """Only training and the search take the arm's seed. The split is everyone's."""
         plan = self.variants[arm.variant]
-        study = replace(plan.study, settings=plan.study.settings.model_copy(update={"seed": arm.seed}))
+        study = replace(
+            plan.study, settings=plan.study.settings.model_copy(update={"seed": arm.seed})
+        )
         return replace(plan, study=study, graph=replace(plan.graph, seed=arm.seed))
 
     @property
@@ -70,6 +73,25 @@ class AblationPlan(BasePlan):
 
     def trial_stages(self, params: Params) -> list[Stage]:
         return self.arm(arm_of(params)).trial_stages(params)
+
+    def users(self) -> dict[str, list[Arm]]:
+        """The arms that need each stage before the search."""
+        users = defaultdict(list)
+        for arm in self.arms:
+            for stage in with_inputs(self.arm(arm).before_search()):
+                users[stage.key].append(arm)
+        return dict(users)
+
+    def summary(self) -> dict[str, Any]:
+        trunks = [stage for stage in with_inputs(self.before_search()) if stage.kind == "embedding"]
+        folds, users = sum(bool(stage.arguments["validation"]) for stage in trunks), self.users()
+        unshared = sum(len(users[stage.key]) for stage in trunks)
+        return {
+            "variants": {name: self.study.changes(name) for name in self.variants},
+            "seeds": self.study.seeds,
+            "baseline": self.study.baseline,
+            "trunks": {"shared": len(trunks) - folds, "folds": folds, "unshared": unshared},
+        }
 
     def check_networks(self) -> None:
         for plan in self.variants.values():

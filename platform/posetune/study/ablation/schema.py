@@ -18,11 +18,11 @@ _MOST_VARIANTS = 64
 
 
 class AblationSettings(Settings):
-    variants: dict[str, Overrides] = {}
+    variants: dict[str, Overrides] = Field(default_factory=dict)
     """A list: each variant's overrides, by its name."""
-    leave_out: dict[str, Overrides] = {}
+    leave_out: dict[str, Overrides] = Field(default_factory=dict)
     """The study as it is, and without each of these parts."""
-    factors: dict[str, list[Any]] = {}
+    factors: dict[str, list[Any]] = Field(default_factory=dict)
     """Every combination of these settings' values."""
     seeds: int = Field(3, ge=1, le=100)
     """How many times each variant trains. Raise it and run again to add more."""

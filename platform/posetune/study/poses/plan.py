@@ -17,9 +17,9 @@ from poseface.evaluation.pose_sets.candidates import Candidates
 from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.layouts import UNTRAINED, Layout, lay_out
 from poseface.stages.settings import ReconstructionSettings, TrainingSet
+from posetune.study.base_plan import BasePlan, check_batch
 from posetune.study.data import open_data, pin_code, pin_files
 from posetune.study.division import Division, divide
-from posetune.study.base_plan import BasePlan, check_batch
 from posetune.study.poses.graph import PoseGraph, Tuning
 from posetune.study.poses.schema import SAME, PoseStudy
 from posetune.study.space import Params

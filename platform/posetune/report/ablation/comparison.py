@@ -1,0 +1,61 @@
+"""Some models against one of them, and the verdicts in words."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from poseface.evaluation.seed_statistics import accuracies_over_seeds, compare
+from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
+from posetune.report.probes import Hits
+
+Variants = Mapping[str, Mapping[str, Any]]
+
+_VERDICTS = {
+    "better": "Better than {}",
+    "worse": "Worse than {}",
+    "equivalent": "Equivalent to {}",
+    "inconclusive": "Inconclusive against {}",
+}
+
+
+def against(hits: Hits, baseline: str, margin: float, comparisons: int) -> dict[str, Any]:
+    """Each one's accuracy over its seeds, and its difference over the seeds that both have."""
+    theirs = hits.by_name.get(baseline, {})
+    rows = {}
+    for name, own in hits.by_name.items():
+        both = sorted(own.keys() & theirs.keys()) if name != baseline else []
+        paired = (np.array([side[seed] for seed in both]) for side in (own, theirs))
+        rows[name] = {
+            "test": accuracies_over_seeds(hits.probes, np.array(list(own.values()))),
+            "against_baseline": compare(
+                hits.probes, next(paired), next(paired), margin, comparisons
+            )
+            if both
+            else None,
+        }
+    return rows
+
+
+def conclusion(variants: Variants, baseline: str, people: int, synthetic: bool) -> str:
+    who = f"{people} unseen {'synthetic heads' if synthetic else 'people'}"
+    if not (base := variants[baseline]["test"]):
+        return f"Nothing can be compared on the {who}: every seed of {baseline} failed."
+    seeds = len(base["mean"]["by_seed"])
+    sentences = [
+        f"On {who}, with {seeds} seed{'s' * (seeds > 1)}, {baseline} has rank-1 "
+        f"{base['mean']['rank1']:.3f}."
+    ]
+    differences = {n: v["against_baseline"] for n, v in variants.items() if v["against_baseline"]}
+    for verdict, opening in _VERDICTS.items():
+        named = [
+            f"{n} ({d['gain']:+.3f})" for n, d in differences.items() if d["verdict"] == verdict
+        ]
+        sentences += [f"{opening.format(baseline)}: {'; '.join(named)}."] if named else []
+    if failed := [f"{n} ({v['failed']})" for n, v in variants.items() if v.get("failed")]:
+        sentences.append(f"Seeds failed in: {'; '.join(failed)}.")
+    if any(difference["over"] == "people" for difference in differences.values()):
+        sentences.append("With one seed, a verdict does not allow for the luck of training.")
+    if people < FEWEST_TEST_PEOPLE:
+        sentences.append(f"Nothing is recommended: that takes {FEWEST_TEST_PEOPLE} test people.")
+    return " ".join(sentences)
