@@ -14,11 +14,33 @@ def text_of(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
 
 
+def listed_in(*pages):
+    rows = (re.findall(r"(?m)^\| `([\w.]+)` \| `([^`]*)` \| \w", text_of(page)) for page in pages)
+    return {
+        key: default
+        for found in rows
+        for key, default in found
+        if "." in key or key in ("seed", "tables")
+    }
+
+
+def defaults_of(file, text):
+    file.write_text(text)
+    flat = load_study(str(file)).flat()
+    return {key: show(value) for key, value in flat.items() if key not in ("name", "data")}
+
+
 def test_every_setting_is_listed_with_its_default(tmp_path):
-    (file := tmp_path / "bare.yaml").write_text("data: rendered")
-    defaults = {key: show(value) for key, value in load_study(str(file)).flat().items()}
-    del defaults["name"], defaults["data"]
-    assert dict(re.findall(r"(?m)^\| `([\w.]+)` \| `(.*?)` \|", text_of("studies.md"))) == defaults
+    common = listed_in("studies.md", "protocols.md", "synthesis.md")
+    assert common == defaults_of(tmp_path / "bare.yaml", "data: rendered")
+    own, poses = listed_in("poses.md"), defaults_of(tmp_path / "poses.yaml", "data: a\nposes:")
+    assert own.items() <= poses.items() <= (common | own).items()
+
+
+@pytest.mark.parametrize("file", sorted(ROOT.glob("search_spaces/*.yaml")), ids=lambda f: f.stem)
+def test_every_shipped_study_is_valid_and_listed(file):
+    assert load_study(file.stem).settings.name == file.stem
+    assert f"`{file.stem}`" in text_of("studies.md")
 
 
 def test_the_example_study_is_valid(tmp_path):

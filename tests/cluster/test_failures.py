@@ -116,7 +116,7 @@ def test_with_room_for_one_train_run_six_pruned_trials_in_a_row_all_end(study, s
         for _ in range(2):  # Two trials that nothing can match.
             records.save(search.ask().with_(state="complete", history=history(0, 2)))
     with started([*POSETUNE, "run", "demo", *overrides, "--storage", storage]) as driver:
-        wait_until(lambda: records.trials_left(8) == 0, driver, seconds=900)
+        wait_until(lambda: not plan.trials_left(records.trials()), driver, seconds=900)
     assert [trial.state for trial in records.trials()[2:]] == ["pruned"] * 6
 
 

@@ -42,7 +42,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     ]
     for number, stage in enumerate(plan["stages"]):
         state = "stored" if stage["stored"] else "to run"
-        users = f"  [{_users(stage['arms'])}]" if "arms" in stage else ""
+        users = f"  [{_users(stage['arms'], len(plan['variants']))}]" if "arms" in stage else ""
         after = f"  after {', '.join(map(str, stage['after']))}" if stage["after"] else ""
         lines.append(
             ("" if number else "Stages", f"{number:>3} {state}  {stage['title']}{users}{after}")
@@ -56,7 +56,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
 def _variants(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
     if "variants" not in plan:
         return []
-    lines = [("Variants", f"{plan['seeds']} seeds each, compared with {plan['baseline']}")]
+    lines = [("Variants", f"compared with {plan['baseline']}; seeds: {plan['seeds']}")]
     for name, changes in plan["variants"].items():
         listed = ", ".join(f"{key}={show(value)}" for key, value in changes.items())
         lines.append(("", f"{name}: {listed or 'as written'}"))
@@ -64,9 +64,10 @@ def _variants(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
     return [*lines, ("Trunks", counts.format(**plan["trunks"]) if plan["trunks"]["shared"] else "")]
 
 
-def _users(arms: Sequence[Sequence[Any]]) -> str:
+def _users(arms: Sequence[Sequence[Any]], count: int) -> str:
     variants, seeds = (list(dict.fromkeys(side)) for side in zip(*arms, strict=True))
-    return f"{'; '.join(variants)}, {f'seed {seeds[0]}' if len(seeds) == 1 else 'every seed'}"
+    who = "every variant" if len(variants) == count else "; ".join(variants)
+    return f"{who}, {f'seed {seeds[0]}' if len(seeds) == 1 else 'every seed'}"
 
 
 def _trunks(folds: int, per_trial: bool) -> str:

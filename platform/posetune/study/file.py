@@ -196,7 +196,7 @@ def _validate(written: dict[str, Any], kind: type[Model]) -> Model:
     if problem["type"] == "value_error" and isinstance(problem["input"], dict):
         raise InputError(f"{key} {rule}.".strip())
     if isinstance(problem["input"], dict) and issubclass(kind, CommonSettings):
-        searchable = " and ".join(kind.SEARCHABLE)
+        searchable = ", ".join(kind.SEARCHABLE)
         raise InputError(f"{key} {rule}. Only {searchable} settings can be searched.")
     raise InputError(f"{key} {rule}, not {problem['input']!r}.")
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from poseface.data.audit.coverage import coverage
 from poseface.data.poses import is_frontal, is_turned
-from poseface.data.selection import VIEW, is_among, joined
+from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_runs
 from poseface.data.splits import Split
 from poseface.errors import InputError
 from poseface.evaluation.lineup import line_up, require_frontal_and_turned
@@ -123,7 +123,9 @@ def make_plans(studies: Sequence[Study]) -> list[Plan]:
     division = divide(data.stored, data.labels, settings, only_views)
     split, captures = division.split, division.captures
     tests = [open_test_table(name, data, settings) for name in settings.protocol.tables]
-    graph = Graph(data.tables, split, settings.seed, code, files, division.barred, captures, tests)
+    *barred, own = division.barred
+    barred.append(own + _under_other_light(data.labels, split, settings.protocol.light))
+    graph = Graph(data.tables, split, settings.seed, code, files, tuple(barred), captures, tests)
     validating = is_among(labels, [person for fold in split.folds for person in fold])
     probes = len(line_up(labels, captures, validating).probes)
     several = len(studies) > 1
@@ -134,6 +136,12 @@ def make_plans(studies: Sequence[Study]) -> list[Plan]:
         )
         for study in studies
     ]
+
+
+def _under_other_light(labels: pa.Table, split: Split, light: str) -> Runs:
+    if light == "all":
+        return ()
+    return to_runs(is_among(labels, split.test) & ~labelled(labels, {"light": [light]}))
 
 
 def _with_views(labels: pa.Table, studies: Sequence[Study]) -> pa.Table:

@@ -48,6 +48,8 @@ class StudySynthesis(SynthesisSettings):
 class StudyProtocol(ProtocolSettings):
     probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
     """Probes keep only the detail of a crop with this side, as from a distant camera."""
+    light: str = "all"
+    """The test people's faces under any other light are left out."""
     tables: tuple[str, ...] = ()
     """Face tables that are only tested: their official test people, or else everyone."""
 
@@ -56,7 +58,7 @@ class StudyProtocol(ProtocolSettings):
         return None if self.probe_px == "full" else self.probe_px
 
     def for_measuring(self) -> ProtocolSettings:
-        return ProtocolSettings(**self.model_dump(exclude={"probe_px", "tables"}))
+        return ProtocolSettings(**self.model_dump(exclude={"probe_px", "light", "tables"}))
 
     @field_validator("tables", "metrics", mode="before")
     @classmethod

@@ -41,7 +41,7 @@ class Distribution:
 
 def show(value: object, digits: int = 6) -> str:
     """A value as a study file would have it."""
-    if isinstance(value, bool):
+    if isinstance(value, bool) or value is None:
         return str(value).lower()
     if isinstance(value, tuple | list):
         return f"[{', '.join(show(each, digits) for each in value)}]"

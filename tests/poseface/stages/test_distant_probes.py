@@ -9,7 +9,7 @@ from poseface.data.selection import Selection, from_afar, is_among
 from poseface.stages.artefacts import FeatureCache
 from poseface.stages.features import backbone_features
 from poseface.stages.reconstruction import cross_validate
-from poseface.stages.scoring import score_test_people, validate_untrained
+from poseface.stages.scoring import score_test_people, validate
 from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
 from poseface.stages.worker import Worker
 from support.makers import linear_recogniser
@@ -27,9 +27,7 @@ def scores(out, heads, backbone, probe_px):
     embedding = embed(out, heads, validation=HELD_OUT, epochs=1, **trunk, **distant)
     rich = cache(out / "rich", heads, out, **trunk, **distant)
     scoring = {"captures": "shared", **distant}
-    baseline = validate_untrained(
-        out, Worker(), features=untrained, validation=[HELD_OUT], **scoring
-    )
+    baseline = validate(out, Worker(), models=[(untrained, None)], validation=[HELD_OUT], **scoring)
     trial = cross_validate(
         Worker(),
         embeddings=[out],
@@ -39,10 +37,8 @@ def scores(out, heads, backbone, probe_px):
         seed=0,
         **scoring,
     )
-    models = {"embedding": out, "reconstruction": out}
-    score_test_people(
-        out, Worker(), backbone_features=untrained, rich_features=rich, **models, **scoring
-    )
+    models = {"untrained": (untrained, None), "embedding": (rich, out)}
+    score_test_people(out, Worker(), models=models, **scoring)
     probes = pq.read_table(f"{out}/probes.parquet").to_pylist()
     test = [row for row in probes if row["identity"] in HELD_OUT]
     return {"embedding": embedding, "baseline": baseline, "trial": trial, "test": test}

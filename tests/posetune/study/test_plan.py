@@ -21,14 +21,14 @@ def keys(plan):
 @pytest.mark.parametrize("frozen", [False, True])
 def test_only_the_test_stage_is_handed_the_test_people(tmp_path, frozen):
     linear_recogniser(model := tmp_path / "model.onnx")
-    plan = planned(f"embedding.backbone={model if frozen else 'casia'}")
+    plan = planned(f"embedding.backbone={model if frozen else 'casia'}", "synthesis.share=0.5")
     graph, settings = plan.graph, plan.study.settings
-    winner = settings.embedding, settings.reconstruction
-    stages = with_inputs([*plan.before_search(), graph.export("reconstruction", *winner)])
+    stages = with_inputs([*plan.before_search(), graph.export("reconstruction", settings)])
     seen = {person for stage in stages for person in stage.arguments.get("people", ())}
     assert seen == set(graph.split.development)
     assert seen.isdisjoint(graph.split.test)
-    assert graph.test(*winner).arguments["rich_features"].arguments["people"] == graph.split.test
+    for features, _ in graph.test(settings).arguments["models"].values():
+        assert features.arguments["people"] == graph.split.test
     kinds = [stage.kind for stage in stages]
     assert (kinds.count("embedding"), kinds.count("backbone-features")) == (4, 1)
 
@@ -59,11 +59,16 @@ def test_files_count_by_content_and_not_by_place(tmp_path):
 @pytest.mark.parametrize(
     ("file", "old", "new", "invalidated"),
     [
-        ("models/losses.py", "difference * difference", "difference.abs()", {"embedding", "refit"}),
+        (
+            "models/losses.py",
+            "difference * difference",
+            "difference.abs()",
+            {"embedding", "refit", "pose-refit", "pose-test"},
+        ),
         ("models/losses.py", "Equation 2.", "The second equation.", set()),
         ("models/losses.py", "import Tensor", "import Tensor  # A remark.", set()),
-        ("evaluation/statistics.py", "0.025", "0.05", set()),
-        ("stages/pairs.py", "mirror * len", "len", {"refit"}),
+        ("evaluation/statistics.py", "0.025", "0.05", {"protocols", "gallery-sets", "pose-tables"}),
+        ("stages/pairs.py", "mirror * len", "len", {"refit", "pose-refit", "pose-test"}),
     ],
 )
 def test_an_edit_invalidates_the_stages_that_depend_on_it(tmp_path, file, old, new, invalidated):

@@ -20,7 +20,7 @@ def run_trials(search, count):
     """A made-up objective that only gamma_self matters to. Every seventh trial fails."""
     trials = []
     for _ in range(count):
-        asked, bar = search.ask(), search.bar()
+        bar = search.bar(asked := search.ask())
         quality = 1 - abs(log10(asked.params["reconstruction.gamma_self"]) + 2) / 4
         epochs = history(*(quality * epoch / 6 for epoch in range(7)))
         cut = next((end for end in range(2, 7) if bar.is_missed_by(epochs[:end])), None)
@@ -77,7 +77,7 @@ def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch():
         trial(2, 0.1, 0.6),
     ]
     winner = find_winner(STUDY, trials)
-    assert (winner.trial.number, winner.reconstruction.epochs) == (1, 2)
+    assert (winner.trial.number, winner.settings.reconstruction.epochs) == (1, 2)
     with pytest.raises(StudyError, match=r"Every trial failed.*trial 0: DivergedError"):
         find_winner(STUDY, trials[:1])
 

@@ -14,6 +14,21 @@ from poseface.models.settings import BackboneSettings
 def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
     """The backbone as it starts: [batch, 3, H, W] in [-1, 1] to [batch, features]."""
     torch.manual_seed(seed)
+    backbone = _build(settings)
+    return _Symmetric(backbone) if settings.symmetric else backbone
+
+
+class _Symmetric(nn.Module):
+    def __init__(self, backbone: nn.Module) -> None:
+        super().__init__()
+        self.backbone = backbone
+
+    def forward(self, images: Tensor) -> Tensor:
+        features: Tensor = self.backbone(images)
+        return features if self.training else (features + self.backbone(images.flip(3))) / 2
+
+
+def _build(settings: BackboneSettings) -> nn.Module:
     if settings.backbone == "casia":
         return casia_net(settings.width)
     if plugins.is_plugin(settings.backbone):

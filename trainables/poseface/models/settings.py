@@ -1,8 +1,8 @@
 """Which backbone and loss to build. This module loads no torch, so that planning stays quick."""
 
-from typing import Annotated, ClassVar, Literal
+from typing import Annotated, ClassVar, Literal, Self
 
-from pydantic import Field, field_validator
+from pydantic import Field, field_validator, model_validator
 
 from poseface.data.face import CROP_PX
 from poseface.models.identity_losses import NAMES
@@ -26,6 +26,14 @@ class BackboneSettings(Settings):
     An ONNX recogniser uses its own."""
     width: float = Field(1.0, ge=1 / 16, le=4)
     """Multiplies CASIA-Net's channel counts."""
+    symmetric: bool = False
+    """Outside training, average the features of an image and of its mirror."""
+
+    @model_validator(mode="after")
+    def _can_be_symmetric(self) -> Self:
+        if self.symmetric and self.frozen:
+            raise ValueError("cannot make an ONNX recogniser symmetric")
+        return self
 
     @field_validator("backbone")
     @classmethod

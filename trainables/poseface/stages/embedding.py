@@ -32,7 +32,7 @@ def train_embedding(
     worker: Worker,
     *,
     tables: Sequence[Location],
-    people: Sequence[str],
+    people: Sequence[str] | None,
     validation: Sequence[str],
     captures: Captures,
     settings: EmbeddingSettings,

@@ -91,8 +91,10 @@ def cache_features(
     share = np.arange(len(faces))[worker.share(len(faces))]
     batches, first, end = [], 0, 0
     for pixels in faces.batches(size, share):
-        views = views_of(pixels, mirrored) + ([from_afar(pixels, distant_px)] if distant_px else [])
-        batches.append(torch.stack(list(map(embed, views))))
+        views = list(map(embed, views_of(pixels, mirrored and not settings.symmetric)))
+        views *= 2 if mirrored and settings.symmetric else 1
+        views += [embed(from_afar(pixels, distant_px))] if distant_px else []
+        batches.append(torch.stack(views))
         end += len(pixels)
         if end == len(share) or len(batches) * batches[0].numel() >= _VALUES_A_FILE:
             labels = faces.labels.take(share[first:end])

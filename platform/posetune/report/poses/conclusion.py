@@ -62,7 +62,8 @@ def training_conclusion(training: Found, synthetic: bool) -> str:
         f"The training search chose {counted(winner['size'])} ({winner['poses']})"
         f"{' with mirrors' * winner['mirror']}: on {people} unseen "
         f"{'synthetic heads' if synthetic else 'people'}, rank-1 is {own:.3f} against "
-        f"{everything:.3f} with all poses and no mirrors, {gain(loss)}, which is {loss['verdict']}.",
+        f"{everything:.3f} with all poses and no mirrors, {gain(loss)}, which is "
+        f"{loss['verdict']}.",
         f"model.onnx is {_MODEL_NAMES[training['model']['name']]}.",
     ]
     if people < FEWEST_TEST_PEOPLE:

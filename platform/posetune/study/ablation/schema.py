@@ -72,8 +72,12 @@ class Ablation(BaseStudy[StudySettings]):
 
     def changes(self, variant: str) -> dict[str, Any]:
         """The settings in which it differs from the study as written."""
-        base = super().flat()
-        return {k: v for k, v in self.variants[variant].flat().items() if base.get(k) != v}
+        base, own = super().flat(), self.variants[variant].flat()
+        changes = {key: value for key, value in own.items() if base[key] != value}
+        if changes.get("reconstruction.epochs") != 0:
+            return changes
+        kept = {k: v for k, v in changes.items() if not k.startswith("reconstruction.")}
+        return kept | {"reconstruction": "none"}
 
     def flat(self) -> dict[str, Any]:
         variants = {

@@ -1,0 +1,17 @@
+# Peng et al.'s Table 4: MSMT-npair+SR, tested on CFP. It needs a GPU cluster, and has not met the real data:
+#   posetune run peng_cfp synthesis.shape_model=ICT-FaceKit
+name: peng_cfp
+data: [faces/casia, faces/multipie]
+split: {folds: 5}
+protocol: {light: neutral, tables: [faces/cfp]}
+
+embedding: {backbone: casia, epochs: 20, learning_rate: 3e-4, decay: 0.25, decay_epochs: 5, loss: npair}
+synthesis: {step_deg: 5, max_yaw_deg: 90, share: 0.5}  # The paper gives no share.
+
+reconstruction:
+  learning_rate: 1e-4
+  gamma_self: {loguniform: [1e-5, 1]}
+  gamma_cross: {loguniform: [1e-5, 1]}
+  patience: {int: [1, 8]}
+
+search: {trials: 48}

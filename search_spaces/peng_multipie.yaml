@@ -1,0 +1,17 @@
+# Peng et al.'s Table 1, on MultiPIE. It needs a GPU cluster, and has not met the real data:
+#   posetune run peng_multipie synthesis.shape_model=ICT-FaceKit
+name: peng_multipie
+data: [faces/casia, faces/multipie]
+split: {folds: 5}  # The importer marks the 108 test people.
+protocol: {light: neutral, gallery_images: 2, draws: 10}
+
+embedding: {backbone: casia, epochs: 20, learning_rate: 3e-4, decay: 0.25, decay_epochs: 5}
+synthesis: {step_deg: 5, max_yaw_deg: 90, share: 0.5}  # The paper gives no share.
+
+reconstruction:
+  learning_rate: 1e-4
+  gamma_self: {loguniform: [1e-5, 1]}
+  gamma_cross: {loguniform: [1e-5, 1]}
+  patience: {int: [1, 8]}
+
+search: {trials: 48}
