@@ -39,6 +39,13 @@ tables:
       - gallery: yaw -45, 0, 45
     columns: [{probes: bins}]
 
+  - label: "Are the paper's three poses uniform across yaw?"
+    gallery: yaw -45, 0, 45 pitch -30..30
+    probes: pitch -30..30
+    rows:
+      - probes: yaw -45..45
+      - probes: yaw -90..<-45, 45<..90
+
   - label: "Table 5: pitch"
     probes: yaw -45, 0, 45
     rows:

@@ -15,7 +15,7 @@ def text_of(name):
 
 
 def listed_in(*pages):
-    rows = (re.findall(r"(?m)^\| `([\w.]+)` \| `([^`]*)` \| \w", text_of(page)) for page in pages)
+    rows = (re.findall(r"(?m)^\| `([\w.]+)` \| `([^`]*)` \|", text_of(page)) for page in pages)
     return {
         key: default
         for found in rows

@@ -24,9 +24,11 @@ def exported(folder, heads, settings, **stages):
     return model(Selection([heads]).pixels(model.size))
 
 
-@pytest.mark.parametrize("backbone", ["casia", "timm/test_resnet", "frozen"])
+@pytest.mark.parametrize("backbone", ["casia", "timm/test_resnet", "frozen", "symmetric"])
 def test_the_onnx_model_matches_torch(heads, folder, backbone):
     options, frozen = {"backbone": backbone, "pretrained": False}, None
+    if backbone == "symmetric":
+        options = {"symmetric": True}
     if backbone == "frozen":
         options["backbone"], frozen = f"{folder}/recogniser.onnx", folder / "frozen"
         linear_recogniser(options["backbone"])
@@ -47,13 +49,14 @@ def test_the_onnx_model_matches_torch(heads, folder, backbone):
     )
 
     weights = read_weights(tuned)
-    expected = (
-        FeatureCache(features).read().views[0] @ weights["identity.weight"].T
-        + weights["identity.bias"]
-    )
+    expected = FeatureCache(features).read().views @ weights["identity.weight"].T
+    expected, mirrored = expected + weights["identity.bias"]
     found = exported(folder, heads, settings, embedding=embedding, reconstruction=tuned)
     assert found.shape == (96, 256)
     np.testing.assert_allclose(found, expected, atol=1e-4 * float(expected.abs().max()))
+    model = Recogniser(folder / "model.onnx")
+    found = model(Selection([heads]).pixels(model.size)[:, :, ::-1])
+    np.testing.assert_allclose(found, mirrored, atol=1e-4 * float(expected.abs().max()))
 
 
 @torch.no_grad()

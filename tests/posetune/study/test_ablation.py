@@ -29,8 +29,8 @@ def test_the_seven_variants_train_four_trunks_not_eight(ladder):
     plan = ladder("ablation.seeds=1")
     assert list(plan.variants) == LADDER
     own = [with_inputs([p.graph.embedding(p.study.settings, None)]) for p in plan.variants.values()]
-    assert sum(map(len, own)) == 8
-    assert len({stage.key for stages in own for stage in stages}) == 4
+    trunks = [stage.key for stages in own for stage in stages if stage.kind == "embedding"]
+    assert (len(trunks), len(set(trunks))) == (8, 4)
     assert plan.summary()["trunks"] == {"shared": 4, "folds": 3, "unshared": 14}
 
 
@@ -38,7 +38,8 @@ def test_seeds_share_the_split_and_nothing_trained_and_more_can_be_added(ladder)
     plan, more = ladder("ablation.seeds=2"), ladder("ablation.seeds=3")
     first, second = (plan.arm(Arm("MSMT+SR", seed)) for seed in (0, 1))
     assert first.graph.split == second.graph.split
-    assert keys(first.before_search()).isdisjoint(keys(second.before_search()))
+    (shared,) = keys(first.before_search()) & keys(second.before_search())
+    assert shared.startswith("faces")
     assert plan.definition() == more.definition()
     assert keys(plan.before_search()) < keys(more.before_search())
     assert plan.definition() != ladder("ablation.variants.SS.embedding.epochs=1").definition()

@@ -5,12 +5,12 @@ from typing import Self
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
 from poseface.data.pose_grid import Grid
 from poseface.data.poses import yaw_bins
 from poseface.data.selection import class_numbers
 from poseface.evaluation.lineup import Captures, Lineup
-from poseface.evaluation.pose_sets.gallery import Mask
 from poseface.settings import Settings
 
 
@@ -36,7 +36,7 @@ class Protocol(Settings):
         people = apart.scorable(labels)
         return apart if people and people >= shared.scorable(labels) else shared
 
-    def sides(self, labels: pa.Table) -> tuple[Mask, Mask]:
+    def sides(self, labels: pa.Table) -> tuple[NDArray[np.bool_], NDArray[np.bool_]]:
         """The gallery's rows and the probes'. A face without a pose is in neither."""
         pose = self.grid.angles(labels).poses()[1]
         names, captures, sources = (
