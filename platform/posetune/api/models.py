@@ -1,6 +1,6 @@
 """The commands that run a model over a face table."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
 from posetune.api.places import Place, lasting
@@ -10,7 +10,6 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from poseface.data.selection import Pixels, Selection
-    from poseface.evaluation.protocol_settings import ProtocolSettings
 
 _REPEATED_OPTIONS = {
     "false_accept_rates": "false-accept-rate",
@@ -68,12 +67,14 @@ def evaluate(
     from poseface.data.table import is_synthetic
     from poseface.errors import InputError
     from poseface.evaluation.lineup import Captures, require_lineup
+    from poseface.evaluation.protocol_settings import ProtocolSettings
     from poseface.evaluation.user_metrics import load_metrics
     from poseface.evaluation.verification import require_paired_faces
     from poseface.location import Location
     from poseface.plugins import look_in_working_folder
+    from posetune.api.options import settings_of
 
-    protocol = _protocol_settings(settings)
+    protocol = settings_of(ProtocolSettings, settings, **_REPEATED_OPTIONS)
     _require_at_least("--shrink-px", shrink_px, 1)
     _require_at_least("--seed", seed, 0)
     if captures not in ("shared", "separate"):
@@ -104,23 +105,6 @@ def evaluate(
         "shrink_px": shrink_px,
         **measure(labels, views, pairs, rule, protocol, seed),
     }
-
-
-def _protocol_settings(written: Mapping[str, Any]) -> "ProtocolSettings":
-    from pydantic import ValidationError
-
-    from poseface.errors import InputError, suggest
-    from poseface.evaluation.protocol_settings import ProtocolSettings
-    from poseface.settings import broken_rule
-
-    try:
-        return ProtocolSettings.model_validate(written)
-    except ValidationError as error:
-        problem = error.errors()[0]
-    if (name := str(problem["loc"][0])) not in (known := ProtocolSettings.model_fields):
-        raise InputError(f"There is no setting {name}. {suggest(name, known)}")
-    option = _REPEATED_OPTIONS.get(name, name.replace("_", "-"))
-    raise InputError(f"--{option} {broken_rule(problem)}, not {problem['input']!r}.")
 
 
 def _require_at_least(option: str, value: int | None, least: int) -> None:

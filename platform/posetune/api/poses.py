@@ -28,26 +28,17 @@ def poses(
 
     `gallery` and `probes` are files from `embed`. `report` is an HTML file to write.
     """
-    from pydantic import ValidationError
-
     from poseface.errors import InputError
     from poseface.evaluation.pose_sets.files import analyse_files
     from poseface.evaluation.pose_sets.settings import PoseSettings
     from poseface.location import Location
-    from poseface.settings import broken_rule
+    from posetune.api.options import settings_of
     from posetune.report.poses.conclusion import gallery_conclusion
 
     written = {"gallery": gallery_poses, "probes": probe_poses, "by": by, "step_deg": step_deg}
-    written |= {"objective": objective, "tolerance": tolerance, "require": require}
-    written |= {"max_size": "all" if max_size is None else max_size, "forbid": forbid}
-    try:
-        settings = PoseSettings.model_validate(written | {"costs": costs})
-    except ValidationError as error:
-        problem = error.errors()[0]
-        name = str(problem["loc"][0])
-        option = {"gallery": "gallery-poses", "probes": "probe-poses"}.get(name, name)
-        rule = f"{broken_rule(problem)}, not {problem['input']!r}"
-        raise InputError(f"--{option.replace('_', '-')} {rule}.") from None
+    written |= {"objective": objective, "tolerance": tolerance, "max_size": max_size}
+    written |= {"require": require, "forbid": forbid, "costs": costs}
+    settings = settings_of(PoseSettings, written, gallery="gallery_poses", probes="probe_poses")
     page = lasting(report) if report else None
     if page and not page.name.lower().endswith(".html"):
         raise InputError(f"The report is a web page, so {page} must end in .html.")

@@ -1,6 +1,7 @@
 """What the plan of any kind of study can say."""
 
 import hashlib
+import re
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -70,20 +71,14 @@ class BasePlan(ABC):
     def definition(self) -> dict[str, Any]:
         """All that gives a trial its meaning. A study continues only while this stays the same."""
         definition = {
-            key: show(value) if isinstance(value, tuple) else value
+            key: self._by_content(value) if isinstance(value, str | tuple) else value
             for key, value in self.study.flat().items()
             if key.startswith(self.DECIDE_A_TRIAL) and key not in self.FREE_TO_CHANGE
         }
-        files = {name: f"sha256 {digest[:16]}" for name, (_, digest) in self.graph.files.items()}
-        for key, value in definition.items():
-            for name in sorted(files, key=len, reverse=True):
-                definition[key] = value = (
-                    value.replace(name, files[name]) if isinstance(value, str) else value
-                )
-        named = (
-            self.graph.code[n] for n in sorted(self.graph.code) if ":" in n and n in str(definition)
+        plugins = sorted(
+            name for name in self.graph.code if ":" in name and name in str(definition)
         )
-        code = [*(self.graph.code[kind] for kind in self.TRAINING_KINDS), *named]
+        code = [self.graph.code[name] for name in (*self.TRAINING_KINDS, *plugins)]
         return definition | {
             "data": "; ".join(
                 f"{source.faces} faces of {source.people} people, hash {source.digest[:16]}"
@@ -92,6 +87,15 @@ class BasePlan(ABC):
             "people in each split": short_hash([self.graph.split, self.graph.barred]),
             "training code": short_hash(code),
         }
+
+    def _by_content(self, value: object) -> str:
+        """With each file's hash in place of its name, alone or in a list, so that it can move."""
+        text = show(value)
+        for name, (_, digest) in self.graph.files.items():
+            text = re.sub(
+                rf"(?<![^\[ =]){re.escape(name)}(?![^\],])", f"sha256 {digest[:16]}", text
+            )
+        return text
 
     def check_networks(self) -> None:
         """Build each backbone that may not fit, so that it is refused before any training.

@@ -1,0 +1,126 @@
+"""Checks what a study file says, and names exactly what is wrong with it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel, ValidationError
+
+from poseface.errors import InputError, suggest
+from poseface.settings import Settings, broken_rule
+from posetune.study.schema import CommonSettings, Study, StudySettings
+from posetune.study.space import Distribution, parse_distribution
+
+S = TypeVar("S", bound=CommonSettings)
+Model = TypeVar("Model", bound=Settings)
+
+_SHARE_OF_VIEWS = 0.5
+
+
+def plain_study(written: dict[str, Any]) -> Study:
+    if "synthesis" in written and isinstance(own := written["synthesis"] or {}, dict):
+        written["synthesis"] = {"share": _SHARE_OF_VIEWS} | own
+    return Study(*checked(written, StudySettings))
+
+
+def checked(written: dict[str, Any], kind: type[S]) -> tuple[S, dict[str, Distribution]]:
+    refuse_unknown_keys(written, kind, kind)
+    space = {
+        f"{section}.{name}": parse_distribution(f"{section}.{name}", value)
+        for section in kind.SEARCHABLE
+        if isinstance(written.get(section), dict)
+        for name, value in written[section].items()
+        if isinstance(value, dict)
+    }
+    for key, distribution in space.items():
+        # The upper end, so that ranges that all start at a γ of 0 do not look like no loss at all.
+        set_key(written, key, distribution.values[-1])
+    settings = validate(written, kind)
+    return settings, {key: _typed(key, space[key], settings) for key in sorted(space)}
+
+
+def set_key(values: dict[str, Any], key: str, value: Any) -> None:
+    *sections, name = key.split(".")
+    for section in sections:
+        if not isinstance(values.get(section), dict):
+            values[section] = {}
+        values = values[section]
+    values[name] = value
+
+
+def _section(model: type[BaseModel], name: str) -> type[BaseModel] | None:
+    default = model.model_fields[name].default
+    return type(default) if isinstance(default, BaseModel) else None
+
+
+def _keys(model: type[BaseModel], prefix: str = "") -> Iterator[str]:
+    for name in model.model_fields:
+        yield prefix + name
+        if section := _section(model, name):
+            yield from _keys(section, f"{prefix}{name}.")
+
+
+def refuse_unknown_keys(
+    written: dict[str, Any], kind: type[BaseModel], model: type[BaseModel], prefix: str = ""
+) -> None:
+    for name, value in written.items():
+        if name not in model.model_fields:
+            elsewhere = [key for key in _keys(kind) if f".{key}".endswith(f".{name}")]
+            hint = suggest(str(name), model.model_fields, prefix)
+            hint = f"Did you mean {' or '.join(elsewhere)}?" if elsewhere else hint
+            raise InputError(f"Unknown key {prefix}{name}. {_quotes(name) or hint}")
+        if section := _section(model, name):
+            # A heading with everything under it commented out is an empty section.
+            written[name] = value = value or {}
+            if isinstance(value, dict):
+                refuse_unknown_keys(value, kind, section, f"{prefix}{name}.")
+
+
+def _quotes(name: object) -> str:
+    """YAML reads `{gallery: -45, 0, 45}` as three keys."""
+    return "Within braces, a pose set needs quotes." if re.match(r"[+-]?\d", str(name)) else ""
+
+
+def validate(written: dict[str, Any], kind: type[Model]) -> Model:
+    try:
+        return kind.model_validate(written)
+    except ValidationError as error:
+        problem = error.errors()[0]
+    key, rule = _key_of(problem["loc"], kind), broken_rule(problem)
+    if problem["type"] == "extra_forbidden":
+        raise InputError(f"Unknown key {key}. {_quotes(problem['loc'][-1])}".strip())
+    if problem["type"] == "missing":
+        raise InputError(f"The study must say {key}, in its file or as {key}=VALUE.")
+    if problem["type"] == "model_type":
+        raise InputError(f"{key} is a section of settings, not a value like {problem['input']!r}.")
+    if problem["type"] == "value_error" and isinstance(problem["input"], dict):
+        raise InputError(f"{key} {rule}.".strip())
+    if isinstance(problem["input"], dict) and issubclass(kind, CommonSettings):
+        searchable = ", ".join(kind.SEARCHABLE)
+        raise InputError(f"{key} {rule}. Only {searchable} settings can be searched.")
+    raise InputError(f"{key} {rule}, not {problem['input']!r}.")
+
+
+def _key_of(location: Sequence[int | str], kind: type[BaseModel]) -> str:
+    """The setting at fault, without the member of a union that pydantic adds to its location."""
+    if location[:1] == ("tables",):
+        return ".".join(map(str, location))
+    known = set(_keys(kind))
+    keys = (".".join(map(str, location[:end])) for end in range(len(location), 0, -1))
+    return next((key for key in keys if key in known), "")
+
+
+def _typed(key: str, distribution: Distribution, settings: CommonSettings) -> Distribution:
+    """The distribution in its setting's type, once every end and choice has proved allowed."""
+    section, name = key.split(".")
+    values = []
+    for value in distribution.values:
+        set_key(written := settings.model_dump(), key, value)
+        values.append(getattr(getattr(validate(written, type(settings)), section), name))
+    if distribution.kind == "choice":
+        return Distribution("choice", tuple(dict.fromkeys(values)))
+    if isinstance(values[0], bool):
+        raise InputError(f"{key} is true or false: search it with {{choice: [true, false]}}.")
+    if distribution.is_continuous and isinstance(values[0], int):
+        raise InputError(f"{key} is a whole number: search it with int or logint.")
+    return distribution
