@@ -8,7 +8,12 @@ class Settings(BaseModel):
     """Checked when made and never changed. An unknown key is an error."""
 
     model_config = ConfigDict(
-        frozen=True, extra="forbid", allow_inf_nan=False, use_attribute_docstrings=True
+        frozen=True,
+        extra="forbid",
+        allow_inf_nan=False,
+        use_attribute_docstrings=True,
+        # Else a default of 0 and a written 0.0 would name different stages.
+        validate_default=True,
     )
 
 

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from concurrent.futures import FIRST_EXCEPTION, Future, wait
 from functools import partial
+from itertools import pairwise
 from threading import Thread
 
 from poseface.stages.worker import Worker
@@ -31,7 +32,9 @@ def compute_on_train(
     if not (stages := [stage for stage in outer.values() if not store.has(stage)]):
         return
     allocation = allocate(len(stages))
-    shares = [stages[i :: allocation.concurrency] for i in range(allocation.concurrency)]
+    # Neighbours tend to have inputs in common, so they stay together.
+    ends = [len(stages) * n // allocation.concurrency for n in range(allocation.concurrency + 1)]
+    shares = [stages[start:end] for start, end in pairwise(ends)]
     needs = [stage for share in shares for stage in store.missing(share)]
     wanted = Counter(stage.key for stage in needs)
     if shared := [stage for stage in needs if wanted[stage.key] > 1]:

@@ -43,6 +43,11 @@ def test_a_stage_is_named_by_what_decides_it():
     assert {key.partition("-")[0] for key in changed} == {"embedding", "features"}
 
 
+def test_a_trial_needs_just_the_stages_that_were_computed_before_the_search():
+    plan = planned("synthesis={}")
+    assert {stage.key for stage in plan.graph.fold_features(plan.study.at({}))} < keys(plan)
+
+
 def test_files_count_by_content_and_not_by_place(tmp_path):
     plans = []
     for name, table_seed, model_seed in (("a", 0, 0), ("b", 0, 0), ("c", 1, 0), ("d", 0, 1)):
