@@ -148,3 +148,18 @@ def test_a_pose_study_trains_whole_networks_on_two_nodes_from_the_heads_checkpoi
     results = json.loads(cluster.read("posetune/studies/pose_demo/results.json"))
     assert [trial["state"] for trial in results["trials"]] == ["complete"] * 2
     assert results["gallery"]["frontier"][0]["size"] == 1
+
+
+def test_an_ablation_turns_faces_on_every_node_with_the_heads_shape_model(
+    cluster, story, mlflow, assets
+):
+    shutil.copy(assets / "models/ict_facekit.npz", cluster.head.disk / "model.npz")
+    study = ["search_spaces/demo.yaml", "name=views", "data=/tmp/heads", *TINY, "search.trials=2"]
+    study += ["synthesis={shape_model: /tmp/model.npz, step_deg: 45, max_fit_error: 1}"]
+    study += ["ablation={seeds: 1, leave_out: {views: {synthesis: none}}}"]
+    cluster.head.run(submit("views", "run", *study), as_user(cluster), CHECKOUT)
+    results = json.loads(cluster.read("posetune/studies/views/results.json"))
+    assert results["variants"]["no views"]["against_baseline"]["over"] == "people"
+    assert cluster.stored("posetune/stages/synthesis")
+    assert cluster.read("posetune/studies/views/table.tex").startswith(b"\\begin{tabular}")
+    assert_mlflow_is_whole(None, results, mlflow)

@@ -48,8 +48,9 @@ def submit():
 SMALL = [*TINY, "rendered={people: 16, frontal_views: 2, turned_views: 4}"]
 
 
-def test_the_demo_runs_as_a_job(submit, tmp_path):
-    log = submit("run", "search_spaces/demo.yaml", *SMALL, "--storage", tmp_path)
+def test_the_demo_runs_as_a_job_with_a_loss_from_the_working_folder(submit, tmp_path):
+    own = "embedding.loss=tests.support.own_code:Contrastive"
+    log = submit("run", "search_spaces/demo.yaml", *SMALL, own, "--storage", tmp_path)
     results = json.loads((tmp_path / "studies/demo/results.json").read_text())
     assert "synthetic heads" in log
     assert len(results["trials"]) == 4

@@ -2,7 +2,8 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from concurrent.futures import FIRST_EXCEPTION, Future, wait
+from concurrent.futures import Future, as_completed
+from contextlib import suppress
 from functools import partial
 from itertools import pairwise
 from threading import Thread
@@ -16,6 +17,8 @@ from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.stage import Stage, with_inputs
 
+Errors = tuple[type[Exception], ...]
+
 
 def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
     """In this process, for work that is quicker than starting a Train run."""
@@ -23,9 +26,15 @@ def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
 
 
 def compute_on_train(
-    stages: Sequence[Stage], records: StudyStore, allocate: Callable[[int], Allocation]
+    stages: Sequence[Stage],
+    records: StudyStore,
+    allocate: Callable[[int], Allocation],
+    outlived: Errors = (),
 ) -> None:
-    """Starting a run takes seconds, so each takes several stages when there are more than fit."""
+    """Starting a run takes seconds, so each takes several stages when there are more than fit.
+
+    A run's error is raised at once, unless it is of a kind that is `outlived`: that waits for all.
+    """
     store = StageStore(records.storage)
     inner = {each.key for stage in stages for each in with_inputs(stage.inputs)}
     outer = {stage.key: stage for stage in stages if stage.key not in inner}
@@ -38,12 +47,12 @@ def compute_on_train(
     needs = [stage for share in shares for stage in store.missing(share)]
     wanted = Counter(stage.key for stage in needs)
     if shared := [stage for stage in needs if wanted[stage.key] > 1]:
-        compute_on_train(shared, records, allocate)
-    _side_by_side(shares, records, allocation)
+        compute_on_train(shared, records, allocate, outlived)
+    _side_by_side(shares, records, allocation, outlived)
 
 
 def _side_by_side(
-    shares: Sequence[Sequence[Stage]], records: StudyStore, allocation: Allocation
+    shares: Sequence[Sequence[Stage]], records: StudyStore, allocation: Allocation, outlived: Errors
 ) -> None:
     def run(share: Sequence[Stage], future: Future[None]) -> None:
         try:
@@ -58,5 +67,8 @@ def _side_by_side(
     for share, future in zip(shares, futures, strict=True):
         Thread(target=run, args=(share, future), daemon=True).start()
     with waiting_for(allocation):
-        for future in wait(futures, return_when=FIRST_EXCEPTION).done:
-            future.result()
+        for future in as_completed(futures):
+            with suppress(*outlived):
+                future.result()
+    for future in futures:
+        future.result()

@@ -1,86 +1,84 @@
 """The steps of an ablation. Each step serves every arm at once, so what they share runs once."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
 
+from poseface.errors import DivergedError
 from posetune.errors import StudyError
+from posetune.progress import console
 from posetune.report.ablation.page import ablation_files
-from posetune.report.ablation.results import Tested, collect_results
+from posetune.report.ablation.results import Tested, collect_results, probe_columns
 from posetune.report.probes import stack_probes
 from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
 from posetune.study.ablation.plan import AblationPlan, Arm, arm_of
 from posetune.study.ablation.search import AblationSearch
+from posetune.study.base_plan import short_hash
 from posetune.study.choice import Winner, choose_model, find_winner
 from posetune.study.stage import Stage, with_inputs
 
 
 class AblationRun(Run[AblationPlan]):
-    def work(self, inputs: Inputs) -> Finished:
-        self._known, self._failed = self.records.failures(), dict[Arm, str]()
-        whole = self.plan
-        arms = [arm for arm in whole.arms if self._is_sound(arm, whole.arm(arm).before_search())]
-        self.plan = replace(whole, arms=tuple(arms))
-        try:
-            self.train("Embedding stages", self.plan.before_search())
-            trials = self.search(lambda trials: AblationSearch(self.plan, trials))
-        finally:
-            self.plan = whole
+    OUTLIVES = (DivergedError,)
 
-        own = {arm: [trial for trial in trials if arm_of(trial.params) == arm] for arm in arms}
+    def work(self, inputs: Inputs) -> Finished:
+        plan, failed = self.plan, dict[Arm, str]()
+        needs = {arm: plan.arm(arm).before_search() for arm in plan.arms}
+        sound = replace(plan, arms=tuple(self._survivors("Embedding stages", needs, failed)))
+        trials = self.search(lambda trials: AblationSearch(sound, trials), sound)
+
+        own = {arm: [t for t in trials if arm_of(t.params) == arm] for arm in sound.arms}
         winners: dict[Arm, Winner] = {}
-        for arm in arms:
+        tests: dict[Arm, list[Stage]] = {}
+        for arm in sound.arms:
             try:
-                winner = find_winner(whole.arm(arm).study, own[arm])
+                winners[arm] = winner = find_winner(plan.arm(arm).study, own[arm])
+                graph = plan.arm(arm).graph
+                tests[arm] = [graph.test(winner.settings), *graph.protocols(winner.settings)]
             except StudyError as error:
-                self._failed[arm] = str(error)
-                continue
-            if self._is_sound(arm, self._tests(arm, winner)):
-                winners[arm] = winner
-        if not winners:
-            arm, cause = next(iter(self._failed.items()))
-            raise StudyError(f"Every variant failed. {arm.variant}, with seed {arm.seed}: {cause}")
+                failed[arm] = str(error)
+        self.records.note_look(f"tests-{short_hash([t.key for t, *_ in tests.values()])}", None)
+        winners = {arm: winners[arm] for arm in self._survivors("Refits and tests", tests, failed)}
 
         best = _best_on_validation(winners)
-        graph, settings = whole.arm(best).graph, winners[best].settings
-        tests = {arm: self._tests(arm, winner) for arm, winner in winners.items()}
-        baseline = graph.baseline(settings)
-        self.records.note_look(_look(tests), winners[best].trial.number)
-        self.train(
-            "Refits and tests", [baseline, *(s for stages in tests.values() for s in stages)]
-        )
+        graph, settings = plan.arm(best).graph, winners[best].settings
+        self.train("The untrained model", [baseline := graph.baseline(settings)])
         choice = choose_model(own[best], inputs.record(baseline).history[0]["score"])
         export, inspection = graph.export(choice.model, settings), graph.inspection(settings)
         self.compute("Export and figures", [export, inspection], one_run)
 
         tested = {
-            arm: Tested(winners[arm], inputs.output(test), found(inputs, protocols))
-            for arm, (test, *protocols) in tests.items()
+            arm: Tested(winner, inputs.output(tests[arm][0]), found(inputs, tests[arm][1:]))
+            for arm, winner in winners.items()
         }
-        columns = [(arm.variant, arm.seed, each.folder, each.model) for arm, each in tested.items()]
-        looks, (pictures,) = self.records.looks(), found(inputs, [inspection])
+        probes, (pictures,) = stack_probes(probe_columns(tested)), found(inputs, [inspection])
         return Finished(
-            collect_results(whole, tested, self._failed, best, choice, looks),
+            collect_results(plan, tested, failed, best, choice, self.records.looks()),
             inputs.output(export),
             lambda results: ablation_files(results, pictures | {"failures": None}),
-            private=lambda results: ablation_files(results, pictures) | stack_probes(columns),
+            private=lambda results: ablation_files(results, pictures) | probes,
         )
 
-    def goes_on(self) -> bool:
-        """After a stage has diverged, without the arms that need it."""
-        return self.records.failures().keys() > self._known.keys()
-
-    def _tests(self, arm: Arm, winner: Winner) -> list[Stage]:
-        graph = self.plan.arm(arm).graph
-        return [graph.test(winner.settings), *graph.protocols(winner.settings)]
-
-    def _is_sound(self, arm: Arm, stages: Sequence[Stage]) -> bool:
-        for stage in with_inputs(stages):
-            if stage.key in self._known:
-                self._failed[arm] = self._known[stage.key]
-                return False
-        return True
+    def _survivors(
+        self, title: str, needs: Mapping[Arm, Sequence[Stage]], failed: dict[Arm, str]
+    ) -> list[Arm]:
+        """Compute what these arms need. One that needs a stage that diverges joins `failed`."""
+        while True:
+            diverged = self.records.failures()
+            for arm, stages in needs.items():
+                if causes := [diverged[s.key] for s in with_inputs(stages) if s.key in diverged]:
+                    failed[arm] = causes[0]
+            if not (arms := [arm for arm in needs if arm not in failed]):
+                (name, seed), cause = next(iter(failed.items()))
+                raise StudyError(f"Every variant failed. {name}, with seed {seed}: {cause}")
+            try:
+                self.train(title, [stage for arm in arms for stage in needs[arm]])
+                return arms
+            except StudyError as error:
+                if self.records.failures() == diverged:
+                    raise
+                console.print(f"{error}. The ablation goes on without what needs that.")
 
 
 def _best_on_validation(winners: dict[Arm, Winner]) -> Arm:
@@ -90,7 +88,3 @@ def _best_on_validation(winners: dict[Arm, Winner]) -> Arm:
         return fmean(w.trial.objective for a, w in winners.items() if a.variant == arm.variant)
 
     return max(winners, key=mean)
-
-
-def _look(tests: dict[Arm, list[Stage]]) -> str:
-    return Stage("tests", "", "", {"tests": [test for test, *_ in tests.values()]}).key

@@ -18,10 +18,10 @@ class PoseRun(Run[PosePlan]):
         plan, graph = self.plan, self.plan.graph
 
         choice, test, export = None, None, graph.export(None, None)
-        if plan.trials or self.records.trials():
+        if plan.trials:
             self.compute("Gallery sets to start from", plan.before_search(), one_run)
             starts = self._starts(*found(inputs, plan.before_search()))
-            trials = self.search(lambda trials: SetSearch(plan, starts, trials))
+            trials = self.search(lambda trials: SetSearch(plan, starts, trials), plan)
             choice = choose_set(trials, plan.study.settings.poses.tolerance)
             test, export = self._test_and_export(choice)
 

@@ -15,7 +15,7 @@ class ReconstructionRun(Run[Plan]):
     def work(self, inputs: Inputs) -> Finished:
         plan, graph = self.plan, self.plan.graph
         self.train("Embedding stage", plan.before_search())
-        trials = self.search(lambda trials: Search(plan.study, trials))
+        trials = self.search(lambda trials: Search(plan.study, trials), plan)
 
         winner = find_winner(plan.study, trials)
         settings, baseline = winner.settings, graph.baseline(winner.settings)

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, ClassVar, Generic, TypeVar
 
 from poseface.errors import InputError
 from poseface.location import Location
@@ -64,6 +64,9 @@ class LazyRay(ExitStack):
 
 
 class Run(ABC, Generic[P]):
+    OUTLIVES: ClassVar[tuple[type[Exception], ...]] = ()
+    """After these errors the study may go on, so the other trainings are left to finish."""
+
     def __init__(self, plan: P, records: StudyStore, study_id: str, ray: LazyRay) -> None:
         self.plan, self.records, self._ray = plan, records, ray
         self._stages = StageStore(records.storage)
@@ -76,26 +79,16 @@ class Run(ABC, Generic[P]):
         self._to_compute: dict[str, Stage] = {}
 
     def run(self) -> dict[str, Any]:
-        repairs = 0
         with self._activity.running(), self._tracker.following():
-            while repairs < _MOST_REPAIRS:
+            for _ in range(_MOST_REPAIRS):
                 try:
                     return self._attempt()
                 except DamagedStageError as error:
                     console.print(f"{error} It will be computed again.")
-                    repairs += 1
-                except StudyError as error:
-                    if not self.goes_on():
-                        raise
-                    console.print(f"{error}. The study goes on without what needs it.")
         raise StudyError(f"{self.records.storage} keeps damaging what is written to it.")
 
     @abstractmethod
     def work(self, inputs: Inputs) -> Finished: ...
-
-    def goes_on(self) -> bool:
-        """Whether another attempt would get past the failure that ended this one."""
-        return False
 
     def _attempt(self) -> dict[str, Any]:
         with Inputs(self._stages) as inputs:
@@ -127,26 +120,26 @@ class Run(ABC, Generic[P]):
 
                 compute_here(rendered, self.records)
 
-    def search(self, resume: Callable[[Sequence[Trial]], Searching]) -> list[Trial]:
-        """Spend the budget, and give every trial. `resume` makes a search from the stored ones."""
+    def search(self, resume: Callable[[Sequence[Trial]], Searching], plan: P) -> list[Trial]:
+        """Spend a plan's budget, and give every trial. `resume` makes a search from stored ones."""
         ended: list[Trial] = []
 
         def note(trial: Trial) -> None:
             self._tracker.watch_trial(trial.number)
             if trial.state != "running":
                 ended.append(trial)
-            self._need(self.plan.trial_stages(trial.params))
+            self._need(plan.trial_stages(trial.params))
 
         for trial in (stored := self.records.trials()):
             note(trial)
-        if not (left := self.plan.trials_left(stored)):
+        if not (left := plan.trials_left(stored)):
             return stored
         cluster = self._cluster()
         with phase("Search", "trials", len(ended) + left, len(ended)) as shown:
             from posetune.execution.tune import run_search
 
             with every(_LOOK_AT_PROGRESS_EVERY_S, lambda: shown.update(len(ended), _tally(ended))):
-                run_search(self.plan, resume(stored), self.records, cluster, note)
+                run_search(plan, resume(stored), self.records, cluster, note)
             shown.update(len(ended), _tally(ended))
         return self.records.trials()
 
@@ -182,7 +175,9 @@ class Run(ABC, Generic[P]):
 
             with every(_LOOK_AT_PROGRESS_EVERY_S, show_epochs):
                 try:
-                    compute_on_train(stages, self.records, partial(allocate, cluster))
+                    compute_on_train(
+                        stages, self.records, partial(allocate, cluster), self.OUTLIVES
+                    )
                 except (InputError, StudyError):
                     raise
                 except Exception as error:

@@ -83,8 +83,9 @@ class Plan(BasePlan):
         ]
 
     def trial_stages(self, params: Params) -> list[Stage]:
-        searched = self.study.searches_embedding or "reconstruction.epochs" in self.study.space
-        return self.graph.fold_features(self.study.at(params)) if searched else []
+        settings = self.study.at(params)
+        own = self.study.searches_embedding or not settings.reconstruction.epochs
+        return self.graph.fold_features(settings) if own else []
 
     def check_networks(self) -> None:
         super().check_networks()

@@ -11,7 +11,7 @@ from poseface.location import Location
 from posetune.report.ablation.comparison import against, conclusion
 from posetune.report.conclusion import VIEWS_ARE_PROBES
 from posetune.report.headlines import headlines
-from posetune.report.probes import Hits, stacked
+from posetune.report.probes import Column, Hits, stacked
 from posetune.report.results import OPTIMISTIC
 from posetune.study.ablation.plan import AblationPlan, Arm
 from posetune.study.choice import Choice, Winner
@@ -31,6 +31,10 @@ class Tested:
         return "reconstruction" if self.winner.settings.reconstruction.epochs else "embedding"
 
 
+def probe_columns(tested: Mapping[Arm, Tested]) -> list[Column]:
+    return [(arm.variant, arm.seed, each.folder, each.model) for arm, each in tested.items()]
+
+
 def collect_results(
     plan: AblationPlan,
     tested: Mapping[Arm, Tested],
@@ -40,8 +44,10 @@ def collect_results(
     looks: int,
 ) -> dict[str, Any]:
     study, people, common = plan.study, plan.graph.split.test, plan.arm(best)
-    columns = [(arm.variant, arm.seed, each.folder, each.model) for arm, each in tested.items()]
-    hits, margin = Hits.of(stacked(columns), len(people)), study.settings.report.margin
+    hits, margin = (
+        Hits.of(stacked(probe_columns(tested)), len(people)),
+        study.settings.report.margin,
+    )
     rows = against(hits, study.baseline, margin, comparisons=len(study.variants) - 1)
     start = Hits.of(stacked([("", best.seed, tested[best].folder, "untrained")]), len(people))
 

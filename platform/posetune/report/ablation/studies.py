@@ -55,7 +55,7 @@ def _read(folder: Location) -> dict[str, Any]:
     if results["format"] > FORMAT:
         raise InputError(f"{folder} has format {results['format']}, from a newer posetune.")
     if "digest" not in results["test"]:
-        raise InputError(f"{folder} keeps no probes to compare: pose studies do not.")
+        raise InputError(f"{folder} has no test probes to compare, as is so of any pose study.")
     return results
 
 
