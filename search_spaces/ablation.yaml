@@ -8,9 +8,10 @@ embedding:
   backbone: timm/resnet18.a1_in1k
   image_size: 64
   poses: pitch -15..15  # Else Pointing'04's 15 people would outweigh London's 78 by far.
-  epochs: 7
+  epochs: 5
   batch_size: 64
   learning_rate: 1e-3
+  decay_epochs: 4
 
 reconstruction:
   gamma_self: {loguniform: [1e-5, 1]}

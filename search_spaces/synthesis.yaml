@@ -8,10 +8,10 @@ embedding:
   backbone: timm/resnet18.a1_in1k
   poses: yaw -5..5
   loss: cosface
-  epochs: 30  # Each is only four steps, with views or without.
+  epochs: 20  # Each is only four steps, with views or without.
   batch_size: 32
   learning_rate: 1e-3
-  decay_epochs: 24
+  decay_epochs: 16
 
 synthesis: {step_deg: 10, share: 0.8}
 
