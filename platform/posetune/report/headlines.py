@@ -26,8 +26,9 @@ def _figures(found: Mapping[str, Any]) -> Iterator[tuple[str, float | None]]:
         yield f"{name} EER", own["eer"]
         for rate, at in own["at_false_accept_rate"].items():
             yield f"{name} true accepts at {rate}", at["true_accept_rate"]
-    if yaw := found.get("yaw_probe", {}).get("yaw"):
-        yield "Yaw read from the feature, R2", yaw["r2"]
+    for key, title in (("yaw", "Yaw"), ("abs_yaw", "Unsigned yaw")):
+        if probe := found.get("yaw_probe", {}).get(key):
+            yield f"{title} read from the feature, R2", probe["r2"]
     for name, value in found.get("metrics", {}).items():
         own = value if isinstance(value, Mapping) else {"": value}
         yield from ((f"{name} {key}".strip(), figure) for key, figure in own.items())
