@@ -6,4 +6,4 @@ split: {test: 0.25, folds: 1, validation: 0.33}
 recogniser: {backbone: casia, width: 0.5, image_size: 32}
 poses: {}
 finetuning: {layers: all, epochs: 8, batch_size: 32, learning_rate: 2e-3, scale: 16, margin_rad: 0.2}
-search: {trials: 14, max_poses: 4}
+search: {trials: 10, max_poses: 3}

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import posetune
 
-SPLITS = 8
+SPLITS = 5
 PROBE_PX = 16
 
 if __name__ == "__main__":

@@ -48,7 +48,7 @@ def test_every_variant_is_compared_and_the_failed_one_is_shown(home, results):
     assert {own["against_baseline"]["comparisons"] for own in list(variants.values())[3:-1]} == {8}
     assert [own["failed"] for own in variants.values()] == [0] * 8 + [2]
     assert "not finite" in variants["<b>wild"]["seeds"][0]["error"]
-    assert "P1 rank-1" in variants["mine"]["figures"]
+    assert "Continuous rank-1" in variants["mine"]["figures"]
     assert results["test"]["looks"] == 1
     stored = [
         json.loads(file.read_text()) for file in home.glob("runs/stages/embedding*/stage.json")
