@@ -11,7 +11,7 @@ from posetune.report.conclusion import gain, interval
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "°": r"$^\circ$"}
-_LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"} | {"[": "{[}", "*": "{*}"}
+_LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
 _DIFFERENCE = ("gain", "low", "high", "family_low", "family_high", "p", "family_p", "verdict")
 
 
@@ -84,6 +84,8 @@ def _latex(rows: list[list[str]]) -> str:
     head, *body = (
         " & ".join(c.translate(str.maketrans(_LATEX)) for c in row) + r" \\" for row in rows
     )
+    # LaTeX would take a row's leading bracket or star as part of the line break before it.
+    body = [re.sub(r"^(?=[\[*])", "{}", row) for row in body]
     opening = rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}"
     lines = [opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
     return "\n".join(lines) + "\n"
