@@ -121,7 +121,7 @@ def test_evaluate_shrinks_the_probes_and_not_the_gallery(call):
         ("--draws", 1, "--draws should be greater than or equal to 2, not 1"),
         ("--false-accept-rate", 1, "--false-accept-rate should be less than 1"),
         ("--metric", "mine.py", "--metric must be given as module:name"),
-        ("--metric", "absent:score", "No module named 'absent'"),
+        ("--metric", "absent:score", "no module absent"),
         ("--shrink-px", 0, "--shrink-px must be 1 or more"),
         ("--seed", -1, "--seed must be 0 or more"),
         ("--captures", "apart", "shared or separate"),

@@ -49,7 +49,7 @@ def test_trials_and_looks_are_kept(folder):
         records.save(each)
     assert repr(records.trials()) == repr(trials)
     for key in ("one", "two", "one"):
-        records.note_look(key, trials[0])
+        records.note_look(key, trials[0].number)
     assert records.looks() == 2
 
 
