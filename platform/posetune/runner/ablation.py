@@ -15,8 +15,9 @@ from posetune.store.inputs import Inputs
 from posetune.study.ablation.plan import AblationPlan, Arm, arm_of
 from posetune.study.ablation.search import AblationSearch
 from posetune.study.base_plan import short_hash
-from posetune.study.choice import Winner, choose_model, find_winner
+from posetune.study.choice import Winner, choose_model, find_winner, held_out_scores
 from posetune.study.stage import Stage, with_inputs
+from posetune.study.trial import Trial
 
 
 class AblationRun(Run[AblationPlan]):
@@ -41,7 +42,7 @@ class AblationRun(Run[AblationPlan]):
         self.records.note_look(f"tests-{short_hash([t.key for t, *_ in tests.values()])}", None)
         winners = {arm: winners[arm] for arm in self._survivors("Refits and tests", tests, failed)}
 
-        best = _best_on_validation(winners)
+        best = _best_on_validation({arm: own[arm] for arm in winners})
         graph, settings = plan.arm(best).graph, winners[best].settings
         self.train("The untrained model", [baseline := graph.baseline(settings)])
         choice = choose_model(own[best], inputs.record(baseline).history[0]["score"])
@@ -81,10 +82,11 @@ class AblationRun(Run[AblationPlan]):
                 console.print(f"{error}. The ablation goes on without what needs that.")
 
 
-def _best_on_validation(winners: dict[Arm, Winner]) -> Arm:
-    """The first seed of the variant with the best mean."""
+def _best_on_validation(trials: Mapping[Arm, Sequence[Trial]]) -> Arm:
+    """The first seed of the best variant. Held out, or the luck of a search would decide it."""
+    scores = {arm: [*held_out_scores(own).values()][-1] for arm, own in trials.items()}
 
     def mean(arm: Arm) -> float:
-        return fmean(w.trial.objective for a, w in winners.items() if a.variant == arm.variant)
+        return fmean(score for other, score in scores.items() if other.variant == arm.variant)
 
-    return max(winners, key=mean)
+    return max(scores, key=mean)

@@ -40,16 +40,20 @@ def find_winner(study: Study, trials: Sequence[Trial]) -> Winner:
     return Winner(best, settings.model_copy(update={"reconstruction": refit}))
 
 
-def choose_model(trials: Sequence[Trial], untrained: Score) -> Choice:
-    """A more trained model replaces a less trained one only if its held-out score is higher."""
+def held_out_scores(trials: Sequence[Trial]) -> dict[Model, float]:
+    """Of each model that these trials trained."""
     histories = [trial.history for trial in trials if trial.is_scored]
     steps = [(epoch, history[0]) for history in histories for epoch in history[1:] or history]
     candidates, starts = ([e["score"]["panels"] for e in side] for side in zip(*steps, strict=True))
-    held_out: dict[Model, float] = {
-        "untrained": fmean(untrained["panels"]),
-        "embedding": held_out_score(candidates, starts),
-    }
+    scores: dict[Model, float] = {"embedding": held_out_score(candidates, starts)}
     if max(map(len, histories)) > 1:
-        held_out["reconstruction"] = held_out_score(candidates, candidates)
+        scores["reconstruction"] = held_out_score(candidates, candidates)
+    return scores
+
+
+def choose_model(trials: Sequence[Trial], untrained: Score) -> Choice:
+    """A more trained model replaces a less trained one only if its held-out score is higher."""
+    held_out: dict[Model, float] = {"untrained": fmean(untrained["panels"])}
+    held_out |= held_out_scores(trials)
     # `max` keeps the first of equals, which is the least trained.
     return Choice(max(held_out, key=lambda model: round(held_out[model], 9)), held_out)

@@ -152,7 +152,12 @@ def test_users_metrics(monkeypatch):
         "mine:several": {"faces": 24, "undefined": None},
         "mine:mean": pytest.approx(faces([0, 45], views=2)[2][0].mean()),
     }
-    causes = {"wrong": "a number", "failing": "Zero", "constant": "function", "absent": "has no absent"}
+    causes = {
+        "wrong": "a number",
+        "failing": "Zero",
+        "constant": "function",
+        "absent": "has no absent",
+    }
     for name, cause in causes.items():
         with pytest.raises(InputError, match=f"mine:{name}.*{cause}"):
             measured(*data, metrics=[f"mine:{name}"])
