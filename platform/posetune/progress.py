@@ -27,6 +27,8 @@ class Phase:
 
     def update(self, done: int, note: str = "") -> None:
         now = time.monotonic()
+        if done < self._done:  # Work that was cut short is being done again.
+            self._first = None
         if done > self._done:
             # The rate is taken from the first unit on, which leaves out the workers' start-up.
             if self._first:

@@ -67,7 +67,7 @@ def test_the_run_ends_with_the_answer_and_its_files(study):
     assert study.results["conclusion"] in study.printed.stdout
     assert study.printed.stdout.lstrip().startswith("Test rank-1 among 4 synthetic heads")
     assert "Search: done" in study.printed.stderr
-    assert study.results["stages"] == {"computed": 13, "reused": 0}
+    assert study.results["stages"] == {"computed": 14, "reused": 0}
     assert study.results["test"]["looks"] == 1
     assert list(study.results["test"]["models"]) == ["untrained", "embedding", "reconstruction"]
     trials = pq.read_table(study.folder / "trials.parquet").to_pylist()
@@ -79,7 +79,7 @@ def test_the_run_ends_with_the_answer_and_its_files(study):
 def test_mlflow_holds_the_study(study):
     assert_mlflow_is_whole(study.storage, study.results)
     client, runs = runs_of(study.storage, study.results)
-    assert len(runs) == 1 + 13 + 4
+    assert len(runs) == 1 + 14 + 4
     parent = client.get_run(study.results["mlflow_run_id"])
     tested = study.results["test"]["models"]["reconstruction"]["by_abs_yaw"]["90"]
     assert parent.data.metrics["test/reconstruction/rank1_yaw90"] == tested["rank1"]
@@ -110,7 +110,7 @@ def test_the_exported_model_gets_the_reported_test_figures(study, heads, tmp_pat
 def test_running_again_computes_nothing(study):
     printed = posetune("run", *study.arguments, "--storage", study.storage, "--json")
     again = json.loads(printed.stdout)
-    assert again == study.results | {"stages": {"computed": 0, "reused": 13}}
+    assert again == study.results | {"stages": {"computed": 0, "reused": 14}}
     assert "Connecting to Ray" not in printed.stderr
     assert_mlflow_is_whole(study.storage, again)
 
