@@ -58,14 +58,19 @@ def training_conclusion(training: Found, synthetic: bool) -> str:
     people = len(test["people"])
     (loss,) = (each for each in test["differences"] if each["against"] == "all_poses")
     own, everything = (test["models"][loss[key]]["mean"]["rank1"] for key in ("model", "against"))
-    sentences = [
-        f"The training search chose {counted(winner['size'])} ({winner['poses']})"
-        f"{' with mirrors' * winner['mirror']}: on {people} unseen "
-        f"{'synthetic heads' if synthetic else 'people'}, rank-1 is {own:.3f} against "
-        f"{everything:.3f} with all poses and no mirrors, {gain(loss)}, which is "
-        f"{loss['verdict']}.",
-        f"model.onnx is {_MODEL_NAMES[training['model']['name']]}.",
-    ]
+    who = f"{people} unseen {'synthetic heads' if synthetic else 'people'}"
+    if winner["number"] == 0:  # The first trial has every pose.
+        found = (
+            "No smaller training set that was tried came within the tolerance of all "
+            f"{winner['size']} poses, which give rank-1 {own:.3f} on {who}."
+        )
+    else:
+        found = (
+            f"The training search chose {counted(winner['size'])} ({winner['poses']})"
+            f"{' with mirrors' * winner['mirror']}: on {who}, rank-1 is {own:.3f} against "
+            f"{everything:.3f} with all poses, {gain(loss)}, which is {loss['verdict']}."
+        )
+    sentences = [found, f"model.onnx is {_MODEL_NAMES[training['model']['name']]}."]
     if people < FEWEST_TEST_PEOPLE:
         sentences.append(f"That is no recommendation: it takes {FEWEST_TEST_PEOPLE} test people.")
     return " ".join(sentences)

@@ -81,7 +81,9 @@ def _training(results: Found) -> Figure:
             axes.scatter(sizes, scores, 22, colour, marker=marker, alpha=0.7, label=label)
     front, best = results["training"]["front"], results["best"]
     sizes, scores = ([step[key] for step in front] for key in ("size", "score"))
-    axes.step(sizes, scores, where="post", color=GREY, linewidth=1, label="Best so few")
+    axes.step(
+        sizes, scores, where="post", color=GREY, linewidth=1, label="Best at this size or less"
+    )
     ring: dict[str, Any] = {"markersize": 13, "markerfacecolor": "none", "color": "black"}
     axes.plot(best["params"]["size"], best["score"], "o", label="Winner", **ring)
     axes.set(xlabel="Poses trained on", ylabel="Validation rank-1")
