@@ -74,7 +74,7 @@ def evaluate(
     as_json: Json = False,
 ) -> None:
     """Measure rank-1 by yaw, verification on any pair lists, and the yaw left in the feature."""
-    options = {
+    settings = {
         "gallery_images": gallery_images,
         "draws": draws,
         "false_accept_rates": false_accept_rate,
@@ -82,7 +82,6 @@ def evaluate(
         "yaw_probe_folds": yaw_probe_folds,
         "metrics": metric,
     }
-    settings = {name: value for name, value in options.items() if value is not None}
     # What a user's metric prints must not end up in the JSON.
     with redirect_stdout(sys.stderr):
         found = api.evaluate(

@@ -18,7 +18,6 @@ from posetune.study.plan import Plan
 from posetune.study.search import Search
 from posetune.study.trial import Trial
 
-OPTIMISTIC = "optimistic: the best of many trials and epochs, on validation people"
 _COMPARISONS = (
     ("embedding", "untrained"),
     ("reconstruction", "embedding"),
@@ -46,13 +45,7 @@ def collect_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
         "kind": "reconstruction",
         "synthetic": plan.synthetic,
         "model": {"name": outcome.choice.model, "held_out_rank1": outcome.choice.held_out},
-        "best": {
-            "number": best.number,
-            "params": best.params,
-            "epoch": best.best_epoch,
-            "score": best.score["rank1"],
-            "score_is": OPTIMISTIC,
-        },
+        "best": best_trial(best),
         "test": _test(plan, outcome),
         "protocols": {
             model: {
@@ -74,6 +67,16 @@ def collect_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
         "importance": Search(plan.study, outcome.trials).importance(),
     }
     return {"conclusion": conclusion(results), "recommendation": recommendation(results)} | results
+
+
+def best_trial(trial: Trial) -> dict[str, Any]:
+    return {
+        "number": trial.number,
+        "params": trial.params,
+        "epoch": trial.best_epoch,
+        "score": trial.score["rank1"],
+        "score_is": "optimistic: the best of many trials and epochs, on validation people",
+    }
 
 
 def _test(plan: Plan, outcome: Outcome) -> dict[str, Any]:

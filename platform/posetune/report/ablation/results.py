@@ -12,7 +12,7 @@ from posetune.report.ablation.comparison import against, conclusion
 from posetune.report.conclusion import VIEWS_ARE_PROBES
 from posetune.report.headlines import headlines
 from posetune.report.probes import Column, Hits, stacked
-from posetune.report.results import OPTIMISTIC
+from posetune.report.results import best_trial
 from posetune.study.ablation.plan import AblationPlan, Arm
 from posetune.study.choice import Choice, Winner
 
@@ -66,7 +66,6 @@ def collect_results(
             "seeds": seeds,
         }
     said = conclusion(variants, study.baseline, len(people), plan.synthetic)
-    trial = tested[best].winner.trial
     return {
         "conclusion": said + f" {VIEWS_ARE_PROBES}" * (common.graph.captures == "views"),
         "recommendation": best.variant if len(people) >= FEWEST_TEST_PEOPLE else None,
@@ -75,13 +74,7 @@ def collect_results(
         "variants": variants,
         "untrained": against(start, "", margin, 1)[""]["test"],
         "model": {"name": choice.model, "held_out_rank1": choice.held_out, **best._asdict()},
-        "best": {
-            "number": trial.number,
-            "params": trial.params,
-            "epoch": trial.best_epoch,
-            "score": trial.score["rank1"],
-            "score_is": OPTIMISTIC,
-        },
+        "best": best_trial(tested[best].winner.trial),
         "test": {"looks": looks, "people": people, "digest": common.test_digest},
         "captures": common.graph.captures,
     }

@@ -5,7 +5,7 @@ from typing import Any
 
 from poseface.location import Location
 from posetune.report.poses.conclusion import gallery_conclusion, training_conclusion
-from posetune.report.results import OPTIMISTIC, tested
+from posetune.report.results import best_trial, tested
 from posetune.study.poses.choice import SetChoice
 from posetune.study.poses.plan import PosePlan
 from posetune.study.trial import Trial
@@ -63,13 +63,7 @@ def training_results(plan: PosePlan, choice: SetChoice, test: Location) -> dict[
         "front": list(map(_step, choice.front)),
         "folds": plan.graph.split.folds,
         "model": {"name": choice.model, "held_out_rank1": choice.held_out},
-        "best": {
-            "number": winner.number,
-            "params": winner.params,
-            "epoch": winner.best_epoch,
-            "score": winner.score["rank1"],
-            "score_is": OPTIMISTIC,
-        },
+        "best": best_trial(winner),
         "test": tested(plan, test, pairs),
     }
 
