@@ -12,6 +12,7 @@ from statistics import median
 
 import numpy as np
 
+from benchmarks.harness import REPEATS, spread, timed
 from poseface.data.embeddings import read_embeddings
 from poseface.data.pose_grid import Grid
 from poseface.data.selection import class_numbers
@@ -21,7 +22,6 @@ from poseface.location import Location
 from support.galleries import embedding_files
 from support.processes import POSETUNE
 
-REPEATS = 3
 YAWS = [side * yaw for yaw in (15, 22.5, 30, 45, 60, 67.5, 75, 90) for side in (-1, 1)]
 SEVENTEEN = [(yaw, 0) for yaw in (0, *YAWS)]
 NINETY_THREE = [(0, -90), (0, 90)]
@@ -61,12 +61,6 @@ def set_by_set_tuned(gallery, pose, probes):
     return np.array([np.count_nonzero(keys[s].max(0) & 1) for s in every_set(len(keys))])
 
 
-def timed(work, *arguments):
-    started = time.perf_counter()
-    result = work(*arguments)
-    return time.perf_counter() - started, result
-
-
 def command(title, files, *options):
     times, peak_kb = [], 0
     for _ in range(REPEATS):
@@ -77,11 +71,7 @@ def command(title, files, *options):
         assert status == 0
         times.append(time.perf_counter() - started)
         peak_kb = max(peak_kb, usage.ru_maxrss)
-    print(f"  {title}: {summary(times)}, {peak_kb / 1e6:.2f} GB")
-
-
-def summary(times):
-    return f"{median(times):.2f} s ({min(times):.2f} to {max(times):.2f})"
+    print(f"  {title}: seconds {spread(times)}, {peak_kb / 1e6:.2f} GB")
 
 
 def faces(file):
@@ -90,7 +80,6 @@ def faces(file):
 
 
 def measure():
-    print("pose_sets")
     with tempfile.TemporaryDirectory() as folder:
 
         def files(people, poses, photos):
@@ -115,5 +104,7 @@ def measure():
         # Another order of summation can swap two scores that differ in their last bit.
         assert np.ptp(counts, axis=0).max() <= 1
     for way, own in times.items():
-        print(f"  from embeddings to counts, {way.__name__.replace('_', ' ')}: {summary(own)}")
-    return median(times[set_by_set]) / median(times[counted])
+        print(
+            f"  from embeddings to counts, {way.__name__.replace('_', ' ')}: seconds {spread(own)}"
+        )
+    return {"pose_sets": median(times[set_by_set]) / median(times[counted])}

@@ -20,7 +20,7 @@ from support.z_buffer import plain_view
 ROUNDS = 9
 
 
-def measure() -> float:
+def measure():
     """How many times quicker the renderer is. Both draw the same pictures, which is checked."""
     assets = Path(os.environ.get("POSETUNE_TEST_ASSETS", ROOT.parent / "shared"))
     model = load_model(str(assets / "models/ict_facekit.npz"))
@@ -46,11 +46,7 @@ def measure() -> float:
         [(seconds(render_view), seconds(plain_view)) for _ in range(ROUNDS)], 0
     )
     print(
-        f"render: {1 / quick:,.0f} views a second of {len(head.mesh.triangles):,} triangles, "
+        f"  {1 / quick:,.0f} views a second of {len(head.mesh.triangles):,} triangles, "
         f"NumPy {1 / plain:,.0f}, ratio {plain / quick:.1f}"
     )
-    return float(plain / quick)
-
-
-if __name__ == "__main__":
-    measure()
+    return {"render": float(plain / quick)}

@@ -1,0 +1,55 @@
+"""Runs the sides of a benchmark in turn, each time in a new process, and prints their figures.
+
+A side is a module-level function, or a `partial` of one, that gives a dict. `seconds` is the time
+of its work; without it, the whole process is timed. Its other numbers are printed as they are.
+"""
+
+import multiprocessing
+import os
+import time
+from concurrent.futures import ProcessPoolExecutor, wait
+from statistics import median
+
+import psutil
+
+REPEATS = int(os.environ.get("REPEATS", "3"))
+TINY = bool(os.environ.get("TINY"))
+"""Sizes that only show that a benchmark starts."""
+
+
+def side_by_side(sides, repeats=REPEATS):
+    """From a function by name, to each side's medians by name."""
+    samples = {name: [] for name in sides}
+    for _ in range(1 if TINY else repeats):
+        for name, side in sides.items():
+            samples[name].append(sample(side))
+    return {name: summarise(name, own) for name, own in samples.items()}
+
+
+def sample(side):
+    """Memory is the most that the whole machine lost, since a side may start many processes."""
+    free = least = psutil.virtual_memory().available
+    started = time.perf_counter()
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
+        future = pool.submit(side)
+        while wait([future], timeout=0.05).not_done:
+            least = min(least, psutil.virtual_memory().available)
+        whole = time.perf_counter() - started
+    return {"seconds": whole} | future.result() | {"peak_gb": (free - least) / 1e9}
+
+
+def summarise(name, samples):
+    columns = {key: [each[key] for each in samples] for key in samples[0]}
+    print(f"  {name}: " + "; ".join(f"{key} {spread(own)}" for key, own in columns.items()))
+    return {key: median(own) for key, own in columns.items()}
+
+
+def spread(values):
+    ends = f" ({min(values):.4g} to {max(values):.4g})" if min(values) != max(values) else ""
+    return f"{median(values):.4g}{ends}"
+
+
+def timed(work, *arguments, **options):
+    started = time.perf_counter()
+    result = work(*arguments, **options)
+    return time.perf_counter() - started, result
