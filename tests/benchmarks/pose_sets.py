@@ -105,6 +105,6 @@ def measure():
         assert np.ptp(counts, axis=0).max() <= 1
     for way, own in times.items():
         print(
-            f"  from embeddings to counts, {way.__name__.replace('_', ' ')}: seconds {spread(own)}"
+            f"  embeddings to counts, {way.__name__.replace('_', ' ')}: seconds {spread(own)}"
         )
     return {"pose_sets": median(times[set_by_set]) / median(times[counted])}
