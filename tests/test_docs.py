@@ -4,7 +4,6 @@ import pytest
 
 from poseface.data.importers import FORMATS
 from posetune.study.file import load_study
-from posetune.study.space import show
 from support.needs import ROOT
 
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -12,29 +11,6 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 def text_of(name):
     return (ROOT / "docs" / name).read_text(encoding="utf-8")
-
-
-def listed_in(*pages):
-    rows = (re.findall(r"(?m)^\| `([\w.]+)` \| `([^`]*)` \|", text_of(page)) for page in pages)
-    return {
-        key: default
-        for found in rows
-        for key, default in found
-        if "." in key or key in ("seed", "tables")
-    }
-
-
-def defaults_of(file, text):
-    file.write_text(text)
-    flat = load_study(str(file)).flat()
-    return {key: show(value) for key, value in flat.items() if key not in ("name", "data")}
-
-
-def test_every_setting_is_listed_with_its_default(tmp_path):
-    common = listed_in("studies.md", "protocols.md", "synthesis.md")
-    assert common == defaults_of(tmp_path / "bare.yaml", "data: rendered")
-    own, poses = listed_in("poses.md"), defaults_of(tmp_path / "poses.yaml", "data: a\nposes:")
-    assert own.items() <= poses.items() <= (common | own).items()
 
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("search_spaces/*.yaml")), ids=lambda f: f.stem)

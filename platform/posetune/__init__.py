@@ -5,7 +5,7 @@ from posetune.api.faces import audit, import_faces
 from posetune.api.models import embed, evaluate
 from posetune.api.poses import poses
 from posetune.api.storage import clean, status
-from posetune.api.studies import compare, plan, run, ui
+from posetune.api.studies import compare, plan, run, schema, ui
 from posetune.api.synthesis import render, synthesize, train_regressor
 from posetune.errors import StudyError
 
@@ -22,6 +22,7 @@ __all__ = [
     "poses",
     "render",
     "run",
+    "schema",
     "status",
     "synthesize",
     "train_regressor",

@@ -104,7 +104,5 @@ def measure():
         # Another order of summation can swap two scores that differ in their last bit.
         assert np.ptp(counts, axis=0).max() <= 1
     for way, own in times.items():
-        print(
-            f"  embeddings to counts, {way.__name__.replace('_', ' ')}: seconds {spread(own)}"
-        )
+        print(f"  embeddings to counts, {way.__name__.replace('_', ' ')}: seconds {spread(own)}")
     return {"pose_sets": median(times[set_by_set]) / median(times[counted])}

@@ -7,6 +7,13 @@ from typing import Any, NoReturn
 from posetune.api.places import DEFAULT_STORAGE, Place, lasting
 
 
+def schema() -> dict[str, Any]:
+    """The JSON Schema of study files."""
+    from posetune.study.json_schema import study_schema
+
+    return study_schema()
+
+
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
     """Check a study as `run` would, and say what it would do. Nothing is trained or written."""
     from poseface.location import Location

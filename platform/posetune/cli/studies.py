@@ -25,6 +25,12 @@ Storage = Annotated[
 
 
 @app.command()
+def schema() -> None:
+    """Print the JSON Schema of study files, for editors."""
+    print_json(api.schema())
+
+
+@app.command()
 def plan(
     study: Study,
     overrides: Overrides = None,

@@ -13,7 +13,8 @@ class Workers(Settings):
     cpus: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
     """Cores a worker. `auto` shares them out among the trainings that can run at once."""
     gpus: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
-    """GPUs a worker, or a fraction of one. `auto` uses them if there are any."""
+    """GPUs a worker, or a fraction of one. If there are any, `auto` is 1, or 0.25 for a lone
+    worker on cached features."""
 
     @model_validator(mode="after")
     def _whole_gpus_in_a_group(self) -> Self:
@@ -24,6 +25,8 @@ class Workers(Settings):
 
 class Resources(Settings):
     embedding: Workers = Workers()
+    """For a training of a whole network."""
     reconstruction: Workers = Workers()
+    """For a training on cached features: reconstruction, or a last layer."""
     concurrency: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
     """The most trainings or trials at once. With 1, a search on a CPU repeats exactly."""

@@ -21,7 +21,7 @@ RENDERED = "rendered"
 
 class SearchSettings(Settings):
     trials: int = Field(32, ge=1)
-    """The budget. Raise it and run again to add trials."""
+    """The budget, which pruned and failed trials count towards. Raise it to add trials."""
     random_trials: int = Field(10, ge=1)
     """Trials drawn at random before Optuna's TPE sampler takes over."""
     prune: bool = True
@@ -39,7 +39,8 @@ class ReportSettings(Settings):
 
 class StudySynthesis(SynthesisSettings):
     share: float = Field(0, ge=0, le=1)
-    """Of each batch of the embedding stage. It is 0.5 once any setting of synthesis is written."""
+    """Of each batch of the embedding stage. It is 0.5 once the section is written, and 0 turns
+    synthesis off."""
 
     def for_rendering(self) -> SynthesisSettings:
         return SynthesisSettings(**self.model_dump(exclude={"share"}))
@@ -47,9 +48,10 @@ class StudySynthesis(SynthesisSettings):
 
 class StudyProtocol(ProtocolSettings):
     probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
-    """Probes keep only the detail of a crop with this side, as from a distant camera."""
+    """Validation and test probes keep only the detail of a crop with this side, as from a distant
+    camera."""
     light: str = "all"
-    """The test people's faces under any other light are left out."""
+    """The test people's faces under any other light are left out. MultiPIE's is `neutral`."""
     tables: tuple[str, ...] = ()
     """Face tables that are only tested: their official test people, or else everyone."""
 
@@ -60,7 +62,7 @@ class StudyProtocol(ProtocolSettings):
     def for_measuring(self) -> ProtocolSettings:
         return ProtocolSettings(**self.model_dump(exclude={"probe_px", "light", "tables"}))
 
-    @field_validator("tables", "metrics", mode="before")
+    @field_validator("tables", "metrics", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _one_or_many(cls, names: Any) -> Any:
         return [names] if isinstance(names, str) else names
@@ -73,14 +75,22 @@ class CommonSettings(Settings):
     name: str
     """Names the study's folder and its MLflow experiment. The default is the file's name."""
     data: tuple[str, ...] = Field(min_length=1)
-    """A face table, or a list of them with the target last. `rendered` is the synthetic heads."""
+    """A face table, or a list of them with the target last. Validation and test people come from
+    the target, and the others only train. `rendered` is the synthetic heads."""
     seed: int = Field(0, ge=0, lt=2**32)
     """Seeds the split, the training and the search."""
     rendered: RenderSettings = RenderSettings()
+    """The procedural 3D heads of `data: rendered`, with exact pose and landmarks. Shape, skin and
+    hair vary by person, and light and expression by photo. Their results say nothing about real
+    people, and are marked as synthetic wherever they appear."""
     split: SplitSettings = SplitSettings()
+    """Who trains, who validates and who is tested."""
     audit: AuditSettings = AuditSettings()
+    """What to do about people and photos that are on both sides of a split."""
     resources: Resources = Resources()
+    """What the study asks of the machines. It may change between runs."""
     report: ReportSettings = ReportSettings()
+    """How results are judged. It may change between runs."""
 
     @field_validator("name")
     @classmethod
@@ -89,7 +99,7 @@ class CommonSettings(Settings):
             raise ValueError("must be up to 100 letters, digits, dots, dashes and underscores")
         return name
 
-    @field_validator("data", mode="before")
+    @field_validator("data", mode="before", json_schema_input_type=str | list[str])
     @classmethod
     def _one_or_many(cls, data: Any) -> Any:
         return [data] if isinstance(data, str) else data
@@ -99,10 +109,15 @@ class StudySettings(CommonSettings):
     SEARCHABLE: ClassVar = ("synthesis", "embedding", "reconstruction")
 
     synthesis: StudySynthesis = StudySynthesis()
+    """Turned views of the training people's frontal photos: §3.1 of Peng et al."""
     embedding: EmbeddingSettings = EmbeddingSettings()
+    """The first stage, which trains the whole network: Peng et al.'s equation 2."""
     reconstruction: ReconstructionSettings = ReconstructionSettings()
+    """The second stage, which trains the heads on the frozen trunk: Peng et al.'s equation 3."""
     search: SearchSettings = SearchSettings()
+    """How the settings that are distributions are searched."""
     protocol: StudyProtocol = StudyProtocol()
+    """How the test people are measured."""
 
 
 S = TypeVar("S", bound=CommonSettings)

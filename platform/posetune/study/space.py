@@ -18,7 +18,7 @@ _RANGES: dict[str, TypeAdapter[Any]] = {
     "int": TypeAdapter(tuple[int, int]),
     "logint": TypeAdapter(tuple[int, int]),
 }
-_KINDS = (*_RANGES, "choice")
+KINDS = (*_RANGES, "choice")
 
 
 @dataclass(frozen=True)
@@ -52,8 +52,8 @@ def parse_distribution(key: str, written: Mapping[str, Any]) -> Distribution:
     if len(written) != 1:
         raise InputError(f"{key} must be a value, or one distribution such as {{uniform: [0, 1]}}.")
     ((kind, values),) = written.items()
-    if kind not in _KINDS:
-        raise InputError(f"{key}: unknown distribution {kind}. {suggest(kind, _KINDS)}")
+    if kind not in KINDS:
+        raise InputError(f"{key}: unknown distribution {kind}. {suggest(kind, KINDS)}")
     if kind == "choice":
         if not (isinstance(values, list) and values and all(isinstance(v, str) for v in values)):
             raise InputError(f"{key}: choice needs a list of plain values, not {values}.")

@@ -132,4 +132,5 @@ def checked(written: Any) -> str:
     return text
 
 
-PoseText = Annotated[str, BeforeValidator(checked)]
+Written = str | float | list[Any] | dict[str, Any]
+PoseText = Annotated[str, BeforeValidator(checked, json_schema_input_type=Written)]

@@ -16,18 +16,19 @@ _FILES = (".onnx", ".pth", ".pt")
 
 class BackboneSettings(Settings):
     backbone: str = "casia"
-    """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, the path of an iResNet's `.pth` file, the
-    path of a recogniser's `.onnx` file, which stays frozen, or `module:name`: a function from the
-    input's side in pixels to a torch module."""
+    """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, an iResNet's `.pth` file, which is read
+    as tensors only and can run no code, a recogniser's `.onnx` file, which stays frozen, or
+    `module:name`: a function from the input's side in pixels to a torch module."""
     pretrained: bool = True
-    """Start a timm model from its published weights."""
+    """Fetch a timm model's published weights, and start from them."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
     """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for the rest.
     An ONNX recogniser uses its own."""
     width: float = Field(1.0, ge=1 / 16, le=4)
     """Multiplies CASIA-Net's channel counts."""
     symmetric: bool = False
-    """Outside training, average the features of an image and of its mirror."""
+    """Outside training, average the features of an image and of its mirror. `model.onnx` does
+    so too, at twice the cost."""
 
     @model_validator(mode="after")
     def _can_be_symmetric(self) -> Self:
@@ -64,11 +65,12 @@ class LossSettings(Settings):
     LOSSES: ClassVar[tuple[str, ...]] = NAMES
 
     loss: str = "softmax"
-    """The identity loss: a built-in one, or `module:name`."""
+    """The identity loss: `softmax`, `npair`, `triplet`, `arcface`, `cosface` or `module:name`."""
     loss_scale: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
     """Multiplies the scores before softmax. `auto` is the loss's own default."""
     loss_margin: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
-    """In the loss's own unit, which is radians for ArcFace. `auto` is its own default."""
+    """In the loss's own unit: radians for ArcFace, a cosine for CosFace, a distance for triplets.
+    `auto` is its own default."""
 
     @field_validator("loss")
     @classmethod

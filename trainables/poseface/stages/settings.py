@@ -23,7 +23,8 @@ class EmbeddingSettings(Trainees, LossSettings, BackboneSettings):
     epochs: int = Field(20, ge=1)
     """Passes over the training images."""
     batch_size: int = Field(128, ge=2)
-    """Images a step, over all workers together."""
+    """Images a step, over all workers together. A pair loss rounds it down to whole runs of one
+    person."""
     learning_rate: float = Field(3e-4, gt=0)
     """Adam's, at the start."""
     decay: float = Field(0.25, gt=0, le=1)
@@ -31,7 +32,7 @@ class EmbeddingSettings(Trainees, LossSettings, BackboneSettings):
     decay_epochs: int = Field(5, ge=1)
     """Epochs between drops in the learning rate."""
     mirror: bool = True
-    """Mirror half of the training images."""
+    """Mirror half of the training images, and their labels."""
     shift: float = Field(0.045, ge=0, le=0.5)
     """The largest random shift, as a fraction of the image's side. A frozen backbone has none."""
     freeze_batch_norm: bool = False
@@ -49,15 +50,16 @@ class ReconstructionSettings(LossSettings):
     LOSSES: ClassVar[tuple[str, ...]] = ("same", *LossSettings.LOSSES)
 
     loss: str = "same"
-    """`same` is the loss that trained the trunk, whose scale and margin `auto` then means."""
+    """Any value of `embedding.loss`, or `same`: the loss that trained the trunk, whose scale and
+    margin `auto` then means."""
     gamma_identity: float = Field(1.0, ge=0)
     """The weight of the identity loss. Under Adam only the γ ratios matter."""
     gamma_self: float = Field(0.002, ge=0)
-    """The weight of self reconstruction."""
+    """The weight of self reconstruction, a sum over 512 features."""
     gamma_cross: float = Field(0.002, ge=0)
-    """The weight of cross reconstruction."""
+    """The weight of cross reconstruction, a sum over 512 features."""
     gamma_pair: float = Field(0.0, ge=0)
-    """The weight of the squared distance between a pair's identity features (§5.4)."""
+    """The weight of the squared distance between a pair's 256 identity features (§5.4)."""
     learning_rate: float = Field(1e-4, gt=0)
     """Adam's."""
     epochs: int = Field(30, ge=0)
@@ -90,17 +92,19 @@ class FineTuningSettings(Settings):
     layers: Literal["last", "all"] = "last"
     """The last layer alone, on cached features and with batch norm frozen, or the whole network."""
     epochs: int = Field(10, ge=1)
-    """Passes over the set's faces."""
+    """Passes over the set's faces and their mirrors."""
     batch_size: int = Field(16, ge=2)
     """Faces a step, over all workers together."""
     optimiser: Literal["adam", "sgd"] = "adam"
     """SGD has a momentum of 0.9."""
     learning_rate: float = Field(3e-4, gt=0)
+    """It stays constant."""
     weight_decay: float = Field(5e-4, ge=0)
+    """Decoupled, under Adam."""
     scale: float = Field(64, gt=0)
-    """Multiplies the cosines."""
+    """ArcFace's scale, which multiplies the cosines."""
     margin_rad: float = Field(0.5, ge=0, le=1.5)
-    """Is added to the angle between a face and its own person's centre."""
+    """ArcFace's margin, added to the angle between a face and its own person's centre."""
     focus: float = Field(2, ge=0)
     """Focal loss's exponent. 0 is plain cross-entropy."""
     freeze_batch_norm: bool = False

@@ -15,9 +15,10 @@ from poseface.settings import Settings
 
 class Trainees(Settings):
     sources: Literal["all", "others", "target", "others_then_target"] = "all"
-    """The tables that train. The last of these fine-tunes, on the target, what the others made."""
+    """The tables that train, in both stages. `others_then_target` fine-tunes, on the target and
+    under a new classifier, what the others made."""
     poses: PoseText = "all"
-    """The photos that train, by their labelled angles. Synthetic views are not filtered."""
+    """The pose set of the photos that train, in both stages. Synthetic views are not filtered."""
 
     def rows(self, labels: pa.Table, validation: Sequence[str]) -> NDArray[np.bool_]:
         """The photos, and the synthetic views of the people in them."""

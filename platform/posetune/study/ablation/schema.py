@@ -18,12 +18,16 @@ _MOST_VARIANTS = 64
 
 
 class AblationSettings(Settings):
+    """Variants of the study, from 2 to 64, as one of `variants`, `leave_out` and `factors`. An
+    override is a dotted key or a section, and may be a distribution. `reconstruction: none` and
+    `synthesis: none` leave a stage out."""
+
     variants: dict[str, Overrides] = Field(default_factory=dict)
-    """A list: each variant's overrides, by its name."""
+    """Each variant's overrides, by its name."""
     leave_out: dict[str, Overrides] = Field(default_factory=dict)
-    """The study as it is, and without each of these parts."""
+    """`{PART: overrides}` gives the variants `full`, and `no PART` for each."""
     factors: dict[str, list[Any]] = Field(default_factory=dict)
-    """Every combination of these settings' values."""
+    """`{KEY: [values]}` gives a variant for every combination."""
     seeds: int = Field(3, ge=1, le=100)
     """How many times each variant trains. Raise it and run again to add more."""
     baseline: str = ""

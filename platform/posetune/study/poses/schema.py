@@ -5,7 +5,7 @@ from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
 
-from poseface.data.pose_text import checked
+from poseface.data.pose_text import Written, checked
 from poseface.evaluation.pose_sets.layouts import Sampling, Table
 from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.models.settings import BackboneSettings
@@ -39,7 +39,7 @@ class SetSearchSettings(Settings):
     """The most poses in a set, besides the first trial's, which has them all."""
     mirror: bool | Literal["search"] = "search"
     """Whether mirror images stand in for the opposite side."""
-    gallery: Annotated[str, BeforeValidator(_same_or_poses)] = SAME
+    gallery: Annotated[str, BeforeValidator(_same_or_poses, json_schema_input_type=Written)] = SAME
     """The gallery that scores a set: the same poses and mirrors, or one fixed set."""
     reconstruct: bool = False
     """Follow fine-tuning with the reconstruction stage. Searching a setting of it implies this."""
@@ -49,12 +49,19 @@ class PoseStudySettings(CommonSettings):
     SEARCHABLE: ClassVar = ("finetuning", "reconstruction")
 
     recogniser: BackboneSettings = BackboneSettings()
+    """The model that is enrolled, or that training starts from."""
     poses: StudyPoses = StudyPoses()
+    """Which gallery sets are compared, and how the best is chosen."""
     sampling: Sampling = Sampling()
+    """How the cells of `tables` draw their photos."""
     tables: tuple[Table, ...] = ()
+    """A list of tables of experiments. A cell obeys its table, its row and its column together."""
     finetuning: FineTuningSettings = FineTuningSettings()
+    """How the recogniser trains on a pose set."""
     reconstruction: ReconstructionSettings = ReconstructionSettings()
+    """The reconstruction stage, if it follows fine-tuning."""
     search: SetSearchSettings = SetSearchSettings()
+    """The search for the poses to train on."""
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:

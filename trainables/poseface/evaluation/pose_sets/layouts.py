@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from poseface.data.pose_text import bins_between, checked
+from poseface.data.pose_text import Written, bins_between, checked
 from poseface.settings import Settings
 
 UNTRAINED = "untrained"
@@ -17,7 +17,7 @@ def _poses_or(*words: str) -> BeforeValidator:
     def check(written: Any) -> Any:
         return written if written in words else checked(written)
 
-    return BeforeValidator(check)
+    return BeforeValidator(check, json_schema_input_type=Written)
 
 
 class Sampling(Settings):
@@ -33,12 +33,19 @@ class Line(Settings):
     """What a row, a column or a whole table says of its cells."""
 
     label: str = ""
+    """The title."""
     probes: Annotated[str, _poses_or(_BINS)] = "all"
+    """A pose set, or `bins` for one line a yaw bin."""
     gallery: Annotated[str, _poses_or(_BINS)] = "all"
+    """A pose set, or `bins` for one line a yaw bin."""
     mirrors: bool = False
+    """Enrol each turned photo's mirror image too."""
     one_photo_a_yaw: bool = False
+    """Enrol one photo at each yaw, drawn at random."""
     training: Annotated[str, _poses_or("gallery", "probes")] = "none"
+    """Fine-tune on this pose set, or on the cell's `gallery` or `probes`."""
     training_mirrors: bool = False
+    """Fine-tune on the turned photos' mirror images too."""
 
     def expanded(self, bins: Sequence[str]) -> list["Line"]:
         """`bins` stands for one line a yaw bin."""
@@ -59,11 +66,17 @@ class Line(Settings):
 
 class Table(Line):
     probes: Annotated[str, _poses_or()] = "all"
+    """The pose set of the probes."""
     gallery: Annotated[str, _poses_or()] = "all"
+    """The pose set of the gallery."""
     rows: tuple[Line, ...] = Field((Line(),), min_length=1)
+    """Each has the keys of a table, but for `rows`, `columns` and `both_ways`. Its `probes` or
+    `gallery` may be `bins`, for one row a yaw bin."""
     columns: tuple[Line, ...] = Field((Line(),), min_length=1)
+    """As the rows."""
     both_ways: bool = False
-    """Report it again with the gallery's poses and the probes' exchanged."""
+    """Report it again with the gallery's poses and the probes' exchanged. Ung et al.'s §3
+    reduces the gallery, and their Table 3 the probes."""
 
     @property
     def trains(self) -> bool:

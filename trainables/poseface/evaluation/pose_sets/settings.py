@@ -20,7 +20,7 @@ class PoseSettings(Settings):
     step_deg: float = Field(15, ge=1, le=90)
     """Continuous angles are rounded to this."""
     objective: Literal["mean", "worst"] = "mean"
-    """Rank-1 over all probes, or at the probes' worst yaw."""
+    """Rank-1 over all probes, or at the probes' worst yaw: Ung et al.'s uniform recognition."""
     tolerance: float = Field(0.02, gt=0, lt=1)
     """The rank-1 that may be given up against all poses."""
     max_size: Annotated[int, Field(ge=1)] | Literal["all"] = "all"
@@ -30,9 +30,12 @@ class PoseSettings(Settings):
     forbid: PoseText = "none"
     """Poses that no set has."""
     costs: tuple[str, ...] = ()
-    """Each is `POSES=COST`. A pose that none names costs 1, and a later entry wins."""
+    """Each is `POSES=COST`, from 0.1 to 100 in tenths. A pose that none names costs 1, and a
+    later entry wins."""
 
-    @field_validator("costs", mode="before")
+    @field_validator(
+        "costs", mode="before", json_schema_input_type=str | list[str] | dict[str, float]
+    )
     @classmethod
     def _are_costs(cls, written: Any) -> list[str]:
         if isinstance(written, dict):
