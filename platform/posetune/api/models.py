@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from numpy.typing import NDArray
 
     from poseface.data.selection import Pixels, Selection
+    from poseface.data.table import Rows
 
 _REPEATED_OPTIONS = {
     "false_accept_rates": "false-accept-rate",
@@ -32,19 +33,24 @@ def embed(
 
     `capture` and `expression` keep only the faces with one of those labels.
     """
+    import numpy as np
+
     from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
-    from poseface.data.selection import Selection, from_afar, labelled, to_runs, views_of
-    from poseface.data.table import FaceTable
+    from poseface.data.selection import Selection, from_afar, labelled, views_of
     from poseface.location import Location
 
     _require_at_least("--shrink-px", shrink_px, 1)
     folder, file = Location.of(faces), lasting(out)
-    wanted = labelled(FaceTable(folder).labels, {"capture": capture, "expression": expression})
-    selection = Selection([folder], barred=[to_runs(~wanted)])
+    selection = Selection([folder])
+    wanted = labelled(selection.labels, {"capture": capture, "expression": expression})
     refuse_to_overwrite(file, folder)
-    views = _embed(selection, model, lambda pixels: views_of(from_afar(pixels, shrink_px), mirrors))
-    write_embeddings(selection.labels, views, file)
-    return len(selection)
+
+    def views_for(pixels: "Pixels") -> list["Pixels"]:
+        return views_of(from_afar(pixels, shrink_px), mirrors)
+
+    views = _embed(selection, model, views_for, rows := np.flatnonzero(wanted))
+    write_embeddings(selection.labels.take(rows), views, file)
+    return len(rows)
 
 
 def evaluate(
@@ -115,7 +121,10 @@ def _require_at_least(option: str, value: int | None, least: int) -> None:
 
 
 def _embed(
-    faces: "Selection", model: Place, views_for: Callable[["Pixels"], list["Pixels"]]
+    faces: "Selection",
+    model: Place,
+    views_for: Callable[["Pixels"], list["Pixels"]],
+    rows: "Rows | None" = None,
 ) -> "NDArray[np.float32]":
     """[views, faces, features]. `model` is an ONNX file, or a study's folder."""
     import numpy as np
@@ -127,8 +136,8 @@ def _embed(
     file = Location.of(model)
     recogniser = Recogniser(file / "model.onnx" if file.exists() and not file.is_file() else file)
     batches, done = [], 0
-    with phase("Embedding", "faces", len(faces)) as shown:
-        for pixels in faces.batches(recogniser.size):
+    with phase("Embedding", "faces", len(faces if rows is None else rows)) as shown:
+        for pixels in faces.batches(recogniser.size, rows):
             batches.append(np.stack([recogniser(view) for view in views_for(pixels)]))
             shown.update(done := done + len(pixels))
     return np.concatenate(batches, axis=1)

@@ -1,3 +1,7 @@
+import subprocess
+import sys
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import torch
@@ -7,8 +11,8 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from poseface.errors import DivergedError
 from poseface.evaluation import matching
-from poseface.evaluation.lineup import line_up, strictest_captures
-from poseface.evaluation.matching import margins
+from poseface.evaluation.lineup import Lineup, line_up, strictest_captures
+from poseface.evaluation.matching import margins, margins_by_gallery
 from poseface.evaluation.scores import objective, score
 from poseface.evaluation.selection import held_out_score
 from support.makers import labels
@@ -32,6 +36,45 @@ def test_hits_are_those_of_a_nearest_neighbour_classifier(seed, people, scores_a
     np.testing.assert_array_equal(
         found > 0, nearest.predict(embeddings[~frontal]) == names[~frontal]
     )
+
+
+def plain_margins(embeddings, lineup):
+    unit = embeddings / np.linalg.norm(embeddings.astype(float), axis=1, keepdims=True)
+    for probe in lineup.probes:
+        best = {True: -1, False: -1}
+        for face in lineup.gallery:
+            own = lineup.person[face] == lineup.person[probe]
+            best[own] = max(best[own], unit[face] @ unit[probe])
+        yield best[True] - best[False]
+
+
+@given(st.integers(0, 2**32), st.integers(1, 8), st.integers(0, 20), st.integers(1, 200))
+def test_margins_are_those_of_a_plain_loop_under_any_gallery(seed, people, probes, scores_at_once):
+    random = np.random.default_rng(seed)
+    embeddings, rows = random.normal(size=(32, 4)).astype(np.float32), random.permutation(32)
+    lineup = Lineup(rows[:12], rows[12:][:probes], random.integers(people, size=32), None)
+    galleries = [random.permutation(lineup.gallery)[:size] for size in (1, 3, 7)]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(matching, "_SCORES_AT_ONCE", scores_at_once)
+        together = margins_by_gallery(embeddings, lineup, galleries)
+        for gallery, found in zip(galleries, together, strict=True):
+            alone = replace(lineup, gallery=gallery)
+            expected = list(plain_margins(embeddings, alone))
+            np.testing.assert_allclose(found, expected, atol=2e-6)
+            np.testing.assert_allclose(margins(embeddings, alone), expected, atol=2e-6)
+
+
+@pytest.mark.parametrize("features", [24, 256, 512])
+@pytest.mark.parametrize("people", [3, 7, 25, 101])
+def test_rounding_breaks_no_tie(people, features):
+    lineup = line_up(labels((str(n), yaw) for n in range(people) for yaw in (0, 45)), "shared")
+    for face in np.random.default_rng(0).random((20, features), np.float32):
+        assert not margins(np.tile(face, (2 * people, 1)), lineup).any()
+
+
+def test_the_protocols_load_no_torch():
+    code = "import sys, poseface.evaluation.protocols; sys.exit('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 
 @pytest.mark.parametrize("value", [0.0, 1.0])

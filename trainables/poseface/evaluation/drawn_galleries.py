@@ -1,13 +1,13 @@
 """Rank-1 by yaw with a few random frontal faces a person: Peng et al.'s P1."""
 
-from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from poseface.evaluation.evidence import Evidence
-from poseface.evaluation.identification import hits_of, probes_of, thinned_gallery
+from poseface.evaluation.identification import probes_of, thinned_gallery
+from poseface.evaluation.matching import margins_by_gallery
 from poseface.evaluation.statistics import Probes
 
 
@@ -17,8 +17,9 @@ def drawn_galleries(evidence: Evidence) -> dict[str, Any]:
     if not lineup.is_scorable or frontal_faces.max() < each:
         return {}
     keys = np.random.default_rng(evidence.seed).random((draws, len(lineup.gallery)))
-    lineups = (replace(lineup, gallery=thinned_gallery(lineup, own, each)) for own in keys)
-    hits, probes = np.stack([hits_of(evidence, drawn) for drawn in lineups]), probes_of(lineup)
+    galleries = [thinned_gallery(lineup, own, each) for own in keys]
+    hits = margins_by_gallery(evidence.as_scored(lineup.probes), lineup, galleries) > 0
+    probes = probes_of(lineup)
     by_yaw = {end: _over_draws(within, hits[:, rows]) for end, rows, within in probes.by_bin()}
     return {
         "p1": {

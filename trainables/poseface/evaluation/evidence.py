@@ -32,7 +32,10 @@ class Evidence:
         """What stands for a probe and for the second face of a pair, if it is there."""
         return self.views[2] if len(self.views) > 2 else None
 
-
-def unit_length(embeddings: NDArray[np.float32]) -> NDArray[np.float32]:
-    lengths = np.linalg.norm(embeddings, axis=1, keepdims=True)
-    return np.asarray(embeddings / lengths.clip(min=1e-12), np.float32)
+    def as_scored(self, probes: NDArray[np.intp]) -> NDArray[np.float32]:
+        """[faces, features]: each face as it is, but these from afar if that view is there."""
+        if self.from_afar is None:
+            return np.asarray(self.views[0])
+        embeddings: NDArray[np.float32] = self.views[0].copy()
+        embeddings[probes] = self.from_afar[probes]
+        return embeddings

@@ -3,7 +3,6 @@
 from typing import Any
 
 import numpy as np
-import torch
 from numpy.typing import NDArray
 
 from poseface.evaluation.evidence import Evidence
@@ -24,10 +23,7 @@ def whole_gallery(evidence: Evidence) -> dict[str, Any]:
 
 
 def hits_of(evidence: Evidence, lineup: Lineup) -> NDArray[np.bool_]:
-    embeddings = evidence.views[0].copy()
-    if evidence.from_afar is not None:
-        embeddings[lineup.probes] = evidence.from_afar[lineup.probes]
-    return margins(torch.from_numpy(embeddings), lineup) > 0
+    return margins(evidence.as_scored(lineup.probes), lineup) > 0
 
 
 def probes_of(lineup: Lineup) -> Probes:

@@ -46,7 +46,8 @@ def objective(score: Score) -> float:
 
 
 def _by_bin(values: NDArray[np.bool_ | np.float32], bins: NDArray[np.int64]) -> dict[int, float]:
-    return {int(end): float(values[bins == end].mean()) for end in np.unique(bins)}
+    counts, sums = np.bincount(bins), np.bincount(bins, values)
+    return {end: float(sums[end] / counts[end]) for end in counts.nonzero()[0].tolist()}
 
 
 def _panels(lineup: Lineup, margin: NDArray[np.float32]) -> list[float]:

@@ -12,7 +12,8 @@ from numpy.typing import NDArray
 from poseface.data.pair_lists import Pair
 from poseface.data.poses import degrees_of
 from poseface.errors import InputError
-from poseface.evaluation.evidence import Evidence, unit_length
+from poseface.evaluation.evidence import Evidence
+from poseface.evaluation.matching import unit_length
 from poseface.evaluation.roc import Scores, auc_and_eer, best_threshold, threshold_at
 from poseface.evaluation.statistics import clopper_pearson, t_half_width
 

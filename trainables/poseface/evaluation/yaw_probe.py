@@ -11,7 +11,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poseface.data.poses import degrees_of
-from poseface.evaluation.evidence import Evidence, unit_length
+from poseface.evaluation.evidence import Evidence
+from poseface.evaluation.matching import unit_length
 from poseface.evaluation.statistics import t_half_width
 
 Array = NDArray[np.float64]
@@ -23,14 +24,14 @@ _FEWEST_PEOPLE = 3
 
 def yaw_probe(evidence: Evidence) -> dict[str, Any]:
     yaw_deg = degrees_of(evidence.labels, "yaw_deg")
-    known = np.isfinite(yaw_deg)
+    known = np.flatnonzero(np.isfinite(yaw_deg))
     names = evidence.labels["identity"].to_numpy()[known]
     people, person = np.unique(names, return_inverse=True)
     if len(people) < _FEWEST_PEOPLE or not np.ptp(yaw_deg[known]):
         return {}
     fold = person % evidence.settings.yaw_probe_folds
     truth = np.column_stack([yaw_deg[known], np.abs(yaw_deg[known])])
-    read = _cross_validated(unit_length(evidence.views[0][known]), truth, fold)
+    read = _cross_validated(evidence.views[0], known, truth, fold)
     found = {
         name: _errors(truth[:, column], read[:, column], fold, person)
         for column, name in enumerate(["yaw", "abs_yaw"])
@@ -39,12 +40,17 @@ def yaw_probe(evidence: Evidence) -> dict[str, Any]:
     return {"yaw_probe": {**found, "faces": len(person), "people": len(people)}}
 
 
-def _cross_validated(features: NDArray[np.float32], truth: Array, fold: NDArray[np.intp]) -> Array:
-    """[faces, targets]. A fold's penalty is the one that cross-validates best among the others."""
+def _cross_validated(
+    embeddings: NDArray[np.float32], rows: NDArray[np.intp], truth: Array, fold: NDArray[np.intp]
+) -> Array:
+    """[rows, targets]. A fold's penalty is the one that cross-validates best among the others."""
     folds = range(fold.max() + 1)
-    inputs = [np.insert(features[fold == f].astype(np.float64), 0, 1, axis=1) for f in folds]
-    targets = [truth[fold == f] for f in folds]
-    moments = [(x.T @ x, x.T @ y) for x, y in zip(inputs, targets, strict=True)]
+
+    def inputs(f: int) -> Array:
+        features = unit_length(embeddings[rows[fold == f]])
+        return np.column_stack([np.ones(len(features)), features])
+
+    moments = [(x.T @ x, x.T @ truth[fold == f]) for f, x in enumerate(map(inputs, folds))]
 
     def weights(without: Collection[int]) -> Array:
         kept = [moments[f] for f in folds if f not in without]
@@ -55,11 +61,13 @@ def _cross_validated(features: NDArray[np.float32], truth: Array, fold: NDArray[
         for b in folds[:a]:
             fitted = weights(without=(a, b))
             for outer, inner in ((a, b), (b, a)):
-                losses[outer] += ((inputs[inner] @ fitted - targets[inner]) ** 2).sum(axis=1)
+                # The squared error, less the targets' own squares, which no penalty changes.
+                xx, xy = moments[inner]
+                losses[outer] += (fitted * (xx @ fitted - 2 * xy)).sum(axis=1)
     read = np.empty_like(truth)
     for f in folds:
         chosen = weights(without=[f])[losses[f].argmin(axis=0), :, np.arange(truth.shape[1])]
-        read[fold == f] = inputs[f] @ chosen.T
+        read[fold == f] = inputs(f) @ chosen.T
     return read
 
 

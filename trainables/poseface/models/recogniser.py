@@ -1,5 +1,6 @@
 """A face recogniser in an ONNX file, by InsightFace's convention. It needs no torch."""
 
+import math
 import os
 
 import numpy as np
@@ -7,16 +8,22 @@ from numpy.typing import NDArray
 
 from poseface.data.face import CROP_PX
 from poseface.data.selection import Pixels
+from poseface.data.threads import CORES, in_threads
 from poseface.errors import InputError
 from poseface.location import Location
 
-_PROVIDERS = ("CUDAExecutionProvider", "CPUExecutionProvider")
+_GPU = "CUDAExecutionProvider"
+_PROVIDERS = (_GPU, "CPUExecutionProvider")
+_FACES_IN_CACHE = 4
 
 
 class Recogniser:
-    """Float RGB [batch, 3, H, W] in [-1, 1] to an embedding. `threads=0` uses every core."""
+    """Float RGB [batch, 3, H, W] in [-1, 1] to an embedding.
 
-    def __init__(self, file: Location, threads: int = 0) -> None:
+    On a CPU, each thread runs the whole model on a few faces, which stay in its core's cache.
+    """
+
+    def __init__(self, file: Location, threads: int = CORES) -> None:
         # ONNX Runtime reports usage to its maker unless this is set when it loads.
         os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
         import onnxruntime
@@ -24,7 +31,7 @@ class Recogniser:
         if not file.is_file():
             raise InputError(f"The model {file} does not exist.")
         options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = threads
+        options.intra_op_num_threads = 1
         options.log_severity_level = 3
         providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
         try:
@@ -43,15 +50,21 @@ class Recogniser:
             )
         self._file = file
         self._input = inputs[0].name
-        self._one_at_a_time = shape[0] == 1
+        on_gpu = _GPU in self._session.get_providers()
+        self._threads = 1 if on_gpu else threads
+        self._most_faces = shape[0] or (math.inf if on_gpu else _FACES_IN_CACHE)
         self.size: tuple[int, int] = (shape[2] or CROP_PX, shape[3] or CROP_PX)
 
     def __call__(self, pixels: Pixels) -> NDArray[np.float32]:
         """[faces, features]."""
-        images = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 127.5 - 1
-        batches = images[:, None] if self._one_at_a_time else [images]
-        outputs = [self._session.run(None, {self._input: batch})[0] for batch in batches]
-        embeddings = np.concatenate(outputs).reshape(len(pixels), -1).astype(np.float32)
+        step = int(min(self._most_faces, math.ceil(len(pixels) / self._threads)))
+        batches = (pixels[start : start + step] for start in range(0, len(pixels), step))
+        embeddings = np.concatenate(list(in_threads(self._run, batches, self._threads)))
         if not np.isfinite(embeddings).all():
             raise InputError(f"{self._file} gives embeddings that are not finite numbers.")
         return embeddings
+
+    def _run(self, pixels: Pixels) -> NDArray[np.float32]:
+        images = pixels.transpose(0, 3, 1, 2).astype(np.float32, order="C") / 127.5 - 1
+        (output,) = self._session.run(None, {self._input: images})
+        return np.asarray(output, np.float32).reshape(len(pixels), -1)
