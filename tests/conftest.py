@@ -1,6 +1,5 @@
 import os
 import signal
-from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -9,7 +8,7 @@ from poseface.data.writing import write_table
 from poseface.location import Location
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
-from support.needs import ROOT, need
+from support.needs import ASSETS, need
 
 settings.register_profile("quick", derandomize=True, max_examples=40, deadline=None, database=None)
 settings.load_profile("quick")
@@ -28,9 +27,8 @@ os.environ |= {"MLFLOW_DISABLE_TELEMETRY": "true", "ORT_DISABLE_TELEMETRY": "1"}
 @pytest.fixture(scope="session")
 def assets():
     """Real photos and models, which the project may not carry."""
-    folder = Path(os.environ.get("POSETUNE_TEST_ASSETS", ROOT.parent / "shared")).resolve()
-    need((folder / "models").is_dir(), f"POSETUNE_TEST_ASSETS ({folder}) has no test assets")
-    return folder
+    need((ASSETS / "models").is_dir(), f"POSETUNE_TEST_ASSETS ({ASSETS}) has no test assets")
+    return ASSETS
 
 
 @pytest.fixture(scope="session")

@@ -8,7 +8,7 @@ import json
 import sys
 from importlib import import_module
 
-MODULES = ("pose_sets", "render")
+MODULES = ("pose_sets", "render", "matching", "embed")
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)

@@ -1,8 +1,6 @@
 """Textured 112 px views a second on one core with the ICT mesh, beside a NumPy z-buffer's."""
 
-import os
 import time
-from pathlib import Path
 
 import numpy as np
 
@@ -14,7 +12,7 @@ from poseface.synthesis.renderer import render_view
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.texture import texture
 from poseface.synthesis.views import RenderSettings
-from support.needs import ROOT
+from support.needs import ASSETS
 from support.z_buffer import plain_view
 
 ROUNDS = 9
@@ -22,8 +20,7 @@ ROUNDS = 9
 
 def measure():
     """How many times quicker the renderer is. Both draw the same pictures, which is checked."""
-    assets = Path(os.environ.get("POSETUNE_TEST_ASSETS", ROOT.parent / "shared"))
-    model = load_model(str(assets / "models/ict_facekit.npz"))
+    model = load_model(str(ASSETS / "models/ict_facekit.npz"))
     face = next(render_faces(RenderSettings(people=1)))
     fit = Fitter(model).fit(Marks.of(face))
     head = texture(model, fit, face.image)

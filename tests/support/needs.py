@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 ROOT = Path(__file__).parents[2]
+ASSETS = Path(os.environ.get("POSETUNE_TEST_ASSETS", ROOT.parent / "shared")).resolve()
 
 
 def need(present, reason):
