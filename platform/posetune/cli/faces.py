@@ -4,6 +4,7 @@ from typing import Annotated
 
 import typer
 
+from poseface.data.importers import FORMATS
 from poseface.errors import InputError
 from posetune.api import faces as api
 from posetune.cli import synthesis
@@ -14,15 +15,11 @@ app = typer.Typer()
 app.add_typer(synthesis.app)
 
 Faces = Annotated[str, typer.Argument(help="A face table.")]
-_FORMATS = (
-    "300wlp, casia, cfp, folders, insightface, lfw, london, m2fpa, manifest, multipie or "
-    "pointing04."
-)
 
 
 @app.command("import")
 def import_faces(
-    format: Annotated[str, typer.Argument(help=_FORMATS)],
+    format: Annotated[str, typer.Argument(help=f"One of {', '.join(FORMATS)}.")],
     source: Annotated[str, typer.Argument(help="The data set's folder, pack or manifest.")],
     out: NewTable,
     detector: Annotated[

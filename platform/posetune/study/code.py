@@ -9,6 +9,7 @@ from pathlib import Path
 
 import poseface
 from poseface.errors import InputError
+from poseface.plugins import is_plugin
 
 _ROOT = Path(poseface.__file__).parent.parent
 _CANNOT_CHANGE_A_RESULT = {"poseface.errors", "poseface.location"}
@@ -17,7 +18,8 @@ _CANNOT_CHANGE_A_RESULT = {"poseface.errors", "poseface.location"}
 def code_hash(module: str, root: Path = _ROOT) -> str:
     """A hash of this module and all that it imports from under `root`, directly or not.
 
-    Among installed libraries, only its own package counts. Comments, docstrings and layout do not.
+    A text of the form `module:name`, as in a registry, counts as an import. Among installed
+    libraries, only its own package counts. Comments, docstrings and layout do not.
     """
     installed = str(root) in (*site.getsitepackages(), site.getusersitepackages())
     only = f"{module.partition('.')[0]}." if installed or module.startswith("poseface.") else ""
@@ -67,6 +69,8 @@ def _parsed(file: Path, package: tuple[str, ...]) -> tuple[str, list[str]]:
             source = [*above, *filter(None, [node.module])]
             imports += [".".join([*source, alias.name]) for alias in node.names]
             imports += [".".join(source)] if source else []
+        elif isinstance(node, ast.Constant) and is_plugin(name := str(node.value)):
+            imports.append(name.partition(":")[0])
     return ast.unparse(tree), imports
 
 

@@ -72,8 +72,8 @@ def test_rounding_breaks_no_tie(people, features):
         assert not margins(np.tile(face, (2 * people, 1)), lineup).any()
 
 
-def test_the_protocols_load_no_torch():
-    code = "import sys, poseface.evaluation.protocols; sys.exit('torch' in sys.modules)"
+def test_matching_loads_no_torch():
+    code = "import sys, poseface.evaluation.drawn_galleries; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

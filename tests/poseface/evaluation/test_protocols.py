@@ -1,6 +1,7 @@
 import json
 import sys
 from itertools import combinations
+from pkgutil import resolve_name
 from types import SimpleNamespace
 
 import numpy as np
@@ -12,8 +13,9 @@ from sklearn.neighbors import KNeighborsClassifier
 from sklearn.preprocessing import normalize
 
 from poseface.errors import DivergedError, InputError
+from poseface.evaluation.evidence import Evidence
 from poseface.evaluation.protocol_settings import ProtocolSettings
-from poseface.evaluation.protocols import measure
+from poseface.evaluation.protocols import PROTOCOLS, measure
 from poseface.evaluation.yaw_probe import PENALTIES
 from support.makers import labels
 
@@ -131,6 +133,20 @@ def test_what_the_data_cannot_support_is_absent():
     assert measured(*faces([None, None])) == measured(*faces([0, 0])) == {}
     assert measured(*faces([0, 0, 40], people=1)) == {}
     assert set(measured(*faces([45, -45]))["yaw_probe"]) == {"yaw", "faces", "people"}
+
+
+@pytest.mark.parametrize("view_count", [1, 2, 3])
+@pytest.mark.parametrize("yaws", [[0, 0, 1, 20, -45, None], [None], [0], [45]])
+@pytest.mark.parametrize("people", [1, 12])
+def test_registered_protocols_give_json_of_their_own_and_change_nothing(people, yaws, view_count):
+    person, yaw_deg, views = faces(yaws, people, view_count)
+    views.flags.writeable = False
+    table = labels(zip(map(str, person), yaw_deg, strict=True))
+    evidence, keys = Evidence(table, views, [], "shared", ProtocolSettings(), seed=0), []
+    for protocol in map(resolve_name, PROTOCOLS):
+        keys += (found := protocol(evidence))
+        assert json.loads(json.dumps(found, allow_nan=False)) == protocol(evidence)
+    assert len(keys) == len(set(keys))
 
 
 def test_embeddings_that_are_not_finite_give_no_figure():

@@ -5,7 +5,7 @@ import torch
 from poseface.errors import InputError
 from poseface.models.backbones import build_backbone, feature_count, to_input
 from poseface.models.recogniser import Recogniser
-from poseface.models.settings import BackboneSettings
+from poseface.models.settings import BUILT_IN, BackboneSettings
 from support.makers import linear_recogniser
 
 PIXELS = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.uint8)
@@ -18,6 +18,19 @@ PIXELS = np.random.default_rng(0).integers(256, size=(3, 16, 16, 3), dtype=np.ui
 def test_backbones_give_one_vector_a_face(name, image_size, features):
     settings = BackboneSettings(backbone=name, image_size=image_size, pretrained=False)
     assert feature_count(build_backbone(settings, seed=0), settings) == features
+
+
+@pytest.mark.parametrize("name", BUILT_IN)
+def test_a_registered_backbone_trains_and_keeps_faces_apart(name):
+    backbone = build_backbone(BackboneSettings(backbone=name, image_size=16), seed=0)
+    images = to_input(torch.tensor(PIXELS))
+    features = backbone.train()(images)
+    assert features.shape[:-1] == (3,)
+    features.square().sum().backward()
+    assert all(p.grad.isfinite().all() for p in backbone.parameters() if p.requires_grad)
+    with torch.no_grad():
+        together, alone = backbone.eval()(images)[:1], backbone(images[:1])
+    torch.testing.assert_close(alone, together, rtol=0, atol=1e-4 * together.abs().max().item())
 
 
 def test_a_timm_model_sees_images_as_it_was_trained_to():

@@ -1,6 +1,7 @@
 """Every protocol that some faces can support, from their embeddings."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
+from pkgutil import resolve_name
 from typing import Any
 
 import numpy as np
@@ -9,25 +10,20 @@ from numpy.typing import NDArray
 
 from poseface.data.pair_lists import Pair
 from poseface.errors import DivergedError
-from poseface.evaluation.continuous_bins import continuous_bins
-from poseface.evaluation.drawn_galleries import drawn_galleries
 from poseface.evaluation.evidence import Evidence
-from poseface.evaluation.identification import whole_gallery
 from poseface.evaluation.lineup import Captures
 from poseface.evaluation.protocol_settings import ProtocolSettings
-from poseface.evaluation.user_metrics import user_metrics
-from poseface.evaluation.verification import require_paired_faces, verification
-from poseface.evaluation.yaw_probe import yaw_probe
+from poseface.evaluation.verification import require_paired_faces
 
-PROTOCOLS: tuple[Callable[[Evidence], dict[str, Any]], ...] = (
-    whole_gallery,
-    drawn_galleries,
-    continuous_bins,
-    verification,
-    yaw_probe,
-    user_metrics,
+PROTOCOLS = (
+    "poseface.evaluation.identification:whole_gallery",
+    "poseface.evaluation.drawn_galleries:drawn_galleries",
+    "poseface.evaluation.continuous_bins:continuous_bins",
+    "poseface.evaluation.verification:verification",
+    "poseface.evaluation.yaw_probe:yaw_probe",
+    "poseface.evaluation.user_metrics:user_metrics",
 )
-"""Each gives its own keys of the result, or none where the data cannot support it."""
+"""Functions of `Evidence`. Each gives its own keys, or none where the data cannot support it."""
 
 
 def measure(
@@ -53,4 +49,5 @@ def measure(
     if not leave_out_pairs:
         require_paired_faces(pairs, labels)
     evidence = Evidence(labels, np.asarray(views, np.float32), pairs, captures, settings, seed)
-    return {key: value for protocol in PROTOCOLS for key, value in protocol(evidence).items()}
+    found = (resolve_name(protocol)(evidence) for protocol in PROTOCOLS)
+    return {key: value for each in found for key, value in each.items()}

@@ -1,14 +1,15 @@
 """Builds the trainable backbone that settings name."""
 
+from pkgutil import resolve_name
+
 import torch
 from torch import Tensor, nn
 
 from poseface import plugins
 from poseface.errors import InputError
 from poseface.location import Location
-from poseface.models.casia import casia_net
-from poseface.models.iresnet import BLOCKS, IResNet, load_iresnet
-from poseface.models.settings import BackboneSettings
+from poseface.models.iresnet import load_iresnet
+from poseface.models.settings import BUILT_IN, BackboneSettings
 
 
 def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
@@ -29,14 +30,13 @@ class _Symmetric(nn.Module):
 
 
 def _build(settings: BackboneSettings) -> nn.Module:
-    if settings.backbone == "casia":
-        return casia_net(settings.width)
+    if settings.backbone in BUILT_IN:
+        backbone: nn.Module = resolve_name(BUILT_IN[settings.backbone])(settings)
+        return backbone
     if plugins.is_plugin(settings.backbone):
         return _users_backbone(settings)
     if settings.is_file:
         return load_iresnet(Location.of(settings.backbone), settings.input_px)
-    if settings.backbone.startswith("iresnet"):
-        return IResNet(BLOCKS[int(settings.backbone.removeprefix("iresnet"))], settings.input_px)
     from poseface.models.timm_model import TimmModel  # timm takes seconds to import.
 
     name = settings.backbone.removeprefix("timm/")

@@ -5,7 +5,13 @@ It takes RGB where the original took grey, and has batch norm, so that it trains
 
 from torch import nn
 
+from poseface.models.settings import BackboneSettings
+
 _CHANNELS = ((32, 64), (64, 128), (96, 192), (128, 256), (160, 320))
+
+
+def build(settings: BackboneSettings) -> nn.Module:
+    return casia_net(settings.width)
 
 
 def casia_net(width: float) -> nn.Sequential:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from poseface.errors import InputError
 from poseface.location import Location
+from poseface.models.settings import BackboneSettings
 
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 14, 3), 100: (3, 13, 30, 3)}
 _CHANNELS = (64, 128, 256, 512)
@@ -54,6 +55,10 @@ class IResNet(nn.Sequential):
         self.add_module("fc", nn.Linear(inputs * ceil(side_px / 16) ** 2, _FEATURES))
         self.add_module("features", norm := nn.BatchNorm1d(_FEATURES))
         norm.weight.requires_grad = False
+
+
+def build(settings: BackboneSettings) -> nn.Module:
+    return IResNet(BLOCKS[int(settings.backbone.removeprefix("iresnet"))], settings.input_px)
 
 
 def load_iresnet(file: Location, side_px: int) -> IResNet:

@@ -10,7 +10,14 @@ from poseface.plugins import is_plugin
 from poseface.settings import Settings
 
 _CASIA_PX = 100
-BUILT_IN = ("casia", "iresnet18", "iresnet34", "iresnet50", "iresnet100")
+BUILT_IN = {
+    "casia": "poseface.models.casia:build",
+    "iresnet18": "poseface.models.iresnet:build",
+    "iresnet34": "poseface.models.iresnet:build",
+    "iresnet50": "poseface.models.iresnet:build",
+    "iresnet100": "poseface.models.iresnet:build",
+}
+"""For each backbone, a function from its `BackboneSettings` to a torch module."""
 _FILES = (".onnx", ".pth", ".pt")
 
 

@@ -1,43 +1,34 @@
-"""Turns data sets into face tables.
+"""Turns data sets into face tables. This module loads nothing heavy, so that help can list them.
 
-An importer is a module with `find(source, options)`, which gives a `DataSet`, listed in `FORMATS`.
+An importer is a function `find(source, options)`, which gives a `DataSet`, named in `FORMATS`.
 """
 
-from collections.abc import Callable
+from pkgutil import resolve_name
+from typing import TYPE_CHECKING
 
-from poseface.data.importers import (
-    cfp,
-    folders,
-    insightface,
-    lfw,
-    london,
-    lp300w,
-    m2fpa,
-    manifest,
-    multipie,
-    pointing04,
-)
-from poseface.data.importers.dataset import DataSet, Options
 from poseface.errors import InputError, suggest
-from poseface.location import Location
 
-FORMATS: dict[str, Callable[[Location, Options], DataSet]] = {
-    "300wlp": lp300w.find,
-    "casia": folders.find_casia,
-    "cfp": cfp.find,
-    "folders": folders.find,
-    "insightface": insightface.find,
-    "lfw": lfw.find,
-    "london": london.find,
-    "m2fpa": m2fpa.find,
-    "manifest": manifest.find,
-    "multipie": multipie.find,
-    "pointing04": pointing04.find,
+if TYPE_CHECKING:
+    from poseface.data.importers.dataset import DataSet, Options
+    from poseface.location import Location
+
+FORMATS = {
+    "300wlp": "poseface.data.importers.lp300w:find",
+    "casia": "poseface.data.importers.folders:find_casia",
+    "cfp": "poseface.data.importers.cfp:find",
+    "folders": "poseface.data.importers.folders:find",
+    "insightface": "poseface.data.importers.insightface:find",
+    "lfw": "poseface.data.importers.lfw:find",
+    "london": "poseface.data.importers.london:find",
+    "m2fpa": "poseface.data.importers.m2fpa:find",
+    "manifest": "poseface.data.importers.manifest:find",
+    "multipie": "poseface.data.importers.multipie:find",
+    "pointing04": "poseface.data.importers.pointing04:find",
 }
 _OPTIONS_OF_ONE_FORMAT = {"angles": "manifest", "neutral_light": "multipie", "pairs": "lfw"}
 
 
-def find_dataset(format: str, source: Location, options: Options) -> DataSet:
+def find_dataset(format: str, source: "Location", options: "Options") -> "DataSet":
     if format not in FORMATS:
         raise InputError(f"Unknown format {format}. {suggest(format, FORMATS)}")
     for option, owner in _OPTIONS_OF_ONE_FORMAT.items():
@@ -45,4 +36,5 @@ def find_dataset(format: str, source: Location, options: Options) -> DataSet:
             raise InputError(f"--{option.replace('_', '-')} is for the {owner} format alone.")
     if not source.exists():
         raise InputError(f"{source} does not exist.")
-    return FORMATS[format](source, options)
+    dataset: DataSet = resolve_name(FORMATS[format])(source, options)
+    return dataset
