@@ -6,7 +6,7 @@ from poseface.data.importers import FORMATS
 from posetune.study.file import load_study
 from support.needs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = sorted([*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md")])
 
 
 def text_of(name):
@@ -29,9 +29,22 @@ def test_every_format_is_listed():
     assert set(FORMATS) <= set(re.findall(r"(?m)^\| `(\w+)` \|", text_of("data.md")))
 
 
+def links_in(page):
+    found = re.findall(r"\[([^][]*)\]\(([\w/.-]*)#?([\w-]*)\)", page.read_text(encoding="utf-8"))
+    return [(text, page.parent / (path or page.name), anchor) for text, path, anchor in found]
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_somewhere(page):
-    for path, anchor in re.findall(r"\]\(([\w/.]*)#?([\w-]*)\)", page.read_text(encoding="utf-8")):
-        target = (page.parent / path if path else page).read_text(encoding="utf-8")
-        headings = re.findall(r"(?m)^#+ (.*)", target.lower())
-        assert anchor in ["", *(heading.replace(" ", "-") for heading in headings)]
+def test_links_lead_to_the_heading_or_the_code_that_they_name(page):
+    for text, target, anchor in links_in(page):
+        assert target.exists()
+        if anchor:
+            headings = re.findall(r"(?m)^#+ (.*)", target.read_text(encoding="utf-8").lower())
+            assert anchor in [re.sub(r"[^\w -]", "", each).replace(" ", "-") for each in headings]
+        if target.suffix == ".py" and (name := re.fullmatch(r"`(\w+)`", text)):
+            assert re.search(rf"(?m)^(class|def) {name[1]}\b", target.read_text(encoding="utf-8"))
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {target for _, target, _ in links_in(ROOT / "README.md")}
+    assert set(PAGES) - linked == {ROOT / "README.md"}

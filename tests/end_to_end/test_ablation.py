@@ -29,7 +29,7 @@ MORE = [
 def home(tmp_path_factory):
     home = tmp_path_factory.mktemp("ablation")
     noise_table(home / "other", people=4)
-    docs = (ROOT / "docs/ablations.md").read_text(encoding="utf-8")
+    docs = (ROOT / "docs/how-to/new-loss.md").read_text(encoding="utf-8")
     (home / "my_loss.py").write_text(re.search(r"(?s)```python\n(.*?)```", docs)[1])
     return home
 

@@ -1,4 +1,4 @@
-"""Simulated ablations. Run as a script, it prints the error rates that docs/protocols.md gives."""
+"""Simulated ablations. Run as a script, it prints the error rates that docs/method.md gives."""
 
 from typing import NamedTuple
 
