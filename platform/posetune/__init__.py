@@ -2,14 +2,17 @@
 
 from poseface.errors import InputError
 from posetune.api.faces import audit, import_faces
+from posetune.api.finished import FinishedStudy, load
 from posetune.api.models import embed, evaluate
 from posetune.api.poses import poses
+from posetune.api.starting import init, schema
 from posetune.api.storage import clean, status
-from posetune.api.studies import compare, plan, run, schema, ui
+from posetune.api.studies import compare, plan, run, ui
 from posetune.api.synthesis import render, synthesize, train_regressor
 from posetune.errors import StudyError
 
 __all__ = [
+    "FinishedStudy",
     "InputError",
     "StudyError",
     "audit",
@@ -18,6 +21,8 @@ __all__ = [
     "embed",
     "evaluate",
     "import_faces",
+    "init",
+    "load",
     "plan",
     "poses",
     "render",

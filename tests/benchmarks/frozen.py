@@ -19,7 +19,7 @@ if __name__ == "__main__":
         study.write_text(f"protocol: {{probe_px: {PROBE_PX}}}")
         for seed in range(SPLITS):
             settings = [f"data={faces}", f"embedding.backbone={model}", f"seed={seed}"]
-            results = posetune.run(study, *settings, f"name=split-{seed}", storage=folder)
+            results = posetune.run(study, *settings, f"name=split-{seed}", storage=folder).results
             rank1 = {name: own["mean"]["rank1"] for name, own in results["test"]["models"].items()}
             print(
                 seed,

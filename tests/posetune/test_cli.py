@@ -187,6 +187,15 @@ def test_a_job_cannot_store_its_study_where_ray_would_delete_it(call):
     assert "Ray deletes" in call("run", "demo", "--storage", storage, expect=2).err
 
 
+def test_the_shell_completes_shipped_studies_and_files(call, tmp_path, monkeypatch):
+    for name in ("pose-study.yaml", "pose-notes.txt"):
+        (tmp_path / name).touch()
+    monkeypatch.setenv("_POSETUNE_COMPLETE", "complete_bash")
+    monkeypatch.setenv("COMP_WORDS", "posetune run pose")
+    monkeypatch.setenv("COMP_CWORD", "2")
+    assert call().out.split() == ["pose-study.yaml", "pose_demo"]
+
+
 def test_planning_loads_nothing_heavy(tmp_path):
     code = "import sys, posetune.cli; posetune.plan('demo'); print(*sys.modules)"
     loaded = finish([sys.executable, "-c", code], cwd=tmp_path).stdout.split()

@@ -23,3 +23,13 @@ def lasting(place: Place) -> "Location":
             "Give an absolute path or an s3:// URL (for a study, with --storage)."
         )
     return location
+
+
+def study_folder(study: Place, storage: Place) -> "Location":
+    """Of a study that is given by its name in `storage`, or by its folder."""
+    from poseface.location import Location
+
+    name = os.fspath(study)
+    if "/" not in name and (own := Location.of(storage) / "studies" / name).exists():
+        return own
+    return Location.of(study)

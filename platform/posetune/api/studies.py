@@ -4,14 +4,8 @@ import os
 from dataclasses import asdict
 from typing import Any, NoReturn
 
-from posetune.api.places import DEFAULT_STORAGE, Place, lasting
-
-
-def schema() -> dict[str, Any]:
-    """The JSON Schema of study files."""
-    from posetune.study.json_schema import study_schema
-
-    return study_schema()
+from posetune.api.finished import FinishedStudy
+from posetune.api.places import DEFAULT_STORAGE, Place, lasting, study_folder
 
 
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
@@ -77,8 +71,8 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     }
 
 
-def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
-    """Run or resume a study: a file, or a shipped study's name. Gives its `results.json`.
+def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> FinishedStudy:
+    """Run or resume a study: a file, or a shipped study's name.
 
     Each override is `KEY=VALUE`. A study that cannot finish raises `posetune.errors.StudyError`.
     """
@@ -87,7 +81,8 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict
     planned = plan_study(os.fspath(study), overrides)
     from posetune.runner import run_study
 
-    return run_study(planned, lasting(storage))
+    results = run_study(planned, root := lasting(storage))
+    return FinishedStudy(root / "studies" / results["name"], results)
 
 
 def compare(
@@ -97,15 +92,9 @@ def compare(
     paired: bool = True,
 ) -> dict[str, Any]:
     """Finished studies, by name or by folder, against the first or against `baseline`."""
-    from poseface.location import Location
     from posetune.report.ablation.studies import side_by_side
 
-    def folder(study: str) -> Location:
-        if "/" not in study and (own := Location.of(storage) / "studies" / study).exists():
-            return own
-        return Location.of(study)
-
-    return side_by_side([folder(os.fspath(study)) for study in studies], baseline, paired)
+    return side_by_side([study_folder(study, storage) for study in studies], baseline, paired)
 
 
 def ui(storage: Place = DEFAULT_STORAGE, port: int = 5000) -> NoReturn:

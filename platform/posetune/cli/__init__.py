@@ -6,16 +6,16 @@ import sys
 import typer
 
 from poseface.errors import InputError
-from posetune.cli import faces, models, poses, storage, studies
+from posetune.cli import faces, models, poses, starting, storage, studies
 from posetune.errors import StudyError
 
 app = typer.Typer(
     help="Hyperparameter search for pose-invariant face recognition.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
+app.add_typer(starting.app)
 app.add_typer(studies.app)
 app.add_typer(storage.app)
 app.add_typer(faces.app)

@@ -1,5 +1,6 @@
 """The commands on studies."""
 
+import glob
 import os
 import shlex
 from typing import Annotated
@@ -12,8 +13,21 @@ from posetune.cli.output import Json, print_json
 
 app = typer.Typer()
 
+
+def _studies(incomplete: str) -> list[str]:
+    """The shipped studies, and the files and folders, that begin so."""
+    from posetune.study.shipped import shipped_studies
+
+    begun = glob.escape(incomplete)
+    paths = (path for end in ("/", ".yaml", ".yml") for path in glob.glob(f"{begun}*{end}"))  # noqa: PTH207
+    return sorted([*shipped_studies(), *paths])
+
+
 Study = Annotated[
-    str, typer.Argument(help="A study file, or a shipped study's name, such as demo.")
+    str,
+    typer.Argument(
+        help="A study file, or a shipped study's name, such as demo.", autocompletion=_studies
+    ),
 ]
 Overrides = Annotated[
     list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as search.trials=8.")
@@ -22,12 +36,6 @@ Storage = Annotated[
     str,
     typer.Option(envvar="POSETUNE_STORAGE", help="A folder or s3:// URL for stages and studies."),
 ]
-
-
-@app.command()
-def schema() -> None:
-    """Print the JSON Schema of study files, for editors."""
-    print_json(api.schema())
 
 
 @app.command()
@@ -52,7 +60,7 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a study, or resume it."""
-    results = api.run(study, *overrides or (), storage=storage)
+    results = api.run(study, *overrides or (), storage=storage).results
     if as_json:
         print_json(results)
         return

@@ -8,6 +8,7 @@ from typing import Any
 import pyarrow as pa
 
 from poseface.data.writing import to_parquet
+from poseface.errors import InputError
 from poseface.location import Location
 from posetune.study.base_plan import BasePlan
 from posetune.study.trial import Trial
@@ -36,7 +37,7 @@ def common_results(
         "synthetic": plan.synthetic,
         "data": [asdict(source) for source in plan.sources],
         "audit": plan.audit,
-        "space": {key: {value.kind: value.values} for key, value in plan.study.space.items()},
+        "space": plan.study.written_space(),
         "settings": plan.study.flat(),
         "stages": stages,
         "versions": versions(),
@@ -66,6 +67,18 @@ def common_files(results: dict[str, Any], export: Location) -> dict[str, bytes]:
         "trials.parquet": to_parquet(_trials_table(results)).to_pybytes(),
         "results.json": f"{json.dumps(results, indent=1, allow_nan=False)}\n".encode(),
     }
+
+
+def read_results(folder: Location) -> dict[str, Any]:
+    try:
+        results: dict[str, Any] = (folder / "results.json").read_json()
+    except (FileNotFoundError, NotADirectoryError):
+        raise InputError(f"{folder} is not a finished study: it has no results.json.") from None
+    except ValueError:
+        raise InputError(f"{folder}/results.json is damaged. Run the study again.") from None
+    if results["format"] > FORMAT:
+        raise InputError(f"{folder} has format {results['format']}, from a newer posetune.")
+    return results
 
 
 def _trials_table(results: dict[str, Any]) -> pa.Table:

@@ -78,9 +78,7 @@ class StudyStore:
             yield read_record(file, _Study).id
 
     def trials(self) -> list[Trial]:
-        files = (self.folder / "trials").children(".json")
-        with ThreadPoolExecutor(1 if self.folder.is_local else _S3_READS_AT_ONCE) as pool:
-            return list(pool.map(lambda file: read_record(file, Trial), files))
+        return read_trials(self.folder)
 
     def trial(self, number: int) -> Trial:
         return read_record(self._trial_file(number, "json"), Trial)
@@ -111,3 +109,9 @@ class StudyStore:
 
     def _trial_file(self, number: int, suffix: str) -> Location:
         return self.folder / "trials" / f"{number:06}.{suffix}"
+
+
+def read_trials(study: Location) -> list[Trial]:
+    with ThreadPoolExecutor(1 if study.is_local else _S3_READS_AT_ONCE) as pool:
+        files = (study / "trials").children(".json")
+        return list(pool.map(lambda file: read_record(file, Trial), files))

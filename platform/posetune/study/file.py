@@ -2,9 +2,7 @@
 
 import re
 from collections.abc import Iterable
-from importlib.resources import files
 from importlib.resources.abc import Traversable
-from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
@@ -17,17 +15,21 @@ from posetune.study.ablation.variants import read_ablation
 from posetune.study.checking import checked, plain_study, set_key
 from posetune.study.poses.schema import PoseStudy, PoseStudySettings
 from posetune.study.schema import Study
+from posetune.study.shipped import shipped_studies
 
-_SHIPPED = "posetune_studies"
+AnyStudy = Study | PoseStudy | Ablation
 
 
-def load_study(study: str, overrides: Iterable[str] = ()) -> Study | PoseStudy | Ablation:
+def load_study(study: str, overrides: Iterable[str] = ()) -> AnyStudy:
     """`study` is a path or a shipped study's name. Each override is `KEY=VALUE`."""
-    file = _find(study)
-    written = _parse(file.read_bytes(), study)
+    return read_study(_find(study).read_bytes(), study, overrides)
+
+
+def read_study(text: bytes | str, file: str, overrides: Iterable[str] = ()) -> AnyStudy:
+    written = _parse(text, file)
     if not isinstance(written, dict):
-        raise InputError(f"{study} is not a study: it must hold settings, such as `data: faces`.")
-    written.setdefault("name", re.sub(r"[^\w.-]", "-", Path(file.name).stem))
+        raise InputError(f"{file} is not a study: it must hold settings, such as `data: faces`.")
+    written.setdefault("name", re.sub(r"[^\w.-]", "-", Path(file).stem))
     for override in overrides:
         _apply(override, written)
     if "poses" in written:
@@ -40,12 +42,7 @@ def load_study(study: str, overrides: Iterable[str] = ()) -> Study | PoseStudy |
 def _find(study: str) -> Traversable:
     if (path := Path(study).expanduser()).is_file():
         return path
-    # A job that only puts the source on PYTHONPATH has no shipped studies.
-    folder = files(_SHIPPED).iterdir() if find_spec(_SHIPPED) else ()
-    shipped = {
-        file.name.removesuffix(".yaml"): file for file in folder if file.name.endswith(".yaml")
-    }
-    if (name := study.removesuffix(".yaml")) in shipped:
+    if (name := study.removesuffix(".yaml")) in (shipped := shipped_studies()):
         return shipped[name]
     hint = f" {suggest(name, shipped)}" if shipped else ""
     raise InputError(f"There is no study file {study}, nor a shipped study of that name.{hint}")

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from posetune.study.ablation.plan import AblationPlan, make_ablation_plan
 from posetune.study.ablation.schema import Ablation
-from posetune.study.file import load_study
+from posetune.study.file import AnyStudy, load_study
 from posetune.study.plan import Plan, make_plan
 from posetune.study.poses.plan import PosePlan, make_pose_plan
 from posetune.study.poses.schema import PoseStudy
@@ -13,7 +13,10 @@ AnyPlan = Plan | PosePlan | AblationPlan
 
 
 def plan_study(study: str, overrides: Iterable[str]) -> AnyPlan:
-    loaded = load_study(study, overrides)
+    return plan_of(load_study(study, overrides))
+
+
+def plan_of(loaded: AnyStudy) -> AnyPlan:
     if isinstance(loaded, Ablation):
         return make_ablation_plan(loaded)
     return make_pose_plan(loaded) if isinstance(loaded, PoseStudy) else make_plan(loaded)

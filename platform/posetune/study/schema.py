@@ -144,6 +144,9 @@ class BaseStudy(Generic[S]):
         fixed = getattr(getattr(self.settings, section), name)
         return self.space[key].values if key in self.space else (fixed,)
 
+    def written_space(self) -> dict[str, Any]:
+        return {key: {each.kind: list(each.values)} for key, each in self.space.items()}
+
     def flat(self) -> dict[str, Any]:
         """Every setting by dotted key, with distributions as they are written."""
         return _flatten(self.settings.model_dump()) | {k: str(d) for k, d in self.space.items()}

@@ -58,6 +58,7 @@ def collect_results(
         complete = [seed for seed in seeds if seed["state"] == "complete"]
         variants[name] = rows.get(name, {"test": None, "against_baseline": None}) | {
             "changes": study.changes(name),
+            "space": study.variants[name].written_space(),
             "failed": len(seeds) - len(complete),
             "validation_rank1": fmean(s["validation_rank1"] for s in complete)
             if complete

@@ -6,7 +6,7 @@ from typing import Any
 from poseface.errors import InputError, suggest
 from poseface.location import Location
 from posetune.report.ablation.comparison import against, conclusion
-from posetune.report.outputs import FORMAT
+from posetune.report.outputs import read_results
 from posetune.report.probes import Hits
 
 
@@ -46,14 +46,7 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
 
 
 def _read(folder: Location) -> dict[str, Any]:
-    try:
-        results: dict[str, Any] = (folder / "results.json").read_json()
-    except (FileNotFoundError, NotADirectoryError):
-        raise InputError(f"{folder} is not a finished study: it has no results.json.") from None
-    except ValueError:
-        raise InputError(f"{folder}/results.json is damaged. Run the study again.") from None
-    if results["format"] > FORMAT:
-        raise InputError(f"{folder} has format {results['format']}, from a newer posetune.")
+    results = read_results(folder)
     if "digest" not in results["test"]:
         raise InputError(f"{folder} has no test probes to compare, as is so of any pose study.")
     return results

@@ -1,0 +1,38 @@
+"""The commands that help to write a study."""
+
+import os
+from contextlib import suppress
+from pathlib import PurePath
+from typing import Any
+
+from poseface.errors import InputError
+from posetune.api.places import Place, lasting
+
+
+def init(
+    faces: Place, out: Place | None = None, *, kind: str = "search", recogniser: Place | None = None
+) -> str:
+    """Write a commented study that suits a face table, and give its path. It overwrites nothing.
+
+    `kind` is `search`, `ablation` or `poses`. `out` is by default `TABLE-KIND.yaml`. The schema for
+    editors is written beside it.
+    """
+    from posetune.study.starter import SCHEMA_FILE, draft_study
+
+    out = os.fspath(out or f"{PurePath(os.path.realpath(faces)).name}-{kind}.yaml")
+    if not (file := lasting(out)).is_local:
+        raise InputError(f"A study file is read from the disk, so it cannot be {out}.")
+    if file.exists():
+        raise InputError(f"{out} exists. Give another name, or delete it first.")
+    text = draft_study(os.fspath(faces), out, kind, os.fspath(recogniser) if recogniser else None)
+    file.write_bytes(text.encode(), exclusive=True)
+    with suppress(FileExistsError):
+        (file.parent / SCHEMA_FILE).write_json(schema(), exclusive=True)
+    return out
+
+
+def schema() -> dict[str, Any]:
+    """The JSON Schema of study files."""
+    from posetune.study.json_schema import study_schema
+
+    return study_schema()

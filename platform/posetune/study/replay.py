@@ -1,0 +1,47 @@
+"""A finished search as an Optuna study, for Optuna's own plots."""
+
+from collections.abc import Mapping, Sequence
+from datetime import datetime, timedelta
+
+import optuna
+from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.trial import FrozenTrial, TrialState
+
+from poseface.evaluation.scores import objective
+from posetune.study.search import for_optuna
+from posetune.study.space import Distribution
+from posetune.study.trial import Trial
+
+_STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+
+
+def replay(name: str, trials: Sequence[Trial], space: Mapping[str, Distribution]) -> optuna.Study:
+    """A param outside `space`, such as a pose set, is a choice among the values that were tried.
+
+    Trials that have a `size` were searched for two objectives: that, and then rank-1.
+    """
+    tried = {key: [trial.params[key] for trial in trials] for key in trials[0].params}
+    sized = tried.pop("size", None) is not None
+    distributions = {
+        key: for_optuna(space[key])
+        if key in space
+        else CategoricalDistribution([*dict.fromkeys(v)])
+        for key, v in tried.items()
+    }
+    study = optuna.create_study(study_name=name, directions=["minimize"] * sized + ["maximize"])
+    study.add_trials(_frozen(trial, distributions, sized) for trial in trials)
+    return study
+
+
+def _frozen(trial: Trial, distributions: dict[str, BaseDistribution], sized: bool) -> FrozenTrial:
+    size = [float(trial.params["size"])] if sized else []
+    frozen = optuna.create_trial(
+        state=_STATES[trial.state],
+        values=[*size, trial.objective] if trial.is_scored else None,
+        params={key: trial.params[key] for key in distributions},
+        distributions=distributions,
+        intermediate_values={n: objective(epoch["score"]) for n, epoch in enumerate(trial.history)},
+    )
+    frozen.datetime_start = datetime.fromtimestamp(trial.started)
+    frozen.datetime_complete = frozen.datetime_start + timedelta(seconds=trial.seconds or 0)
+    return frozen
