@@ -38,6 +38,27 @@ def test_a_brief_outage_is_ridden_out(minio, bucket):
     assert bucket.sizes() == {"before": 1, "during": 1}
 
 
+@pytest.mark.parametrize("name", ["run[1]", "run?", "run*"])
+def test_a_name_that_looks_like_a_pattern_deletes_only_itself(bucket, name):
+    for path in (f"{name}/a", f"{name}/b/c", "run1/a", "run1/b/c"):
+        (bucket / path).write_bytes(b"1")
+    (bucket / name / "a").delete()
+    assert set(bucket.sizes()) == {f"{name}/b/c", "run1/a", "run1/b/c"}
+    for _ in range(2):
+        (bucket / name).delete()
+    assert set(bucket.sizes()) == {"run1/a", "run1/b/c"}
+
+
+def test_a_file_that_is_refused_is_not_taken_for_absent(minio, bucket, monkeypatch):
+    (bucket / "file").write_bytes(b"1")
+    with pytest.raises(FileNotFoundError):
+        (bucket / "absent").open()
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "wrong")
+    # Another spelling of the endpoint gets a client of its own, which reads the secret anew.
+    with pytest.raises(PermissionError):
+        Location(f"{bucket}/file", f"{bucket.endpoint}/").open()
+
+
 def test_the_endpoint_travels_with_a_location_and_the_secret_does_not(minio, bucket):
     (bucket / "file").write_bytes(b"found")
     sent = pickle.dumps(bucket / "file")

@@ -1,5 +1,6 @@
 """Files and folders, on disk or on S3, behind one small interface over `pyarrow.fs`."""
 
+import glob
 import hashlib
 import json
 import os
@@ -36,6 +37,8 @@ def _s3(endpoint: str | None, attempts: int = _S3_ATTEMPTS) -> Any:
         config_kwargs={"retries": {"mode": "standard", "total_max_attempts": attempts}},
         # Other processes write to the same folders, so a remembered listing would be wrong.
         use_listings_cache=False,
+        # By default, reading a table's labels would fetch the 50 MB of images that follow them.
+        default_block_size=2**20,
     )
 
 
@@ -132,7 +135,8 @@ class Location:
         with self._failing_as_os_error():
             if self.is_local:
                 return pa.memory_map(self.path)
-            return self.filesystem.open_input_file(self.path)
+            # pyarrow's own way reports an outage or a refusal as a file that is not there.
+            return pa.PythonFile(_s3(self.endpoint).open(self.path), "r")
 
     def read_bytes(self) -> bytes:
         with self._failing_as_os_error():
@@ -192,10 +196,13 @@ class Location:
     def delete(self) -> None:
         """Remove this file or folder, if it is there."""
         with suppress(FileNotFoundError), self._failing_as_os_error():
-            if self.is_file():
-                self.filesystem.delete_file(self.path)
+            if not self.is_file():
+                # s3fs takes the path for a pattern, so run[1] would delete run1.
+                self.filesystem.delete_dir(self.path if self.is_local else glob.escape(self.path))
+            elif self.is_local:
+                Path(self.path).unlink()
             else:
-                self.filesystem.delete_dir(self.path)
+                _s3(self.endpoint).rm_file(self.path)
 
     def _info(self, what: str | fs.FileSelector) -> Any:
         with self._failing_as_os_error():
