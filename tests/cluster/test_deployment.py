@@ -110,8 +110,8 @@ def test_mlflow_is_whole_and_its_artefacts_are_on_s3(cluster, story, mlflow):
     parent = story.results["mlflow_run_id"]
     listed = {artefact.path for artefact in MlflowClient(mlflow).list_artifacts(parent)}
     assert listed >= {"model.onnx", "report.html", "results.json"}
-    (model,) = [name for name in cluster.stored("mlflow/") if name.endswith("model.onnx")]
-    assert cluster.read(model) == cluster.read(f"{FOLDER}/model.onnx")
+    of_run, logged = [name for name in cluster.stored("mlflow/") if name.endswith("model.onnx")]
+    assert cluster.read(of_run) == cluster.read(logged) == cluster.read(f"{FOLDER}/model.onnx")
 
 
 def test_no_credential_is_in_a_log_in_mlflow_or_in_the_bucket(cluster, story):

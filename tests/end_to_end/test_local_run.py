@@ -86,7 +86,7 @@ def test_mlflow_holds_the_study(study):
     assert parent.data.tags["data_hash"] == study.results["data"][0]["digest"]
     assert parent.data.tags["version.torch"] == study.results["versions"]["torch"]
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
-    assert files == {"results.json", "trials.parquet", "report.html", "model.onnx"}
+    assert files == {"results.json", "trials.parquet", "report.html", "model.onnx", "figures"}
 
 
 def test_the_exported_model_gets_the_reported_test_figures(study, heads, tmp_path):
@@ -108,7 +108,9 @@ def test_the_exported_model_gets_the_reported_test_figures(study, heads, tmp_pat
 
 
 def test_running_again_computes_nothing(study):
+    written = (study.folder / "report.html").stat().st_mtime_ns
     printed = posetune("run", *study.arguments, "--storage", study.storage, "--json")
+    assert (study.folder / "report.html").stat().st_mtime_ns == written
     again = json.loads(printed.stdout)
     assert again == study.results | {"stages": {"computed": 0, "reused": 14}}
     assert "Connecting to Ray" not in printed.stderr
@@ -117,9 +119,12 @@ def test_running_again_computes_nothing(study):
 
 def test_mlflow_is_rebuilt_from_the_store(study, tmp_path):
     shutil.copytree(
-        study.storage, storage := tmp_path / "runs", ignore=shutil.ignore_patterns("mlflow*")
+        study.storage,
+        storage := tmp_path / "runs",
+        ignore=shutil.ignore_patterns("mlflow*", "*.svg"),
     )
     rebuilt = run_study(*study.arguments, storage=storage)
+    assert (storage / "studies/demo/figures/rank1.svg").exists()
     assert outcomes(rebuilt) == outcomes(study.results)
     assert_mlflow_is_whole(storage, rebuilt)
 

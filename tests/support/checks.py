@@ -17,6 +17,8 @@ def assert_mlflow_is_whole(storage, results, uri=None):
     assert len({run.data.tags["posetune.key"] for run in runs}) == len(runs)
     parents = [run.data.tags.get("mlflow.parentRunId") for run in runs]
     assert parents.count(results["mlflow_run_id"]) == len(runs) - 1
+    model_uri = client.get_run(results["mlflow_run_id"]).data.tags["model_uri"]
+    assert client.get_logged_model(model_uri.removeprefix("models:/")).status == "READY"
     trials = {run.info.run_id: run for run in runs if run.data.tags["kind"] == "trial"}
     assert set(trials) == {trial["mlflow_run_id"] for trial in results["trials"]}
     for trial in results["trials"]:

@@ -46,7 +46,8 @@ def poses(
     found = analyse_files(Location.of(gallery), Location.of(probes), settings, mirrors, seed)
     found = {"conclusion": gallery_conclusion(found, found["synthetic"])} | found
     if page:
-        from posetune.report.poses.page import render_gallery_page
+        from posetune.report.poses.page import gallery_files
 
-        page.write_bytes(render_gallery_page(found).encode())
+        for name, content in gallery_files(found, page.name).items():
+            (page.parent / name).write_bytes(content)
     return found

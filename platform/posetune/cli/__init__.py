@@ -1,5 +1,7 @@
 """The `posetune` command: it parses, calls `posetune.api`, and prints."""
 
+import atexit
+import gc
 import signal
 import sys
 
@@ -24,6 +26,9 @@ app.add_typer(poses.app)
 
 
 def main() -> None:
+    # Looking for garbage among the libraries' objects takes a second as they load, and one at exit.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     # `ray job stop` and Kubernetes end a study as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A log that cannot hold ° or a person's name must not cost the result.

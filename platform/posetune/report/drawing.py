@@ -1,12 +1,16 @@
 """What every figure shares. Colours are Okabe and Ito's, and each series has its own marker."""
 
 import io
+import warnings
 from collections.abc import Callable, Mapping
+from textwrap import fill
 from typing import Any
 
-import matplotlib
+import matplotlib.style
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
+
+from posetune.report.text import on_one_line
 
 GREY, ORANGE, BLUE, GREEN = "#767676", "#E69F00", "#0072B2", "#009E73"
 WIDTH_IN = 8.5
@@ -18,12 +22,16 @@ _STYLE: Any = {
     "grid.color": "#ececec",
     "legend.frameon": False,
     "svg.hashsalt": "posetune",
+    # Text stays text, so that it can be searched and edited, and the viewer's fonts cover any name.
+    "svg.fonttype": "none",
+    "text.parse_math": False,
 }
 
 
 def drawn(figures: Callable[[], Mapping[str, Figure]]) -> dict[str, bytes]:
-    """Each as SVG."""
-    with matplotlib.rc_context(_STYLE):
+    """Each as SVG, whatever the user's own matplotlib settings."""
+    with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing from font")
         return {name: _svg(figure) for name, figure in figures().items()}
 
 
@@ -32,9 +40,9 @@ def new_figure(height_in: float) -> tuple[Figure, Axes]:
     return figure, figure.add_subplot()
 
 
-def literal(text: str) -> str:
-    """matplotlib would read a user's dollar signs as mathematics."""
-    return text.replace("$", r"\$")
+def label(name: str) -> str:
+    """A user's name, short enough to leave room for the plot."""
+    return fill(on_one_line(name), 32, max_lines=2, placeholder="…")
 
 
 def _svg(figure: Figure) -> bytes:

@@ -8,10 +8,10 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullFormatter
+from matplotlib.ticker import MaxNLocator, NullLocator
 
 from posetune.report.conclusion import MODEL_TITLES
-from posetune.report.drawing import BLUE, GREY, ORANGE, WIDTH_IN, drawn, literal, new_figure
+from posetune.report.drawing import BLUE, GREY, ORANGE, WIDTH_IN, drawn, label, new_figure
 from posetune.study.space import show
 
 Results = Mapping[str, Any]
@@ -91,7 +91,8 @@ def _slices(results: Results) -> Figure:
         axes.tick_params(labelsize=8)
         if kind.startswith("log"):
             axes.set_xscale("log")
-            axes.xaxis.set_minor_formatter(NullFormatter())
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_locator(NullLocator())
     figure.supylabel(_rank1("Validation", results), fontsize="medium")
     return figure
 
@@ -119,7 +120,7 @@ def _scatter_trials(axes: Axes, results: Results, position: Callable[[Any], Any]
 
 def _position(key: str, kind: str, trial: Mapping[str, Any]) -> Any:
     value = trial["params"][key]
-    return literal(show(value).rpartition("/")[2]) if kind == "choice" else value
+    return label(show(value).rpartition("/")[2]) if kind == "choice" else value
 
 
 def _rank1(people: str, results: Results) -> str:

@@ -1,8 +1,8 @@
-"""Writes a finished study's files."""
+"""The files that every kind of study ends with."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict
+from dataclasses import asdict, dataclass, field
 from typing import Any
 
 import pyarrow as pa
@@ -15,6 +15,7 @@ from posetune.study.trial import Trial
 from posetune.versions import versions
 
 FORMAT = 1
+RESULTS, REPORT, MODEL = "results.json", "report.html", "model.onnx"
 _TRIAL_COLUMNS = {
     "number": pa.int64(),
     "state": pa.string(),
@@ -27,8 +28,17 @@ _TRIAL_COLUMNS = {
 }
 
 
+@dataclass(frozen=True)
+class Files:
+    """By their paths in the study's folder."""
+
+    shared: dict[str, bytes]
+    private: dict[str, bytes] = field(default_factory=dict)
+    """For the folder alone, in place of any of the same name. MLflow never gets these."""
+
+
 def common_results(
-    plan: BasePlan, trials: Sequence[Trial], stages: dict[str, int], run_ids: Mapping[str, str]
+    plan: BasePlan, trials: Sequence[Trial], run_ids: Mapping[str, str]
 ) -> dict[str, Any]:
     """What `results.json` has for every kind of study."""
     return {
@@ -39,7 +49,6 @@ def common_results(
         "audit": plan.audit,
         "space": plan.study.written_space(),
         "settings": plan.study.flat(),
-        "stages": stages,
         "versions": versions(),
         "mlflow_run_id": run_ids.get("study"),
         "trials": [_trial(trial, run_ids.get(f"trial-{trial.number}")) for trial in trials],
@@ -63,10 +72,13 @@ def _trial(trial: Trial, run_id: str | None) -> dict[str, Any]:
 def common_files(results: dict[str, Any], export: Location) -> dict[str, bytes]:
     """`results.json` comes last, so that it is written only once the rest are."""
     return {
-        "model.onnx": (export / "model.onnx").read_bytes(),
+        MODEL: (export / MODEL).read_bytes(),
         "trials.parquet": to_parquet(_trials_table(results)).to_pybytes(),
-        "results.json": f"{json.dumps(results, indent=1, allow_nan=False)}\n".encode(),
-    }
+    } | results_file(results)
+
+
+def results_file(results: Mapping[str, Any]) -> dict[str, bytes]:
+    return {RESULTS: f"{json.dumps(results, indent=1, allow_nan=False)}\n".encode()}
 
 
 def read_results(folder: Location) -> dict[str, Any]:

@@ -3,6 +3,7 @@
 from base64 import b64encode
 from collections import Counter
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,17 +12,19 @@ from poseface.data.audit.coverage import pose_grid
 from posetune.report.conclusion import MODEL_TITLES, audit_summary, gain, interval
 from posetune.report.figures import draw_figures
 from posetune.report.headlines import headlines
+from posetune.report.outputs import REPORT
 from posetune.study.space import show
 
 _BEST_TRIALS_SHOWN = 10
 
 
-def render_page(results: Mapping[str, Any]) -> str:
+def reconstruction_files(results: Mapping[str, Any]) -> dict[str, bytes]:
     complete = [trial for trial in results["trials"] if trial["state"] == "complete"]
     complete.sort(key=lambda trial: (trial["number"] != results["best"]["number"], -trial["score"]))
     values = study_values(results) | {"leaders": complete[:_BEST_TRIALS_SHOWN]}
     values["protocol_figures"] = {m: headlines(own) for m, own in results["protocols"].items()}
-    return render("reconstruction", values, draw_figures(results))
+    figures = draw_figures(results)
+    return {REPORT: render("reconstruction", values, figures)} | figure_files(figures)
 
 
 def study_values(results: Mapping[str, Any]) -> dict[str, Any]:
@@ -33,7 +36,18 @@ def study_values(results: Mapping[str, Any]) -> dict[str, Any]:
     }
 
 
-def render(template: str, values: Mapping[str, Any], figures: Mapping[str, bytes]) -> str:
+def figure_files(figures: Mapping[str, bytes], folder: str = "figures") -> dict[str, bytes]:
+    return {f"{folder}/{name}.svg": svg for name, svg in figures.items()}
+
+
+def render(template: str, values: Mapping[str, Any], figures: Mapping[str, bytes]) -> bytes:
+    inlined = {n: f"data:image/svg+xml;base64,{b64encode(s).decode()}" for n, s in figures.items()}
+    page = _environment().get_template(f"{template}.html.jinja")
+    return page.render(values, figures=inlined).encode()
+
+
+@cache
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("posetune.report"), autoescape=True, undefined=StrictUndefined
     )
@@ -43,5 +57,4 @@ def render(template: str, values: Mapping[str, Any], figures: Mapping[str, bytes
         "show": show,
         "audit_summary": audit_summary,
     }
-    inlined = {n: f"data:image/svg+xml;base64,{b64encode(s).decode()}" for n, s in figures.items()}
-    return environment.get_template(f"{template}.html.jinja").render(values, figures=inlined)
+    return environment

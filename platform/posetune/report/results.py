@@ -15,7 +15,6 @@ from posetune.study.base_plan import BasePlan
 from posetune.study.choice import Choice, Winner
 from posetune.study.graph import MODELS
 from posetune.study.plan import Plan
-from posetune.study.search import Search
 from posetune.study.trial import Trial
 
 _COMPARISONS = (
@@ -29,7 +28,6 @@ _COMPARISONS = (
 class Outcome:
     """What a finished run knows."""
 
-    trials: Sequence[Trial]
     winner: Winner
     untrained: Score
     choice: Choice
@@ -64,7 +62,6 @@ def collect_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
             },
         },
         "captures": plan.graph.captures,
-        "importance": Search(plan.study, outcome.trials).importance(),
     }
     return {"conclusion": conclusion(results), "recommendation": recommendation(results)} | results
 

@@ -19,9 +19,7 @@ def run_study(plan: AnyPlan, storage: Location) -> dict[str, Any]:
     with LazyRay(plan.study.settings.resources) as ray:
         # Everything that can refuse the study comes before the first write.
         records.refuse_changes(plan.definition())
-        # The trials of an ablation's failed seeds are never run, so they are no sign of work.
-        has_work = plan.trials_left(records.trials()) and not records.failures()
-        if has_work or not records.exists():
+        if plan.surviving(records.failures()).trials_left(records.trials()) or not records.exists():
             plan.check_networks()
             ray.cluster()
         with records.opened(plan.definition()) as study_id:

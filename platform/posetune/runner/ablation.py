@@ -3,20 +3,21 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
+from typing import Any
 
 from poseface.errors import DivergedError
 from posetune.errors import StudyError
 from posetune.progress import console
-from posetune.report.ablation.page import ablation_files
 from posetune.report.ablation.results import Tested, collect_results, probe_columns
+from posetune.report.outputs import Files
 from posetune.report.probes import stack_probes
 from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
-from posetune.study.ablation.plan import AblationPlan, Arm, arm_of
+from posetune.study.ablation.plan import AblationPlan, Arm, arm_of, first_failure
 from posetune.study.ablation.search import AblationSearch
 from posetune.study.base_plan import short_hash
 from posetune.study.choice import Winner, choose_model, find_winner, held_out_scores
-from posetune.study.stage import Stage, with_inputs
+from posetune.study.stage import Stage
 from posetune.study.trial import Trial
 
 
@@ -53,13 +54,16 @@ class AblationRun(Run[AblationPlan]):
             arm: Tested(winner, inputs.output(tests[arm][0]), found(inputs, tests[arm][1:]))
             for arm, winner in winners.items()
         }
-        probes, (pictures,) = stack_probes(probe_columns(tested)), found(inputs, [inspection])
-        return Finished(
-            collect_results(plan, tested, failed, best, choice, self.records.looks()),
-            inputs.output(export),
-            lambda results: ablation_files(results, pictures | {"failures": None}),
-            private=lambda results: ablation_files(results, pictures) | probes,
-        )
+        (pictures,) = found(inputs, [inspection])
+
+        def files(results: Mapping[str, Any]) -> Files:
+            from posetune.report.ablation.page import ablation_files
+
+            own = ablation_files(results, pictures)
+            return Files(own.shared, own.private | stack_probes(probe_columns(tested)))
+
+        results = collect_results(plan, tested, failed, best, choice, self.records.looks())
+        return Finished(results, inputs.output(export), files)
 
     def _survivors(
         self, title: str, needs: Mapping[Arm, Sequence[Stage]], failed: dict[Arm, str]
@@ -68,8 +72,8 @@ class AblationRun(Run[AblationPlan]):
         while True:
             diverged = self.records.failures()
             for arm, stages in needs.items():
-                if causes := [diverged[s.key] for s in with_inputs(stages) if s.key in diverged]:
-                    failed[arm] = causes[0]
+                if cause := first_failure(stages, diverged):
+                    failed[arm] = cause
             if not (arms := [arm for arm in needs if arm not in failed]):
                 (name, seed), cause = next(iter(failed.items()))
                 raise StudyError(f"Every variant failed. {name}, with seed {seed}: {cause}")

@@ -1,8 +1,9 @@
 """The steps of a pose study."""
 
+from collections.abc import Mapping
 from typing import Any
 
-from posetune.report.poses.page import pose_files
+from posetune.report.outputs import Files
 from posetune.report.poses.results import collect_results, training_results
 from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
@@ -39,7 +40,7 @@ class PoseRun(Run[PosePlan]):
         training = training_results(plan, choice, inputs.output(test)) if choice and test else None
         filled = found(inputs, tables)[0] if tables else []
         results = collect_results(plan, found(inputs, sets), filled, training, self.records.looks())
-        return Finished(results, inputs.output(export), pose_files)
+        return Finished(results, inputs.output(export), _files)
 
     def _starts(self, plain: dict[str, Any], mirrored: dict[str, Any]) -> list[Start]:
         """The best gallery set of each size, without and with mirrors, and the paper's set."""
@@ -84,3 +85,9 @@ class PoseRun(Run[PosePlan]):
             )
         counting = plan.study.settings.poses.for_counting()
         return [graph.final_sets(folds, graph.testing(tuning), counting, m) for m in (False, True)]
+
+
+def _files(results: Mapping[str, Any]) -> Files:
+    from posetune.report.poses.page import pose_files
+
+    return Files(pose_files(results))

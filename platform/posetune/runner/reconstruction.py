@@ -1,6 +1,9 @@
 """The steps of a study of Peng et al.'s method."""
 
-from posetune.report.page import render_page
+from collections.abc import Mapping
+from typing import Any
+
+from posetune.report.outputs import Files
 from posetune.report.probes import stack_probes
 from posetune.report.results import Outcome, collect_results
 from posetune.runner.run import Finished, Run, found, one_run
@@ -28,12 +31,17 @@ class ReconstructionRun(Run[Plan]):
         self.records.note_look(test.key, winner.trial.number)
         self.compute("Refit, test and export", [test, *protocols, export], one_run)
         tested, looks = inputs.output(test), self.records.looks()
-        outcome = Outcome(
-            trials, winner, untrained, choice, tested, found(inputs, protocols), looks
-        )
+        outcome = Outcome(winner, untrained, choice, tested, found(inputs, protocols), looks)
+
+        def files(results: Mapping[str, Any]) -> Files:
+            from posetune.report.page import reconstruction_files
+
+            probes = stack_probes([(model, graph.seed, tested, model) for model in MODELS])
+            return Files(reconstruction_files(results), probes)
+
         return Finished(
             collect_results(plan, outcome),
             inputs.output(export),
-            lambda results: {"report.html": render_page(results).encode()},
-            private=lambda results: stack_probes([(m, graph.seed, tested, m) for m in MODELS]),
+            files,
+            lambda: {"importance": Search(plan.study, trials).importance()},
         )

@@ -15,17 +15,20 @@ from posetune.errors import DamagedStageError, StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
 from posetune.progress import console, phase
-from posetune.report.outputs import common_files, common_results
+from posetune.report.outputs import RESULTS, Files, common_files, common_results, results_file
 from posetune.store.activity import ActivityLog
 from posetune.store.inputs import Inputs, share
+from posetune.store.outputs import Outputs
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.base_plan import short_hash
 from posetune.study.planning import AnyPlan
 from posetune.study.resources import Resources
 from posetune.study.search import Searching
 from posetune.study.stage import ByContent, Stage, with_inputs
 from posetune.study.trial import Trial
 from posetune.tracking.tracker import Tracker
+from posetune.versions import source_hash
 
 P = TypeVar("P", bound=AnyPlan)
 
@@ -33,18 +36,15 @@ _LOOK_AT_PROGRESS_EVERY_S = 1
 _MOST_REPAIRS = 20
 
 
-Files = Callable[[Mapping[str, Any]], dict[str, bytes]]
-"""From the whole of `results.json`, some files by name."""
-
-
 @dataclass(frozen=True)
 class Finished:
     results: dict[str, Any]
     """This kind of study's part of `results.json`."""
     export: Location
-    files: Files
-    private: Files = lambda results: {}
-    """For the study's folder alone, in place of any of the same name. MLflow never gets these."""
+    files: Callable[[Mapping[str, Any]], Files]
+    """From the whole of `results.json`. Not called while the stored files are up to date."""
+    slow_results: Callable[[], dict[str, Any]] = dict
+    """More of `results.json`, which follows from the rest, and so is spared likewise."""
 
 
 class LazyRay(ExitStack):
@@ -97,15 +97,24 @@ class Run(ABC, Generic[P]):
                 self._render_heads()
                 finished = self.work(inputs)
             with phase("Writing the report"):
-                computed = sum(map(self._stages.has, self._to_compute.values()))
-                stages = {"computed": computed, "reused": len(self._reused)}
-                trials, run_ids = self.records.trials(), self._tracker.run_ids()
-                results = finished.results | common_results(self.plan, trials, stages, run_ids)
-                own, common = finished.files(results), common_files(results, finished.export)
-                for name, content in (own | finished.private(results) | common).items():
-                    (self.records.folder / name).write_bytes(content)
-                self._tracker.write_results(results, own | common)
-        return results
+                return self._write_outputs(finished, inputs)
+
+    def _write_outputs(self, finished: Finished, inputs: Inputs) -> dict[str, Any]:
+        trials, run_ids = self.records.trials(), self._tracker.run_ids()
+        results = finished.results | common_results(self.plan, trials, run_ids)
+        basis = short_hash([results, sorted(inputs.attempts.items()), source_hash()])
+        computed = sum(map(self._stages.has, self._to_compute.values()))
+        this_time = {"stages": {"computed": computed, "reused": len(self._reused)}}
+
+        outputs, stored = Outputs(self.records.folder), self.records.folder / RESULTS
+        if outputs.are_from(basis) and not self._tracker.lacks_results(basis):
+            outputs.write(basis, results_file(stored.read_json() | this_time))
+        else:
+            results |= finished.slow_results() | this_time
+            own, common = finished.files(results), common_files(results, finished.export)
+            outputs.write(basis, own.shared | own.private | common)
+            self._tracker.write_results(basis, results, own.shared | common)
+        return dict(stored.read_json())
 
     def _cluster(self) -> Cluster:
         cluster = self._ray.cluster()

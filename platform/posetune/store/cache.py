@@ -1,10 +1,10 @@
-"""This machine's copies of what lies on S3. Its processes share them, so each is fetched once."""
+"""What this machine fetches from S3, or makes, once for all of its processes."""
 
 import fcntl
 import os
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
@@ -16,17 +16,24 @@ _MOST_BYTES = 20 * 2**30
 """Beyond this, the least recently used copies go, unless they are in use."""
 
 
-@contextmanager
 def local_copy(
     source: Location,
     name: str,
     check: Callable[[Location], None] = lambda copy: None,
     suffix: str = "",
-) -> Iterator[Location]:
-    """A copy that stays while the block runs. `name` must stand for this content and no other.
+) -> AbstractContextManager[Location]:
+    """`check` sees a new copy before anyone uses it, and raises to reject it."""
 
-    `check` sees a new copy before anyone uses it, and raises to reject it.
-    """
+    def fetch(copy: Location) -> None:
+        source.copy_to(copy)
+        check(copy)
+
+    return cached(name, fetch, suffix)
+
+
+@contextmanager
+def cached(name: str, make: Callable[[Location], None], suffix: str = "") -> Iterator[Location]:
+    """It stays while the block runs. `name` must stand for what `make` writes and nothing else."""
     root, content = _root(), f"content{suffix}"
     copy, draft = Location(str(root / name)), Location(str(root / f".{name}.draft"))
     with (root / f".{name}.use").open("w") as use:
@@ -37,8 +44,7 @@ def local_copy(
                 draft.delete()
                 try:
                     Path(draft.path).mkdir()
-                    source.copy_to(draft / content)
-                    check(draft / content)
+                    make(draft / content)
                     Path(draft.path).rename(copy.path)
                 finally:
                     draft.delete()

@@ -3,10 +3,10 @@
 import hashlib
 import re
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from itertools import product
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Self
 
 from poseface.errors import InputError
 from poseface.location import Location
@@ -61,6 +61,10 @@ class BasePlan(ABC):
         """The place and the hash of each table that is only tested."""
         tables = self.graph.test_tables if isinstance(self.graph, Graph) else ()
         return [(each.table.value, each.table.content) for each in tables]
+
+    def surviving(self, failures: Mapping[str, str]) -> Self:
+        """What is still to be run, now that the stages with these keys have diverged."""
+        return self
 
     def undrawn(self, trials: Sequence[Trial]) -> int:
         return max(0, self.trials - len(trials))

@@ -1,28 +1,23 @@
 """Writes a study's runs. Writing the same thing again changes nothing, so a resume just repeats."""
 
 import json
-import os
 import tempfile
 import time
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 from urllib.parse import urlencode
 
+from mlflow.entities import Metric, Param, RunTag
+
 from poseface.location import Location
+from posetune.report.outputs import MODEL, REPORT
 from posetune.study.space import show
+from posetune.tracking.database import open_client
 from posetune.tracking.entries import Entry
-from posetune.tracking.server import DATABASE, ENVIRONMENT, default_uri
-
-for _name, _value in ENVIRONMENT.items():
-    os.environ.setdefault(_name, _value)
-
-from mlflow import MlflowClient  # noqa: E402  (It reads those variables as it loads.)
-from mlflow.entities import Metric, Param, RunTag  # noqa: E402
 
 _STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
+_BASIS = "posetune.basis"
 _ENDED = ("FINISHED", "FAILED")
 _LONGEST_VALUE = 6000
 
@@ -30,39 +25,44 @@ _LONGEST_VALUE = 6000
 @dataclass
 class _Run:
     id: str
-    status: str
-    epochs: int
-    """How many are logged."""
-    metrics: Mapping[str, float]
+    status: str = "RUNNING"
+    epochs: int = 0
+    """How many were logged while it ran."""
 
 
 class StudyRuns:
     """One experiment a study name, one parent run a study, and one child a stage or trial."""
 
     def __init__(self, uri: str, storage: Location, study_id: str, parent: Entry) -> None:
-        if uri == default_uri(storage):
-            _create_database(storage / DATABASE)
-        self._client = MlflowClient(uri)
+        self._client = open_client(uri, storage)
         self._study_id, self._parent = study_id, parent
         # A server decides where artefacts go; a bare database would put them in the working folder.
         artefacts = None if uri.startswith("http") else str(storage / "mlflow-artifacts")
         self._experiment = self._find_experiment(parent.name, artefacts)
         self._runs = dict(self._find_runs())
-        self._parent_id = self._open(parent).id
-        self._client.update_run(self._parent_id, "RUNNING")
-        self._client.log_batch(self._parent_id, params=_params(parent))
+        self._top = self._open(parent)
+        self._client.log_batch(self._top.id, params=_params(parent.params))
 
     def ids(self) -> dict[str, str]:
         return {key: run.id for key, run in self._runs.items()}
+
+    def has_ended(self, key: str) -> bool:
+        return key in self._runs and self._runs[key].status in _ENDED
 
     def compare_link(self, run_ids: Sequence[str]) -> str:
         query = {"runs": json.dumps(run_ids), "experiments": json.dumps([self._experiment])}
         return f"#/compare-runs?{urlencode(query)}"
 
+    def report_link(self) -> str:
+        return f"#/experiments/{self._experiment}/runs/{self._top.id}/artifacts/{REPORT}"
+
     def write(self, entry: Entry) -> None:
-        run = self._open(entry)
-        if run.status in _ENDED or (run.status == entry.status and run.epochs >= len(entry.curves)):
+        """Each call to MLflow costs milliseconds, so an entry that is whole takes only four."""
+        if self.has_ended(entry.key):
             return
+        self._set_running(self._top)
+        is_new, run = entry.key not in self._runs, self._open(entry)
+        ends = entry.status in _ENDED
         # The same point with the same time stamp is stored once, even if a crash sends it twice.
         at = int(entry.started * 1000)
         points = list(enumerate(entry.curves))[run.epochs :]
@@ -71,48 +71,72 @@ class StudyRuns:
         ]
         metrics += [Metric(name, value, at, 0) for name, value in entry.summary.items()]
         metrics.sort(key=lambda metric: metric.key)
-        epochs = max(run.epochs, len(entry.curves))
-        self._client.log_batch(
-            run.id, metrics, _params(entry), _tags({**entry.tags, _EPOCHS: epochs})
-        )
-        if entry.status in _ENDED:
+        if ends:
             for name, text in entry.files.items():
                 self._client.log_text(run.id, text, name)
-            ended = at + int(1000 * (entry.seconds or 0))
-            self._client.set_terminated(run.id, entry.status, ended)
-        elif run.status != entry.status:
-            self._client.update_run(run.id, entry.status)
-        run.status, run.epochs = entry.status, epochs
+            tags = {} if is_new else entry.tags
+            self._client.log_batch(run.id, metrics, _params(entry.params), _tags(tags))
+            self._end(run, entry.status, at + int(1000 * (entry.seconds or 0)))
+            return
+        self._set_running(run)
+        if points or is_new:
+            epochs = {_EPOCHS: len(entry.curves)}
+            self._client.log_batch(run.id, metrics, _params(entry.params), _tags(epochs))
+            run.epochs = len(entry.curves)
+
+    def has_results(self, basis: str) -> bool:
+        written = self._client.get_run(self._top.id).data.tags.get(_BASIS) == basis
+        return written and bool(self._client.list_artifacts(self._top.id))
 
     def write_results(
-        self, metrics: Mapping[str, float], tags: Mapping[str, Any], files: Mapping[str, bytes]
+        self,
+        basis: str,
+        metrics: Mapping[str, float],
+        tags: Mapping[str, Any],
+        files: Mapping[str, bytes],
     ) -> None:
         """An extended study's new figures go at the next step, so that the earlier ones stay."""
-        run, at = self._runs[self._parent.key], int(time.time() * 1000)
-        if any(run.metrics.get(name) != value for name, value in metrics.items()):
-            points = [Metric(name, value, at, run.epochs) for name, value in metrics.items()]
-            self._client.log_batch(run.id, points, tags=_tags({_EPOCHS: run.epochs + 1}))
-        self._client.log_batch(run.id, tags=_tags(tags))
+        from posetune.tracking.model import log_model
+
+        run, at = self._client.get_run(self._top.id), int(time.time() * 1000)
+        if any(run.data.metrics.get(name) != value for name, value in metrics.items()):
+            points = [Metric(name, value, at, self._top.epochs) for name, value in metrics.items()]
+            self._client.log_batch(self._top.id, points, [], _tags({_EPOCHS: self._top.epochs + 1}))
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
-                Path(folder, name).write_bytes(content)
-            self._client.log_artifacts(run.id, folder)
+                (Location(folder) / name).write_bytes(content)
+            self._client.log_artifacts(self._top.id, folder)
+        model_uri = log_model(self._client, run, files[MODEL], self._top.epochs)
+        self._client.log_batch(
+            self._top.id, tags=_tags({**tags, "model_uri": model_uri, _BASIS: basis})
+        )
 
     def close(self, status: str) -> None:
         """End the parent, and any child that an interruption left running."""
         for run in self._runs.values():
-            if run.status not in (*_ENDED, "KILLED") and run.id != self._parent_id:
-                self._client.set_terminated(run.id, "KILLED")
-        self._client.set_terminated(self._parent_id, status)
+            if run.status == "RUNNING" and run is not self._top:
+                self._end(run, "KILLED")
+        if self._top.status != status:
+            self._end(self._top, status)
+
+    def _set_running(self, run: _Run) -> None:
+        if run.status != "RUNNING":
+            self._client.update_run(run.id, "RUNNING")
+            run.status = "RUNNING"
+
+    def _end(self, run: _Run, status: str, at_ms: int | None = None) -> None:
+        self._client.set_terminated(run.id, status, at_ms)
+        run.status = status
 
     def _open(self, entry: Entry) -> _Run:
         if entry.key not in self._runs:
             tags = {**self._parent.tags, **entry.tags, _STUDY: self._study_id, _KEY: entry.key}
             if entry is not self._parent:
-                tags["mlflow.parentRunId"] = self._parent_id
+                tags["mlflow.parentRunId"] = self._top.id
+            texts = {tag.key: tag.value for tag in _tags(tags)}
             at = int(entry.started * 1000)
-            run_id = self._client.create_run(self._experiment, at, tags, entry.name).info.run_id
-            self._runs[entry.key] = _Run(run_id, "NEW", epochs=0, metrics={})
+            run_id = self._client.create_run(self._experiment, at, texts, entry.name).info.run_id
+            self._runs[entry.key] = _Run(run_id)
         return self._runs[entry.key]
 
     def _find_experiment(self, name: str, artefacts: str | None) -> str:
@@ -133,24 +157,13 @@ class StudyRuns:
             )
             for run in page:
                 epochs = int(run.data.tags.get(_EPOCHS, 0))
-                yield (
-                    run.data.tags[_KEY],
-                    _Run(run.info.run_id, run.info.status, epochs, run.data.metrics),
-                )
+                yield run.data.tags[_KEY], _Run(run.info.run_id, run.info.status, epochs)
             if not (token := page.token):
                 return
 
 
-def _create_database(file: Location) -> None:
-    """Build it aside. MLflow cannot open a database whose creation was cut short."""
-    if not file.exists():
-        with tempfile.TemporaryDirectory() as folder, suppress(FileExistsError):
-            MlflowClient(f"sqlite:///{folder}/{file.name}").search_experiments()
-            file.write_bytes(Path(folder, file.name).read_bytes(), exclusive=True)
-
-
-def _params(entry: Entry) -> list[Param]:
-    return [Param(name, show(value)[:_LONGEST_VALUE]) for name, value in entry.params.items()]
+def _params(params: Mapping[str, Any]) -> list[Param]:
+    return [Param(name, show(value)[:_LONGEST_VALUE]) for name, value in params.items()]
 
 
 def _tags(tags: Mapping[str, Any]) -> list[RunTag]:

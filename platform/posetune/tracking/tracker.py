@@ -4,6 +4,7 @@ Workers never talk to MLflow. If it fails, the study goes on, and a later turn o
 same command fills it in.
 """
 
+import os
 import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -13,10 +14,11 @@ from heapq import nlargest
 from operator import itemgetter
 from textwrap import shorten
 from threading import Lock
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from posetune.background import every
 from posetune.progress import console
+from posetune.report.text import as_markdown
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.base_plan import BasePlan
@@ -28,14 +30,17 @@ from posetune.tracking.entries import (
     trial_entry,
     variant_entries,
 )
-from posetune.tracking.server import tracking_uri
+from posetune.tracking.server import ENVIRONMENT, tracking_uri
 from posetune.versions import versions
 
 if TYPE_CHECKING:
     from posetune.tracking.runs import StudyRuns
 
+T = TypeVar("T")
+
+_NOTE = "mlflow.note.content"
 _TRIALS_COMPARED = 100
-_SYNC_EVERY_S = 2
+_SYNC_EVERY_S = 5
 _PAUSE_AFTER_FAILURE_S = 30
 
 
@@ -64,7 +69,8 @@ class Tracker:
             status = "KILLED"
             raise
         finally:
-            self._attempt(self._sync, lambda runs: runs.close(status))
+            self._attempt(self._sync)
+            self._attempt(lambda runs: runs.close(status))
 
     def watch_stages(self, stages: Iterable[Stage]) -> None:
         for stage in stages:
@@ -80,7 +86,13 @@ class Tracker:
         self._attempt(self._sync)
         return self._runs.ids() if self._runs else {}
 
-    def write_results(self, results: Mapping[str, Any], files: Mapping[str, bytes]) -> None:
+    def lacks_results(self, basis: str) -> bool:
+        """Whether MLflow is up, and is without the results that were made from this."""
+        return self._attempt(lambda runs: not runs.has_results(basis)) or False
+
+    def write_results(
+        self, basis: str, results: Mapping[str, Any], files: Mapping[str, bytes]
+    ) -> None:
         tags = {f"best.{key}": value for key, value in results["best"]["params"].items()}
         tags["model"] = results["model"]["name"]
         scored = [t for t in results["trials"] if t["score"] is not None and t["mlflow_run_id"]]
@@ -89,10 +101,12 @@ class Tracker:
         def write(runs: "StudyRuns") -> None:
             for entry in variant_entries(results):
                 runs.write(entry)
-            link = runs.compare_link([trial["mlflow_run_id"] for trial in best])
-            note = results["conclusion"]
-            note += f"\n\n[Compare the best {len(best)} trials]({link})" if best else ""
-            runs.write_results(study_metrics(results), tags | {"mlflow.note.content": note}, files)
+            links = [f"[Open the report]({runs.report_link()})"]
+            if best:
+                link = runs.compare_link([trial["mlflow_run_id"] for trial in best])
+                links.append(f"[Compare the best {len(best)} trials]({link})")
+            note = f"{as_markdown(results['conclusion'])}\n\n{' · '.join(links)}"
+            runs.write_results(basis, study_metrics(results), tags | {_NOTE: note}, files)
 
         self._attempt(write)
 
@@ -106,19 +120,18 @@ class Tracker:
 
     def _sync(self, runs: "StudyRuns") -> None:
         for key, read in list(self._watched.items()):
-            if entry := read():
+            if runs.has_ended(key):
+                del self._watched[key]
+            elif entry := read():
                 runs.write(entry)
-                if entry.status != "RUNNING":
-                    del self._watched[key]
 
-    def _attempt(self, *steps: Callable[["StudyRuns"], None]) -> None:
+    def _attempt(self, step: Callable[["StudyRuns"], T]) -> T | None:
         if self._uri is None:
-            return
+            return None
         with self._lock:
             try:
                 self._runs = self._runs or self._connect(self._uri)
-                for step in steps:
-                    step(self._runs)
+                return step(self._runs)
             except Exception as error:  # MLflow, its database driver and its HTTP client all raise.
                 if self._failed_at is None:
                     cause = re.sub(r"://\S*@", "://", str(error))  # A URI can hold a password.
@@ -127,8 +140,11 @@ class Tracker:
                         "The study goes on. Running it again fills MLflow in."
                     )
                 self._failed_at = time.monotonic()
+                return None
 
     def _connect(self, uri: str) -> "StudyRuns":
+        for name, value in ENVIRONMENT.items():  # MLflow reads them as it loads.
+            os.environ.setdefault(name, value)
         from posetune.tracking.runs import StudyRuns
 
         tags = {

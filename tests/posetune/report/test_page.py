@@ -4,7 +4,7 @@ import pytest
 
 from poseface.data.writing import write_parquet
 from posetune.report.outputs import common_files, common_results
-from posetune.report.page import render_page
+from posetune.report.page import reconstruction_files
 from posetune.report.results import Outcome, collect_results
 from posetune.study.choice import choose_model, find_winner
 from posetune.study.file import load_study
@@ -31,13 +31,13 @@ def report(folder, people):
     (folder / "model.onnx").write_bytes(b"")
     untrained = history(0.1)[0]["score"]
     winner, choice = find_winner(plan.study, trials), choose_model(trials, untrained)
-    outcome = Outcome(
-        trials, winner, untrained, choice, folder, [{model: {} for model in MODELS}], looks=1
-    )
-    results = collect_results(plan, outcome) | common_results(plan, trials, {}, {})
+    outcome = Outcome(winner, untrained, choice, folder, [{model: {} for model in MODELS}], looks=1)
+    results = collect_results(plan, outcome) | common_results(plan, trials, {}) | {"importance": {}}
     for name, content in common_files(results, folder).items():
         (folder / name).write_bytes(content)
-    return (folder / "results.json").read_json(), render_page(results)
+    return (folder / "results.json").read_json(), reconstruction_files(results)[
+        "report.html"
+    ].decode()
 
 
 @pytest.mark.parametrize(("people", "recommended"), [(45, None), (50, "reconstruction")])

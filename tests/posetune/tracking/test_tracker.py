@@ -14,7 +14,7 @@ def follow(records):
     tracker = Tracker(PLAN, records, "id")
     with tracker.following():
         tracker.watch_trial(0)
-    return tracker.run_ids()
+        return tracker.run_ids()
 
 
 def test_an_interrupted_trial_has_one_run_and_each_epoch_once(folder):

@@ -9,7 +9,7 @@ from matplotlib.figure import Figure
 
 from posetune.report.ablation.table import bins_of
 from posetune.report.conclusion import MODEL_TITLES
-from posetune.report.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH_IN, drawn, literal, new_figure
+from posetune.report.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH_IN, drawn, label, new_figure
 
 Results = Mapping[str, Any]
 
@@ -42,14 +42,14 @@ def _forest(results: Results) -> Figure:
         axes.hlines(row, own["low"], own["high"], colour, linewidth=4)
         axes.plot(own["by_seed"], [row + 0.25] * len(own["by_seed"]), "|", color="black", ms=5)
         axes.plot(own["gain"], row, "o", color=colour, markeredgecolor="white", ms=9)
-    axes.set_yticks(range(len(rows)), list(map(literal, rows)))
+    axes.set_yticks(range(len(rows)), list(map(label, rows)))
     verdicts = axes.secondary_yaxis("right")
     verdicts.set_yticks(range(len(rows)), [own["verdict"] for own in rows.values()])
     verdicts.tick_params(length=0)
     verdicts.spines["right"].set_visible(False)
     axes.grid(axis="y", visible=False)
     axes.set(
-        xlabel=f"Rank-1 less that of {literal(results['baseline'])}", ylim=(len(rows) - 0.4, -0.6)
+        xlabel=f"Rank-1 less that of {label(results['baseline'])}", ylim=(len(rows) - 0.4, -0.6)
     )
     return figure
 
@@ -66,7 +66,7 @@ def _by_yaw(results: Results) -> Figure:
     axes.set_xticks(range(len(bins)), [f"{end}°" for end in bins])
     axes.set(xlabel="Probe's |yaw|", ylabel=f"Test rank-1{' (synthetic)' * results['synthetic']}")
     axes.set_xlim(-0.3, len(bins) - 0.7)
-    names = [*map(literal, tests), MODEL_TITLES["untrained"]]
+    names = [*map(label, tests), MODEL_TITLES["untrained"]]
     figure.legend(lines, names, loc="outside right upper", fontsize="small")
     return figure
 

@@ -2,16 +2,13 @@
 
 import csv
 import io
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from posetune.report.ablation.comparison import Variants
 from posetune.report.conclusion import gain, interval
+from posetune.report.text import as_latex, as_markdown, as_spreadsheet_cell
 
-_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "°": r"$^\circ$"}
-_LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
 _DIFFERENCE = ("gain", "low", "high", "family_low", "family_high", "p", "family_p", "verdict")
 
 
@@ -43,7 +40,7 @@ def text_rows(variants: Variants, baseline: str | None, by_yaw: bool = True) -> 
 
 
 def table_files(variants: Variants, baseline: str) -> dict[str, bytes]:
-    rows = [[" ".join(cell.split()) for cell in row] for row in text_rows(variants, baseline)]
+    rows = text_rows(variants, baseline)
     texts = {"table.csv": _csv(variants), "table.md": _markdown(rows), "table.tex": _latex(rows)}
     return {name: text.encode() for name, text in texts.items()}
 
@@ -58,8 +55,7 @@ def _csv(variants: Variants) -> str:
 
 
 def _numbers(name: str, variant: Mapping[str, Any]) -> dict[str, Any]:
-    # A spreadsheet would run a name that starts like a formula.
-    row: dict[str, Any] = {"variant": re.sub(r"^(?=\s*[=+\-@])", "'", name)}
+    row: dict[str, Any] = {"variant": as_spreadsheet_cell(name)}
     row["failed_seeds"] = variant.get("failed", 0)
     if test := variant["test"]:
         row |= {"seeds": len(test["mean"]["by_seed"]), "probes": test["mean"]["probes"]}
@@ -72,20 +68,13 @@ def _numbers(name: str, variant: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def _markdown(rows: list[list[str]]) -> str:
-    def line(row: list[str]) -> str:
-        cells = (re.sub(r"[\\`*_<>|&~$(]", r"\\\g<0>", cell) for cell in row)
-        return f"| {' | '.join(cells)} |\n"
-
-    return "".join([line(rows[0]), "|---" * len(rows[0]) + "|\n", *map(line, rows[1:])])
+    head, *body = (f"| {' | '.join(map(as_markdown, row))} |\n" for row in rows)
+    return "".join([head, "|---" * len(rows[0]) + "|\n", *body])
 
 
 def _latex(rows: list[list[str]]) -> str:
     """It needs the booktabs package."""
-    head, *body = (
-        " & ".join(c.translate(str.maketrans(_LATEX)) for c in row) + r" \\" for row in rows
-    )
-    # LaTeX would take a row's leading bracket or star as part of the line break before it.
-    body = [re.sub(r"^(?=[\[*])", "{}", row) for row in body]
+    head, *body = (" & ".join(map(as_latex, row)) + r" \\" for row in rows)
     opening = rf"\begin{{tabular}}{{l{'c' * (len(rows[0]) - 1)}}}"
     lines = [opening, r"\toprule", head, r"\midrule", *body, r"\bottomrule", r"\end{tabular}"]
     return "\n".join(lines) + "\n"

@@ -1,10 +1,10 @@
 """Plans an ablation. An *arm* is one variant with one seed, and is planned as a study is."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 from poseface.errors import InputError
 from posetune.study.ablation.schema import Ablation
@@ -33,6 +33,11 @@ def own_trials(arm: Arm, trials: Sequence[Trial]) -> list[Trial]:
     ]
 
 
+def first_failure(stages: Sequence[Stage], failures: Mapping[str, str]) -> str | None:
+    """Why these stages cannot be computed, given the errors of those that diverged, by key."""
+    return next((failures[s.key] for s in with_inputs(stages) if s.key in failures), None)
+
+
 @dataclass(frozen=True)
 class AblationPlan(BasePlan):
     study: Ablation
@@ -59,6 +64,10 @@ class AblationPlan(BasePlan):
     @property
     def trains_whole_networks(self) -> bool:
         return any(plan.trains_whole_networks for plan in self.variants.values())
+
+    def surviving(self, failures: Mapping[str, str]) -> Self:
+        arms = (a for a in self.arms if not first_failure(self.arm(a).before_search(), failures))
+        return replace(self, arms=tuple(arms))
 
     def lacks(self, arm: Arm, trials: Sequence[Trial]) -> int:
         drawn = sum(arm_of(trial.params) == arm for trial in trials)

@@ -1,0 +1,26 @@
+"""Keeps a user's text as text, in each language that results are written in."""
+
+import re
+
+_LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+_LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "°": r"$^\circ$"}
+_LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
+
+
+def on_one_line(text: str) -> str:
+    """Without control characters either, which no SVG file may hold."""
+    return " ".join("".join(sign if sign.isprintable() else " " for sign in text).split())
+
+
+def as_markdown(text: str) -> str:
+    return re.sub(r"[\\`*_<>|&~$(]", r"\\\g<0>", on_one_line(text))
+
+
+def as_latex(text: str) -> str:
+    """For a table's cell, where a leading bracket or star would belong to the line break before."""
+    return re.sub(r"^(?=[\[*])", "{}", on_one_line(text).translate(str.maketrans(_LATEX)))
+
+
+def as_spreadsheet_cell(text: str) -> str:
+    """A spreadsheet would run what starts like a formula."""
+    return re.sub(r"^(?=\s*[=+\-@])", "'", text)

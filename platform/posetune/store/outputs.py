@@ -1,0 +1,41 @@
+"""A finished study's files, and the record that says whether they need to be made again."""
+
+import hashlib
+from collections.abc import Mapping
+
+from pydantic import BaseModel
+
+from poseface.location import Location
+from posetune.store.records import read_if_whole, write_record
+
+
+class _Written(BaseModel):
+    basis: str = ""
+    """A hash of all that the files were made from."""
+    files: dict[str, str] = {}
+    """Each one's SHA-256, by its path in the study's folder."""
+
+
+class Outputs:
+    def __init__(self, study: Location) -> None:
+        self._study, self._record = study, study / "outputs.json"
+        self._written = read_if_whole(self._record, _Written) or _Written()
+
+    def are_from(self, basis: str) -> bool:
+        """Whether they were made from this, and are all there, unchanged."""
+        return self._written.basis == basis and all(
+            (self._study / name).is_file() and (self._study / name).sha256() == digest
+            for name, digest in self._written.files.items()
+        )
+
+    def write(self, basis: str, files: Mapping[str, bytes]) -> None:
+        """In their order. Files of another basis that these do not replace are deleted."""
+        hashes = {name: hashlib.sha256(content).hexdigest() for name, content in files.items()}
+        for name, content in files.items():
+            (self._study / name).write_bytes(content)
+        if basis == self._written.basis:
+            hashes = self._written.files | hashes
+        for name in self._written.files.keys() - hashes.keys():
+            (self._study / name).delete()
+        self._written = _Written(basis=basis, files=hashes)
+        write_record(self._record, self._written)

@@ -1,0 +1,23 @@
+"""Opens MLflow, and creates a storage's own database on first use."""
+
+from contextlib import suppress
+
+from mlflow import MlflowClient
+from mlflow.version import VERSION
+
+from poseface.location import Location
+from posetune.store.cache import cached
+from posetune.tracking.server import DATABASE, default_uri
+
+
+def open_client(uri: str, storage: Location) -> MlflowClient:
+    if uri == default_uri(storage) and not (file := storage / DATABASE).exists():
+        # MLflow's migrations take over a second, and it cannot open a database if they were cut
+        # short. So they run once a machine, aside.
+        with cached(f"mlflow-{VERSION}", _create) as empty, suppress(FileExistsError):
+            file.write_bytes(empty.read_bytes(), exclusive=True)
+    return MlflowClient(uri)
+
+
+def _create(file: Location) -> None:
+    MlflowClient(f"sqlite:///{file}").search_experiments()

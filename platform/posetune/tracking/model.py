@@ -1,0 +1,60 @@
+"""Logs a study's `model.onnx` as an MLflow model, which `mlflow.pyfunc` loads."""
+
+import hashlib
+import tempfile
+
+import mlflow.onnx
+import numpy as np
+import onnx
+from mlflow import MlflowClient
+from mlflow.entities import LoggedModelOutput, Run
+from mlflow.models import Model, ModelSignature
+from mlflow.types import Schema, TensorSpec
+
+from posetune.versions import versions
+
+_NAME = "recogniser"
+
+
+def log_model(client: MlflowClient, run: Run, content: bytes, step: int) -> str:
+    """Gives its URI. A run logs the same content once, and finishes what a crash cut short."""
+    run_id, experiment = run.info.run_id, run.info.experiment_id
+    digest = hashlib.sha256(content).hexdigest()
+    same = client.search_logged_models(
+        [experiment], f"source_run_id = '{run_id}' AND tags.sha256 = '{digest}'"
+    )
+    (logged, *_) = same or [
+        client.create_logged_model(experiment, _NAME, run_id, {"sha256": digest})
+    ]
+    if logged.status != "READY":
+        model = onnx.load_from_string(content)
+        with tempfile.TemporaryDirectory() as folder:
+            # `mlflow.onnx.log_model` would use the process's own tracking URI and active run.
+            mlflow.onnx.save_model(
+                model,
+                folder,
+                mlflow_model=Model(run_id=run_id, model_id=logged.model_id),
+                signature=_signature(model.graph),
+                # Stated, since MLflow would load the model in another process to find them out.
+                pip_requirements=["onnx", f"onnxruntime=={versions()['onnxruntime']}"],
+                save_as_external_data=False,
+            )
+            client.log_model_artifacts(logged.model_id, folder)
+        if logged.model_id not in {output.model_id for output in run.outputs.model_outputs}:
+            client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step)])
+        client.finalize_logged_model(logged.model_id, "READY")
+    return str(logged.model_uri)
+
+
+def _signature(graph: onnx.GraphProto) -> ModelSignature:
+    # Older exporters list the weights among the inputs.
+    weights = {tensor.name for tensor in graph.initializer}
+    (image,) = (each for each in graph.input if each.name not in weights)
+    return ModelSignature(_schema(image), _schema(graph.output[0]))
+
+
+def _schema(value: onnx.ValueInfoProto) -> Schema:
+    tensor = value.type.tensor_type
+    kind = np.dtype(onnx.helper.tensor_dtype_to_np_dtype(tensor.elem_type))
+    shape = [side.dim_value if side.dim_value > 0 else -1 for side in tensor.shape.dim]
+    return Schema([TensorSpec(kind, shape, value.name)])
