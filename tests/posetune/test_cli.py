@@ -152,7 +152,6 @@ def test_the_audit_exits_with_2_on_a_leak_and_names_it(call, folder):
         (["demo", "data=absent"], "absent does not exist"),
         (["demo", "data=."], "not a face table"),
         (["demo", "embedding.backbone=absent.onnx"], "absent.onnx does not exist"),
-        (["demo", "embedding.backbone=timm/resnett18"], "Did you mean timm/resnet18?"),
         (["demo", "rendered.people=8", "split.folds=5"], "Too few identities"),
         (["demo", "data=turned"], "no frontal faces"),
         (["demo", "data=radians"], "are the angles in radians?"),
@@ -164,6 +163,12 @@ def test_bad_input_exits_with_2_and_writes_nothing(call, tmp_path, command, argu
     for name, yaws in {"turned": (30, 60), "radians": (0, 1.57), "good": (0, 45)}.items():
         noise_table(name, yaws=yaws)
     assert cause in call(command, *arguments, expect=2).err
+    assert not (tmp_path / "runs").exists()
+
+
+def test_run_refuses_a_bad_timm_model_before_it_writes(call, tmp_path):
+    printed = call("run", "demo", "embedding.backbone=timm/resnett18", expect=2)
+    assert "Did you mean timm/resnet18?" in printed.err
     assert not (tmp_path / "runs").exists()
 
 
@@ -196,8 +201,24 @@ def test_the_shell_completes_shipped_studies_and_files(call, tmp_path, monkeypat
     assert call().out.split() == ["pose-study.yaml", "pose_demo"]
 
 
+def test_help_loads_no_library_but_typer():
+    code = "import sys, posetune.cli; print(*sys.modules)"
+    loaded = finish([sys.executable, "-c", code]).stdout.split()
+    assert not {"numpy", "pyarrow", "pydantic", "rich"}.intersection(loaded)
+
+
+def test_plan_says_where_and_how_long(call, monkeypatch):
+    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8))
+    printed = call("plan", "demo").out
+    assert "this one, with 8 cores" in printed
+    assert "trainings: 4 at a time, each on 2 cores" in printed
+    assert "trials: 8 at a time, each on 1 core" in printed
+    assert "Time     roughly" in printed
+
+
 def test_planning_loads_nothing_heavy(tmp_path):
-    code = "import sys, posetune.cli; posetune.plan('demo'); print(*sys.modules)"
+    study = "'demo', 'embedding.backbone=timm/resnet18', 'synthesis.share=0.5'"
+    code = f"import sys, posetune.cli; posetune.plan({study}); print(*sys.modules)"
     loaded = finish([sys.executable, "-c", code], cwd=tmp_path).stdout.split()
     assert "poseface.data.splits" in loaded
-    assert not {"torch", "ray", "mlflow", "optuna", "numba"}.intersection(loaded)
+    assert not {"torch", "timm", "ray", "mlflow", "optuna", "numba"}.intersection(loaded)

@@ -1,7 +1,6 @@
 """The commands on studies."""
 
 import os
-from dataclasses import asdict
 from typing import Any, NoReturn
 
 from posetune.api.finished import FinishedStudy
@@ -9,66 +8,30 @@ from posetune.api.places import DEFAULT_STORAGE, Place, lasting, study_folder
 
 
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
-    """Check a study as `run` would, and say what it would do. Nothing is trained or written."""
+    """Check a study, and say what would run, where, and for roughly how long. It writes nothing.
+
+    A timm model is not loaded, so only `run` refuses a bad one.
+    """
     from poseface.location import Location
-    from posetune.execution.connection import connect
-    from posetune.store.stages import StageStore
+    from posetune.execution.expected import expected_resources
+    from posetune.report.plan.summary import summarise
     from posetune.store.studies import StudyStore
-    from posetune.study.ablation.plan import AblationPlan
+    from posetune.study.estimate import wall_seconds
     from posetune.study.planning import plan_study
-    from posetune.study.poses.plan import PosePlan
-    from posetune.study.resources import Resources
-    from posetune.study.stage import with_inputs
 
     planned = plan_study(os.fspath(study), overrides)
-    settings, split = planned.study.settings, planned.graph.split
-    records = StudyStore(Location.of(storage), settings.name)
+    records = StudyStore(Location.of(storage), planned.study.settings.name)
     records.refuse_changes(planned.definition())
-    planned.check_networks()
-    if settings.resources != Resources(concurrency=settings.resources.concurrency):
-        with connect(settings.resources):  # The defaults fit anywhere; a request may not.
-            pass
-    stages = planned.before_search()
-    if isinstance(planned, PosePlan):
-        stages += [] if planned.study.space else planned.tables({})
-        own: dict[str, Any] = {"kind": "poses", "captures": planned.graph.protocol.captures}
-        own |= {"poses": planned.candidates.text(planned.candidates.everything)}
-    elif isinstance(planned, AblationPlan):
-        own = {"kind": "ablation", "captures": planned.arm(planned.arms[0]).graph.captures}
-        own |= planned.summary()
-    else:
-        own = {"kind": "reconstruction", "captures": planned.graph.captures}
-    stages = with_inputs(stages)
-    numbers = {stage.key: number for number, stage in enumerate(stages)}
-    missing = {stage.key for stage in StageStore(records.storage).missing(stages)}
-    users = planned.users() if isinstance(planned, AblationPlan) else {}
-    return own | {
-        "name": settings.name,
-        "folder": str(records.folder),
-        "data": [asdict(source) for source in planned.sources],
-        "people": {
-            "test": len(split.test),
-            "development": len(split.development),
-            "validation": [len(fold) for fold in split.folds],
-        },
-        "audit": planned.audit,
-        "trunks_per_trial": planned.trains_whole_networks,
-        "space": {key: str(distribution) for key, distribution in planned.study.space.items()},
-        "trials": {
-            "budget": planned.trials,
-            "stored": sum(trial.state != "running" for trial in records.trials()),
-        },
-        "stages": [
-            {
-                "key": stage.key,
-                "title": stage.title,
-                "stored": stage.key not in missing,
-                "after": sorted({numbers[each.key] for each in stage.inputs}),
-            }
-            | ({"arms": users[stage.key]} if users else {})
-            for stage in stages
-        ],
-    }
+    planned.check_networks(timm=False)
+    found = summarise(planned, records)
+    trainings = sum(bool(each["epochs"]) and not each["stored"] for each in found["stages"])
+    trials = found["trials"]["budget"] - found["trials"]["stored"]
+    if planned.trains_whole_networks:
+        trainings, trials = max(trainings, trials), 0
+    found["resources"] = expected_resources(planned.study.settings.resources, trainings, trials)
+    cores = found["resources"]["busy_cpus"]
+    found["estimate"]["seconds"] = wall_seconds(found["estimate"]["core_seconds"], cores)
+    return found
 
 
 def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> FinishedStudy:

@@ -47,7 +47,7 @@ def plan(
 ) -> None:
     """Check a study, and show what would run."""
     planned = api.plan(study, *overrides or (), storage=storage)
-    from posetune.report.terminal import print_plan
+    from posetune.report.plan.terminal import print_plan
 
     (print_json if as_json else print_plan)(planned)
 

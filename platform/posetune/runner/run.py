@@ -25,7 +25,7 @@ from posetune.study.base_plan import short_hash
 from posetune.study.planning import AnyPlan
 from posetune.study.resources import Resources
 from posetune.study.search import Searching
-from posetune.study.stage import ByContent, Stage, with_inputs
+from posetune.study.stage import Stage, with_inputs
 from posetune.study.trial import Trial
 from posetune.tracking.tracker import Tracker
 from posetune.versions import source_hash
@@ -70,10 +70,7 @@ class Run(ABC, Generic[P]):
     def __init__(self, plan: P, records: StudyStore, study_id: str, ray: LazyRay) -> None:
         self.plan, self.records, self._ray = plan, records, ray
         self._stages = StageStore(records.storage)
-        tables = [(t.value, t.content) for t in plan.graph.tables if isinstance(t, ByContent)]
-        self._user_files = [*tables, *plan.graph.files.values(), *plan.test_tables]
-        digests = [digest for _, digest in self._user_files]
-        self._activity = ActivityLog(records.folder, plan.trials, digests, plan.synthetic)
+        self._activity = ActivityLog(records.folder, plan)
         self._tracker = Tracker(plan, records, study_id)
         self._reused: set[str] = set()
         self._to_compute: dict[str, Stage] = {}
@@ -119,7 +116,7 @@ class Run(ABC, Generic[P]):
     def _cluster(self) -> Cluster:
         cluster = self._ray.cluster()
         if not cluster.private:
-            share(self._user_files, self.records.storage)
+            share(self.plan.user_files, self.records.storage)
         return cluster
 
     def _render_heads(self) -> None:
@@ -141,7 +138,8 @@ class Run(ABC, Generic[P]):
 
         for trial in (stored := self.records.trials()):
             note(trial)
-        if not (left := plan.trials_left(stored)):
+        self._activity.expect(len(ended) + (left := plan.trials_left(stored)))
+        if not left:
             return stored
         cluster = self._cluster()
         with phase("Search", "trials", len(ended) + left, len(ended)) as shown:

@@ -1,8 +1,10 @@
 """What a study's driver is doing, and what it uses: the record behind `status` and `clean`."""
 
+import socket
 import time
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 from threading import Lock
 from typing import Literal
 
@@ -11,6 +13,7 @@ from pydantic import BaseModel
 from poseface.location import Location
 from posetune.background import every
 from posetune.store.records import read_if_whole, read_record, write_record
+from posetune.study.base_plan import BasePlan
 from posetune.study.stage import Stage
 
 _BEAT_EVERY_S = 10
@@ -34,6 +37,10 @@ class Activity(BaseModel):
     inputs: list[str] = []
     """The digests of its tables and recognisers."""
     synthetic: bool = False
+    arguments: list[str] = []
+    """The study's file and overrides, as the last run was given them."""
+    host: str | None = None
+    working_folder: str | None = None
 
     @property
     def has_vanished(self) -> bool:
@@ -49,11 +56,17 @@ def read_activity(study: Location) -> Activity:
 
 
 class ActivityLog:
-    def __init__(self, study: Location, trials: int, inputs: list[str], synthetic: bool) -> None:
+    def __init__(self, study: Location, plan: BasePlan) -> None:
         self._file, self._lock = study / "activity.json", Lock()
         earlier = read_if_whole(self._file, Activity) or Activity()
         self._activity = Activity(
-            trials=trials, stages=earlier.stages, inputs=inputs, synthetic=synthetic
+            trials=plan.trials,
+            stages=earlier.stages,
+            inputs=[digest for _, digest in plan.user_files],
+            synthetic=plan.synthetic,
+            arguments=list(plan.study.arguments),
+            host=socket.gethostname(),
+            working_folder=str(Path.cwd()),
         )
 
     @contextmanager
@@ -72,6 +85,10 @@ class ActivityLog:
         finally:
             with suppress(OSError):  # The store may be what failed.
                 self._write()
+
+    def expect(self, trials: int) -> None:
+        """The budget, which shrinks when a seed of an ablation fails."""
+        self._activity.trials = trials
 
     def use(self, stages: Iterable[Stage]) -> None:
         new = [stage for stage in stages if stage.key not in self._activity.stages]

@@ -10,7 +10,7 @@ from poseface.location import Location
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.cache import local_copy
 from posetune.store.stages import StageRecord, StageStore
-from posetune.study.data import content_hash
+from posetune.study.pinning import content_hash
 from posetune.study.stage import ByContent, Stage, resolve
 
 _checked: set[Location] = set()

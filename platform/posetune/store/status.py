@@ -1,5 +1,6 @@
 """A study's progress, from its storage alone."""
 
+import shlex
 from collections import Counter
 from datetime import UTC, datetime
 from typing import Any
@@ -34,11 +35,17 @@ def _status(records: StudyStore) -> dict[str, Any]:
         epoch = max(len(record.history) - 1, 0) if record else 0
         stored = bool(record and record.attempt)
         stages.append({"key": key, "stored": stored, "epoch": epoch} | stage.model_dump())
+    command = ["posetune", "run", *activity.arguments, "--storage", str(records.storage)]
     return {
         "name": records.name,
         "state": "vanished" if activity.has_vanished else activity.state,
         "error": activity.error,
         "last_heard": datetime.fromtimestamp(activity.heartbeat, UTC).isoformat(" ", "seconds"),
+        "folder": str(records.folder),
+        "host": activity.host,
+        "working_folder": activity.working_folder,
+        "command": shlex.join(command) if activity.arguments else None,
+        "diverged": list(records.failures().values()),
         "synthetic": activity.synthetic,
         "trials": {"budget": max(activity.trials, len(trials))}
         | {state: states[state] for state in ("complete", "pruned", "failed")},

@@ -5,17 +5,16 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from itertools import product
 from typing import Any, ClassVar, Self
 
 from poseface.errors import InputError
 from poseface.location import Location
-from poseface.models.settings import BUILT_IN, BackboneSettings
 from posetune.study.data import Source
 from posetune.study.graph import BaseGraph, Graph
+from posetune.study.networks import check_networks
 from posetune.study.schema import BaseStudy
 from posetune.study.space import Params, show
-from posetune.study.stage import Stage
+from posetune.study.stage import ByContent, Stage
 from posetune.study.trial import Trial
 
 
@@ -31,8 +30,6 @@ class BasePlan(ABC):
     """The beginnings of those settings' keys."""
     FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = ("search.trials",)
     TRAINING_KINDS: ClassVar[tuple[str, ...]]
-    BACKBONE: ClassVar[str]
-    """The section that names it."""
 
     @property
     def synthetic(self) -> bool:
@@ -52,15 +49,21 @@ class BasePlan(ABC):
     def before_search(self) -> list[Stage]:
         """What every trial shares."""
 
+    def known_stages(self) -> list[Stage]:
+        """What will be needed, whatever the search finds."""
+        return self.before_search()
+
     @abstractmethod
     def trial_stages(self, params: Params) -> list[Stage]:
         """What the trial with these params must compute for itself."""
 
     @property
-    def test_tables(self) -> list[tuple[Location, str]]:
-        """The place and the hash of each table that is only tested."""
-        tables = self.graph.test_tables if isinstance(self.graph, Graph) else ()
-        return [(each.table.value, each.table.content) for each in tables]
+    def user_files(self) -> list[tuple[Location, str]]:
+        """The place and the hash of each table, file and folder that the study names."""
+        tested = self.graph.test_tables if isinstance(self.graph, Graph) else ()
+        tables = [*self.graph.tables, *(each.table for each in tested)]
+        stored = [(table.value, table.content) for table in tables if isinstance(table, ByContent)]
+        return [*stored, *self.graph.files.values()]
 
     def surviving(self, failures: Mapping[str, str]) -> Self:
         """What is still to be run, now that the stages with these keys have diverged."""
@@ -101,18 +104,8 @@ class BasePlan(ABC):
             )
         return text
 
-    def check_networks(self) -> None:
-        """Build each backbone that may not fit, so that it is refused before any training.
-
-        This also fetches timm's weights once for all the workers of this machine.
-        """
-        keys = ("backbone", "pretrained", "image_size")
-        for values in product(*(self.study.possible(f"{self.BACKBONE}.{key}") for key in keys)):
-            settings = BackboneSettings(**dict(zip(keys, values, strict=True)))
-            if not (settings.frozen or settings.backbone in BUILT_IN):
-                from poseface.models.backbones import build_backbone, feature_count
-
-                feature_count(build_backbone(settings, seed=0), settings)
+    def check_networks(self, timm: bool = True) -> None:
+        check_networks([self.study], timm)
 
 
 def check_batch(study: BaseStudy[Any], key: str, a_worker: int) -> None:

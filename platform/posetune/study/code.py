@@ -59,10 +59,12 @@ def _read(module: str, root: Path) -> tuple[str, list[str]]:
 @cache
 def _parsed(file: Path, package: tuple[str, ...]) -> tuple[str, list[str]]:
     """Once a process, as Python imports it once."""
-    tree = _WithoutDocstrings().visit(ast.parse(file.read_bytes(), file.name))
+    tree = ast.parse(file.read_bytes(), file.name)
     imports = []
     for node in ast.walk(tree):
-        if isinstance(node, ast.Import):
+        if isinstance(node, ast.Module | ast.ClassDef | ast.FunctionDef):
+            node.body = [each for each in node.body if not _is_docstring(each)]
+        elif isinstance(node, ast.Import):
             imports += [alias.name for alias in node.names]
         elif isinstance(node, ast.ImportFrom):
             above = package[: len(package) + 1 - node.level] if node.level else ()
@@ -74,6 +76,5 @@ def _parsed(file: Path, package: tuple[str, ...]) -> tuple[str, list[str]]:
     return ast.unparse(tree), imports
 
 
-class _WithoutDocstrings(ast.NodeTransformer):
-    def visit_Expr(self, node: ast.Expr) -> ast.Expr | None:
-        return None if isinstance(node.value, ast.Constant) else node
+def _is_docstring(statement: ast.stmt) -> bool:
+    return isinstance(statement, ast.Expr) and isinstance(statement.value, ast.Constant)

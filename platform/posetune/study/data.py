@@ -1,8 +1,6 @@
-"""Opens the tables and the files and code that a study names, and hashes what they hold."""
+"""Opens the face tables that a study names, and hashes what they hold."""
 
-import hashlib
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -16,14 +14,9 @@ from poseface.data.table import FaceTable, is_synthetic
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, line_up, strictest_captures
 from poseface.location import Location
-from poseface.models.recogniser import Recogniser
-from poseface.models.settings import BackboneSettings
-from poseface.plugins import is_plugin, look_in_working_folder
-from poseface.synthesis.settings import PROCEDURAL
 from poseface.synthesis.views import RenderSettings, plan_views
-from posetune.study.code import plugin_hash
-from posetune.study.schema import RENDERED, BaseStudy, CommonSettings
-from posetune.study.stage import ByContent, Stage, code_hashes
+from posetune.study.schema import RENDERED, CommonSettings
+from posetune.study.stage import ByContent, Stage
 
 
 @dataclass(frozen=True)
@@ -79,47 +72,14 @@ def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
     return Data(tables, tuple(sources), stored, labels, every[:-1])
 
 
-def pin_files(study: BaseStudy[Any]) -> dict[str, tuple[Location, str]]:
-    """The place and the hash of each file or folder that the settings may name."""
-    pinned = {}
-    for key in study.flat().keys() & {"embedding.backbone", "recogniser.backbone"}:
-        for name in study.possible(key):
-            if (settings := BackboneSettings(backbone=name)).is_file:
-                if not (file := Location.of(name)).is_file():
-                    raise InputError(f"The model {file} does not exist.")
-                if settings.frozen:
-                    Recogniser(file)
-                pinned[name] = file, content_hash(file)
-    for key in study.flat().keys() & {"synthesis.shape_model", "synthesis.regressor"}:
-        for name in set(study.possible(key)) - {PROCEDURAL, None}:
-            if not (place := Location.of(name)).exists():
-                raise InputError(f"{key} is {place}, which does not exist.")
-            # Of ICT-FaceKit's repository, only this folder counts.
-            if not place.is_file() and (inner := place / "FaceXModel").exists():
-                place = inner
-            pinned[name] = place, content_hash(place)
-    return pinned
-
-
-def content_hash(place: Location) -> str:
-    """Of a file, or of all the files in a folder."""
-    if place.is_file():
-        return place.sha256()
-    files = [(name, (place / name).sha256()) for name in sorted(place.sizes())]
-    return hashlib.sha256(repr(files).encode()).hexdigest()
-
-
-def pin_code(study: BaseStudy[Any]) -> dict[str, str]:
-    """The hash of each kind of stage, and of each `module:name` that the settings may name."""
-    flat = study.flat()
-    keys = [key for key in flat if key.endswith((".backbone", ".loss"))]
-    names = [
-        *(name for key in keys for name in study.possible(key)),
-        *flat.get("protocol.metrics", ()),
+def read_labels(settings: CommonSettings) -> list[pa.Table]:
+    """Of each table, without hashing its images."""
+    return [
+        _rendered_labels(settings.rendered)
+        if name == RENDERED
+        else FaceTable(Location.of(name)).labels
+        for name in settings.data
     ]
-    if plugins := list(filter(is_plugin, names)):
-        look_in_working_folder()
-    return code_hashes() | {name: plugin_hash(name) for name in plugins}
 
 
 def open_test_table(name: str, data: Data, settings: CommonSettings) -> TestTable:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from dataclasses import replace
 from importlib.resources.abc import Traversable
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,8 @@ AnyStudy = Study | PoseStudy | Ablation
 
 def load_study(study: str, overrides: Iterable[str] = ()) -> AnyStudy:
     """`study` is a path or a shipped study's name. Each override is `KEY=VALUE`."""
-    return read_study(_find(study).read_bytes(), study, overrides)
+    arguments = (study, *overrides)
+    return replace(read_study(_find(study).read_bytes(), study, arguments[1:]), arguments=arguments)
 
 
 def read_study(text: bytes | str, file: str, overrides: Iterable[str] = ()) -> AnyStudy:

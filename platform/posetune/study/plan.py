@@ -14,16 +14,14 @@ from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_r
 from poseface.data.splits import Split
 from poseface.errors import InputError
 from poseface.evaluation.lineup import line_up, require_frontal_and_turned
-from poseface.evaluation.user_metrics import load_metrics
-from poseface.models.settings import LossSettings
-from poseface.plugins import is_plugin
 from poseface.stages.supervision import supervision
 from poseface.stages.trainees import Trainees
 from poseface.synthesis.settings import planned_labels
 from posetune.study.base_plan import BasePlan, check_batch, short_hash
-from posetune.study.data import Data, open_data, open_test_table, pin_code, pin_files
+from posetune.study.data import Data, open_data, open_test_table
 from posetune.study.division import divide
 from posetune.study.graph import Graph
+from posetune.study.pinning import pin_code, pin_files
 from posetune.study.schema import RENDERED, Study
 from posetune.study.space import Params
 from posetune.study.stage import Stage
@@ -49,7 +47,6 @@ class Plan(BasePlan):
         "protocol.probe_px",
     )
     TRAINING_KINDS = ("synthesis", "backbone-features", "embedding", "features", "refit")
-    BACKBONE = "embedding"
 
     @property
     def trials(self) -> int:
@@ -87,22 +84,6 @@ class Plan(BasePlan):
         own = self.study.searches_embedding or not settings.reconstruction.epochs
         return self.graph.fold_features(settings) if own else []
 
-    def check_networks(self) -> None:
-        super().check_networks()
-        for name in filter(
-            is_plugin,
-            [*self.study.possible("embedding.loss"), *self.study.possible("reconstruction.loss")],
-        ):
-            from poseface.models.losses import build_loss
-
-            build_loss(LossSettings(loss=name))
-        load_metrics(self.study.settings.protocol)
-        if self.study.synthesises:
-            from poseface.synthesis.model_files import load_model
-
-            for name in self.study.possible("synthesis.shape_model"):
-                load_model(name)
-
 
 def make_plan(study: Study) -> Plan:
     if 0 in study.possible("reconstruction.epochs"):
@@ -113,8 +94,7 @@ def make_plan(study: Study) -> Plan:
 def make_plans(studies: Sequence[Study]) -> list[Plan]:
     """Of studies that differ only in their stages' settings, and so share one split."""
     settings = studies[0].settings
-    code = {name: own for study in studies for name, own in pin_code(study).items()}
-    files = {name: own for study in studies for name, own in pin_files(study).items()}
+    code, files = pin_code(studies), pin_files(studies)
     data = open_data(settings, code)
     labels = data.labels
     only_views = not is_turned(labels).any() and any(study.synthesises for study in studies)

@@ -1,7 +1,8 @@
 """What a study file may say."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable
+from dataclasses import dataclass, field
 from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
 
 from pydantic import Field, field_validator
@@ -71,6 +72,8 @@ class StudyProtocol(ProtocolSettings):
 class CommonSettings(Settings):
     SEARCHABLE: ClassVar[tuple[str, ...]]
     """The sections whose settings may be distributions."""
+    BACKBONE: ClassVar[str]
+    """The section that names it."""
 
     name: str
     """Names the study's folder and its MLflow experiment. The default is the file's name."""
@@ -107,6 +110,7 @@ class CommonSettings(Settings):
 
 class StudySettings(CommonSettings):
     SEARCHABLE: ClassVar = ("synthesis", "embedding", "reconstruction")
+    BACKBONE: ClassVar = "embedding"
 
     synthesis: StudySynthesis = StudySynthesis()
     """Turned views of the training people's frontal photos: §3.1 of Peng et al."""
@@ -129,6 +133,8 @@ class BaseStudy(Generic[S]):
 
     settings: S
     space: dict[str, Distribution]
+    arguments: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
+    """The file and the overrides that it was read from."""
 
     def at(self, params: Params) -> S:
         """The settings of the trial with these params."""
@@ -168,6 +174,12 @@ class Study(BaseStudy[StudySettings]):
     @property
     def searches_embedding(self) -> bool:
         return any(key.startswith(("synthesis.", "embedding.")) for key in self.space)
+
+
+def named(studies: Iterable[BaseStudy[Any]], *keys: str) -> list[Any]:
+    """Each value that these settings may take, once, in those of the studies that have them."""
+    own = ((s, key) for s in studies for key in keys if hasattr(s.settings, key.split(".")[0]))
+    return list(dict.fromkeys(value for study, key in own for value in study.possible(key)))
 
 
 def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:

@@ -1,11 +1,14 @@
 import subprocess
+from pathlib import Path
 
 import pytest
 
 import posetune
+from posetune.report.status import status_text
 from posetune.store.activity import ActivityLog
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.planning import plan_study
 from posetune.study.stage import Stage
 from support.makers import history, trial
 from support.processes import posetune as command
@@ -13,6 +16,7 @@ from support.processes import posetune as command
 SHARED, OWN, TRAINING = (
     Stage("embedding", name, name, {}, 8) for name in ("shared", "own", "slow")
 )
+PLAN = plan_study("demo", ["rendered.people=20", "search={trials: 5}"])
 
 
 def store_stage(store, stage):
@@ -24,7 +28,7 @@ def store_stage(store, stage):
 def store_study(storage, name, *stages):
     records = StudyStore(storage, name)
     with records.opened({}):
-        log = ActivityLog(records.folder, trials=5, inputs=[], synthetic=False)
+        log = ActivityLog(records.folder, PLAN)
         log.use(stages)
     return records, log
 
@@ -57,6 +61,27 @@ def test_status_shows_progress_and_how_a_run_ended(folder, monkeypatch):
     assert (status["state"], status["error"]) == ("failed", "the disk is full")
     with pytest.raises(posetune.InputError, match="Did you mean night"):
         posetune.status("nigth", storage=folder)
+
+
+@pytest.mark.parametrize(
+    ("error", "failed", "happened", "advice"),
+    [
+        (KeyboardInterrupt(), 0, "stopped by Ctrl-C or SIGTERM", "To go on"),
+        (OSError("the disk is full"), 1, "the disk is full", "Once the cause is gone"),
+        (posetune.StudyError("Every trial failed"), 5, "First failure: MemoryError", "name=NEW"),
+    ],
+)
+def test_status_says_what_happened_and_how_to_go_on(folder, error, failed, happened, advice):
+    records, log = store_study(folder, "night")
+    for number in range(failed):
+        records.save(trial(number, state="failed", error="MemoryError"))
+    with pytest.raises(type(error)), log.running():
+        raise error
+    shown = status_text(*posetune.status(storage=folder))
+    assert happened in shown
+    assert advice in shown
+    assert f"in {Path.cwd()}" in shown
+    assert shown.endswith(f"run demo rendered.people=20 'search={{trials: 5}}' --storage {folder}")
 
 
 def test_clean_shows_first_and_frees_only_what_no_study_uses(folder):

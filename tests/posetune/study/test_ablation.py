@@ -134,3 +134,16 @@ def test_editing_a_users_code_or_what_it_imports_invalidates_its_stages(tmp_path
         edited, redefined = planned({name: files[name] + "a = 1"})
         assert {key.rpartition("-")[0] for key in stages - edited} == {"embedding", "features"}
         assert redefined != definition
+
+
+def test_what_variants_have_in_common_is_hashed_and_built_once(tmp_path, monkeypatch):
+    (weights := tmp_path / "backbone.pth").write_bytes(b"weights")
+    calls = []
+    monkeypatch.setattr(
+        "posetune.study.pinning.content_hash", lambda _: calls.append("hash") or "0"
+    )
+    monkeypatch.setattr("poseface.models.backbones.build_backbone", lambda *_, seed: None)
+    monkeypatch.setattr("poseface.models.backbones.feature_count", lambda *_: calls.append("build"))
+    plan = plan_study("leave_one_out", ["rendered.people=20", f"embedding.backbone={weights}"])
+    plan.check_networks()
+    assert (len(plan.variants), calls) == (5, ["hash", "build"])

@@ -9,6 +9,7 @@ from typing import Any, NamedTuple, Self
 from poseface.errors import InputError
 from posetune.study.ablation.schema import Ablation
 from posetune.study.base_plan import BasePlan
+from posetune.study.networks import check_networks
 from posetune.study.plan import Plan, make_plans
 from posetune.study.space import Params
 from posetune.study.stage import Stage, with_inputs
@@ -47,7 +48,6 @@ class AblationPlan(BasePlan):
 
     DECIDE_A_TRIAL = (*Plan.DECIDE_A_TRIAL, "ablation.variant.")
     TRAINING_KINDS = Plan.TRAINING_KINDS
-    BACKBONE = Plan.BACKBONE
 
     def arm(self, arm: Arm) -> Plan:
         """Only training and the search take the arm's seed. The split is everyone's."""
@@ -102,9 +102,8 @@ class AblationPlan(BasePlan):
             "trunks": {"shared": len(trunks) - folds, "folds": folds, "unshared": unshared},
         }
 
-    def check_networks(self) -> None:
-        for plan in self.variants.values():
-            plan.check_networks()
+    def check_networks(self, timm: bool = True) -> None:
+        check_networks(self.study.variants.values(), timm)
 
 
 def make_ablation_plan(study: Ablation) -> AblationPlan:

@@ -18,8 +18,9 @@ from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.layouts import UNTRAINED, Layout, lay_out
 from poseface.stages.settings import ReconstructionSettings, TrainingSet
 from posetune.study.base_plan import BasePlan, check_batch
-from posetune.study.data import open_data, pin_code, pin_files
+from posetune.study.data import open_data
 from posetune.study.division import Division, divide
+from posetune.study.pinning import pin_code, pin_files
 from posetune.study.poses.graph import PoseGraph, Tuning
 from posetune.study.poses.schema import SAME, PoseStudy
 from posetune.study.space import Params
@@ -47,7 +48,6 @@ class PosePlan(BasePlan):
     )
     FREE_TO_CHANGE = ("search.trials", *(f"poses.{key}" for key in _ONLY_COUNTING))
     TRAINING_KINDS = ("recogniser-features", "finetuning", "pose-refit")
-    BACKBONE = "recogniser"
 
     @property
     def most_free_poses(self) -> int:
@@ -80,6 +80,9 @@ class PosePlan(BasePlan):
             return []
         settings = self.study.settings.poses.for_counting()
         return [self.graph.development_sets(settings, mirrors) for mirrors in (False, True)]
+
+    def known_stages(self) -> list[Stage]:
+        return self.before_search() + ([] if self.study.space else self.tables({}))
 
     def trial_stages(self, params: Params) -> list[Stage]:
         features = self.graph.developing if self.study.reconstructs else self.graph.validating
@@ -146,7 +149,7 @@ class PosePlan(BasePlan):
 
 
 def make_pose_plan(study: PoseStudy) -> PosePlan:
-    settings, code = study.settings, pin_code(study)
+    settings, code = study.settings, pin_code([study])
     if study.space and not settings.search.trials:
         raise InputError(f"{min(study.space)} is a distribution, but search.trials is 0.")
     data, where = open_data(settings, code), settings.data[-1]
@@ -178,7 +181,7 @@ def make_pose_plan(study: PoseStudy) -> PosePlan:
         division.split,
         settings.seed,
         code,
-        pin_files(study),
+        pin_files([study]),
         division.barred,
         protocol,
         settings.recogniser,

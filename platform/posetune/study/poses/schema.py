@@ -47,6 +47,7 @@ class SetSearchSettings(Settings):
 
 class PoseStudySettings(CommonSettings):
     SEARCHABLE: ClassVar = ("finetuning", "reconstruction")
+    BACKBONE: ClassVar = "recogniser"
 
     recogniser: BackboneSettings = BackboneSettings()
     """The model that is enrolled, or that training starts from."""

@@ -1,0 +1,56 @@
+"""What `status` prints: how far a study is, what happened to it, and how to go on."""
+
+from collections.abc import Mapping
+from typing import Any
+
+_HAPPENED = {
+    "interrupted": "It was stopped by Ctrl-C or SIGTERM, as from `ray job stop` or an eviction.",
+    "vanished": (
+        "Its driver ended without a word. It may have run out of memory, been killed, or lost its "
+        "machine or its storage. The job's or the system's log will say."
+    ),
+}
+
+
+def status_text(study: Mapping[str, Any]) -> str:
+    trials, stages, best = study["trials"], study["stages"], study["best"]
+    ended = trials["complete"] + trials["pruned"] + trials["failed"]
+    begun = [stage for stage in stages if stage["epoch"] and not stage["stored"]]
+    synthetic = ", synthetic" if study["synthetic"] else ""
+    lines = [
+        f"{study['name']}: {study['state']}, last heard from at {study['last_heard']}",
+        study["error"] or _HAPPENED.get(study["state"]),
+        study["host"] and f"Started: on {study['host']}, in {study['working_folder']}",
+        f"Stages: {sum(stage['stored'] for stage in stages)} of {len(stages)} stored",
+        *(f"  {stage['title']}: epoch {stage['epoch']} of {stage['epochs']}" for stage in begun),
+        *(f"  {error}" for error in study["diverged"]),
+        trials["budget"]
+        and "Trials: {} of {budget}; {pruned} pruned, {failed} failed".format(ended, **trials),
+        study["first_failure"] and f"First failure: {study['first_failure']}",
+        best
+        and f"Best: trial {best['number']}, rank-1 {best['score']:.3f} (optimistic{synthetic})",
+        *_next_step(study),
+    ]
+    return "\n  ".join(filter(None, lines))
+
+
+def _next_step(study: Mapping[str, Any]) -> list[str]:
+    state, trials = study["state"], study["trials"]
+    if state == "running":
+        return []
+    if state == "finished":
+        return [f"Report: {study['folder']}/report.html"]
+    if state != "failed":
+        advice = "What is stored is kept. To go on,"
+    elif trials["failed"] == trials["budget"] > 0:
+        advice = "Failed trials are not run again. Mend the cause, add name=NEW, and"
+    elif study["diverged"]:
+        advice = "Diverged training would diverge again. Lower its rate, add name=NEW, and"
+    else:
+        advice = "What is stored is kept. Once the cause is gone,"
+    if not study["command"]:
+        return [f"{advice} run it again."]
+    return [
+        f"{advice} run this from that folder, or submit its job again:",
+        f"  {study['command']}",
+    ]
