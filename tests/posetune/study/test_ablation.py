@@ -63,12 +63,12 @@ def test_every_searched_variant_gets_the_budget_and_a_resume_draws_only_what_is_
     assert searched(plan, plan.trials - 21, whole[:21]) == whole
 
 
-def test_a_seed_whose_trunk_diverged_has_no_trials_left(ladder):
+def test_the_seeds_whose_trunk_diverged_have_no_trials_left(ladder):
     plan = ladder("ablation.seeds=2")
     trunk = plan.arm(Arm("SS", 1)).before_search()[0]
     surviving = plan.surviving({trunk.key: "not finite"})
-    assert set(plan.arms) - set(surviving.arms) == {Arm("SS", 1)}
-    assert surviving.trials_left([]) == plan.trials - 1
+    assert set(plan.arms) - set(surviving.arms) == {Arm("SS", 1), Arm("SS-FT", 1)}
+    assert surviving.trials_left([]) == plan.trials - 2
 
 
 def test_the_three_designs():
