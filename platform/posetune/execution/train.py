@@ -16,7 +16,7 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
 from poseface.errors import DivergedError, InputError
-from poseface.stages.worker import Worker
+from poseface.stages.worker import HUGE_PAGES, Worker
 from posetune.errors import StudyError, describe
 from posetune.execution.cluster import Allocation
 from posetune.execution.rendezvous import NoRendezvous
@@ -67,7 +67,11 @@ def _fit(work: Work, allocation: Allocation) -> None:
                 use_gpu=allocation.gpus > 0,
                 resources_per_worker={"CPU": allocation.cpus, "GPU": allocation.gpus},
             ),
-            run_config=RunConfig(name=Path(folder).name, storage_path=folder),
+            run_config=RunConfig(
+                name=Path(folder).name,
+                storage_path=folder,
+                worker_runtime_env={"env_vars": HUGE_PAGES},
+            ),
         ).fit()
 
 

@@ -98,8 +98,8 @@ def test_stacked_folds_have_the_loss_of_each_alone(name):
     folds = [EmbeddingNet(torch.nn.Identity(), 8, people) for people in (3, 5)]
     stacked = ReconstructionNet([fold.state_dict() for fold in folds], loss, decodes=False)
     (reference, peer), person = torch.randn(2, 2, 6, 512), torch.randint(3, (2, 6))
-    made = stacked(reference, peer)
-    terms = reconstruction_terms(made, person, reference, stacked.people, loss, Worker().gather)
+    made = stacked(reference, peer, torch.arange(6).expand(2, -1))
+    terms = reconstruction_terms(made, person, stacked.people, loss, Worker().gather)
     terms["identity"].sum().backward()
     for f, net in enumerate(folds):
         rich, people = reference[f], person[f]

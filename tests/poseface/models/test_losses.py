@@ -58,8 +58,9 @@ def test_equation_3_for_folds_with_different_numbers_of_people():
         torch.randn(2, 4, 512),
         torch.randint(3, (2, 4)),
     )
-    made = stacked(reference, peer)
-    terms = reconstruction_terms(made, person, reference, stacked.people, SOFTMAX, ALONE)
+    which = torch.tensor([[0, 2, 0, 1], [3, 3, 3, 1]])
+    made = stacked(reference, peer, which)
+    terms = reconstruction_terms(made, person, stacked.people, SOFTMAX, ALONE)
     terms["pair"] = pair_term(made)
 
     for f, net in enumerate(folds):
@@ -72,7 +73,7 @@ def test_equation_3_for_folds_with_different_numbers_of_people():
             return (w["decoder.2.weight"] @ hidden.relu() + w["decoder.2.bias"]).tolist()
 
         expected = dict.fromkeys(("identity", "self", "cross", "pair"), 0.0)
-        for e1r, e2r, y in zip(reference[f], peer[f], person[f], strict=True):
+        for e1r, e2r, y in zip(reference[f, which[f]], peer[f], person[f], strict=True):
             e1i, e2i, e1n = net.identity(e1r), net.identity(e2r), net.non_identity(e1r)
             expected["identity"] += cross_entropy(net.classifier(e1i).tolist(), y) / 4
             expected["self"] += squared_norm(g(e1i, e1n), e1r.tolist()) / 4

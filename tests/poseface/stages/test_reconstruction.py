@@ -10,7 +10,7 @@ from poseface.location import Location
 from poseface.models.backbones import to_input
 from poseface.stages.artefacts import read_weights
 from poseface.stages.loop import fit
-from poseface.stages.pairs import Pairs
+from poseface.stages.pairs import Pairs, without_repeats
 from poseface.stages.reconstruction import Folds, ReconstructionTraining, cross_validate, refit
 from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
 from poseface.stages.stopping import best_epoch, has_converged
@@ -68,7 +68,7 @@ def test_cached_and_batched_training_equals_the_plain_way(heads, stored):
     folds = Folds.load(embeddings, features, VALIDATION, "shared", torch.device("cpu"))
     training = ReconstructionTraining(folds, SETTINGS, 0, Worker())
     start = copy.deepcopy(training.net)
-    fit(training, Worker(), 0, "float32")
+    fit(training, Worker(), 0, SETTINGS)
     assert torch.equal(training.net.classifier, start.classifier)
 
     pixels = torch.from_numpy(Selection([heads]).pixels((24, 24)))
@@ -81,6 +81,35 @@ def test_cached_and_batched_training_equals_the_plain_way(heads, stored):
         assert after.keys() == expected.keys()
         for name, weight in expected.items():
             assert (after[name] - weight).norm() < 1e-3 * (weight - before[name]).norm()
+
+
+def trained(stored, worker=None, **changes):
+    embeddings, features = (folders[:2] for folders in stored)
+    folds = Folds.load(embeddings, features, VALIDATION, "shared", torch.device("cpu"))
+    settings, worker = SETTINGS.model_copy(update=changes), worker or Worker()
+    training = ReconstructionTraining(folds, settings, 0, worker)
+    start = training.net.identity.weight.detach().clone()
+    return fit(training, worker, 0, settings), training.net.identity.weight.detach() - start
+
+
+@pytest.mark.parametrize(
+    ("changes", "tolerance"), [({"precision": "bfloat16"}, 0.1), ({"compile": True}, 1e-3)]
+)
+def test_quicker_arithmetic_follows_plain_float32(stored, changes, tolerance):
+    with torch.compiler.set_stance(force_backend="aot_eager"):  # It traces, but needs no compiler.
+        (plain, expected), (quick, moved) = trained(stored), trained(stored, **changes)
+    assert quick[0] == plain[0]
+    assert quick[-1]["loss"] == pytest.approx(plain[-1]["loss"], rel=tolerance / 10)
+    assert (moved - expected).norm() < tolerance * expected.norm()
+
+
+def test_a_trial_in_bfloat16_resumes_bit_for_bit_and_in_another_precision(stored, folder):
+    worker = Worker(checkpoint=folder / "checkpoint", checkpoint_every_s=0)
+    trained(stored, worker, precision="bfloat16", epochs=1)
+    resumed, whole = (trained(stored, each, precision="bfloat16") for each in (worker, None))
+    assert resumed[0] == whole[0]
+    assert torch.equal(resumed[1], whole[1])
+    assert trained(stored, worker, epochs=4)[0][:4] == whole[0]
 
 
 def test_a_warm_worker_gives_each_trial_a_fresh_start(stored):
@@ -121,6 +150,18 @@ def test_pairs_are_a_frontal_reference_and_a_turned_peer_of_one_training_person(
     }
     assert 25 < (peers >= 9).sum() < 75
     assert pairs.draw(np.random.default_rng(0), 10, 10, mirror=False).max() < 9
+
+
+def test_a_person_has_one_reference_a_step_and_each_is_computed_once():
+    rows = [(person, yaw) for person in "abc" for yaw in (0, 1, 2, 45, 90)]
+    pairs = Pairs(labels(rows), training=np.ones(15, bool))
+    references, _, classes = pairs.draw(np.random.default_rng(0), 300, 5, mirror=True)
+    different, which = without_repeats(references)
+    np.testing.assert_array_equal(np.take_along_axis(different, which, 1), references)
+    assert (which.max(1) + 1).tolist() == [len(set(step)) for step in classes]
+    counts = np.unique(references, return_counts=True)[1]
+    assert len(counts) == 18
+    assert counts.max() < 2 * counts.min()
 
 
 def test_patience_counts_from_the_best_trained_epoch():

@@ -19,8 +19,8 @@ def casia_net(width: float) -> nn.Sequential:
     layers: list[nn.Module] = []
     inputs = 3
     for pair in _CHANNELS:
-        if layers:
-            layers.append(nn.MaxPool2d(2, ceil_mode=True))
+        if layers:  # Pooling and ReLU commute, and in this order ReLU has a quarter of the work.
+            layers.insert(-1, nn.MaxPool2d(2, ceil_mode=True))
         for channels in pair:
             outputs = round(channels * width)
             layers += [

@@ -67,12 +67,11 @@ def embedding_terms(
 def reconstruction_terms(
     made: Reconstructions,
     person: Tensor,
-    reference: Tensor,
     people: Sequence[int],
     loss: IdentityLoss,
     gather: Gather,
 ) -> dict[str, Tensor]:
-    """Equation 3, one value a fold. `person` is [folds, pairs]; `reference` is e1r."""
+    """Equation 3, one value a fold. `person` is [folds, pairs]."""
     if isinstance(loss, ClassLoss):
         assert made.scores is not None
         terms = {"identity": loss.of_folds(made.scores, person, people)}
@@ -81,9 +80,8 @@ def reconstruction_terms(
         pairs = gather(torch.stack([made.peer, made.reference]).float().permute(2, 0, 1, 3))
         faces = pairs.flatten(0, 1).unbind(1), gather(person.T).repeat_interleave(2, 0).T
         terms = {"identity": torch.stack(list(map(loss.checked, *faces)))}
-    if made.rebuilt is not None:
-        for name, rebuilt in zip(("self", "cross"), made.rebuilt.chunk(2, 1), strict=True):
-            terms[name] = _squared_norm(rebuilt.float() - reference).mean(-1)
+    if made.errors:
+        terms["self"], terms["cross"] = (error.mean(-1) for error in made.errors)
     return terms
 
 

@@ -1,14 +1,15 @@
 """Disentanglement by feature reconstruction (Peng et al., §3.3 and Figure 4).
 
 Every tensor has a leading axis of folds. The folds share no weights: stacking them only turns
-several small matrix products into one.
+several small matrix products into one. A reference that several pairs share is computed once.
 """
 
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.nn.functional import embedding
 from torch.nn.utils.rnn import pad_sequence
 
 from poseface.models.identity import ClassLoss, IdentityLoss
@@ -25,8 +26,29 @@ class Reconstructions(NamedTuple):
     """e2i, likewise."""
     scores: Tensor | None
     """The reference's, [folds, pairs, people]. A pair loss needs none."""
-    rebuilt: Tensor | None
-    """Every g(e1i, e1n) and then every g(e2i, e1n), [folds, 2 * pairs, 512], if the decoder ran."""
+    errors: tuple[Tensor, Tensor] | None
+    """‖g(e1i, e1n) − e1r‖² and ‖g(e2i, e1n) − e1r‖², each [folds, pairs], if the decoder ran."""
+
+
+def rows_of(values: Tensor, rows: Tensor) -> Tensor:
+    """Of each fold's [faces, features], its own `rows`."""
+    folds, faces, _ = values.shape
+    firsts = torch.arange(0, folds * faces, faces, device=rows.device)
+    return embedding(rows + firsts[:, None], values.flatten(0, 1))
+
+
+class _SquaredNorm(torch.autograd.Function):
+    """Over the last axis, summed in float32. Autograd's own takes thrice the passes."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor) -> Tensor:
+        context.save_for_backward(values)
+        return torch.linalg.vector_norm(values.float(), dim=-1).square()
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> Tensor:
+        values: Tensor = context.saved_tensors[0]
+        return values * (2 * gradient[..., None]).to(values.dtype)
 
 
 class StackedLinear(nn.Module):
@@ -56,7 +78,7 @@ class ReconstructionNet(nn.Module):
         both = identity + self.non_identity.weight.shape[2]
         self.decoder = nn.Sequential(
             StackedLinear([nn.Linear(both, _HIDDEN).state_dict()] * len(folds)),
-            nn.ReLU(),
+            nn.ReLU(inplace=True),
             StackedLinear([nn.Linear(_HIDDEN, rich).state_dict()] * len(folds)),
         )
         # Workers would wait for the gradient of a layer that never runs.
@@ -69,18 +91,26 @@ class ReconstructionNet(nn.Module):
         self.register_buffer("classifier", pad_sequence(classifiers, True).mT.contiguous())
         self.register_buffer("padding", padding[:, None])
 
-    def forward(self, reference: Tensor, peer: Tensor) -> Reconstructions:
-        """`reference` and `peer` are rich embeddings, [folds, pairs, 512]."""
-        # References then peers along the pairs' axis, so that each layer runs once.
-        identity = self.identity(torch.cat([reference, peer], dim=1))
-        scores = rebuilt = None
+    def forward(self, references: Tensor, peers: Tensor, which: Tensor) -> Reconstructions:
+        """From rich embeddings, [folds, faces, 512]. `which` is each peer's reference's number."""
+        # References then peers along the faces' axis, so that each layer runs once.
+        counts = [references.shape[1], peers.shape[1]]
+        identity = self.identity(torch.cat([references, peers], dim=1))
+        scores = errors = None
         if self._decodes:
-            non_identity = self.non_identity(reference).repeat(1, 2, 1)
+            itself = torch.arange(counts[0], device=which.device).expand(len(which), -1)
+            rebuilds = torch.cat([itself, which], dim=1)
+            non_identity = rows_of(self.non_identity(references), rebuilds)
             rebuilt = self.decoder(torch.cat([identity, non_identity], dim=2))
-        of_reference, of_peer = identity.chunk(2, 1)
+            own, cross = _SquaredNorm.apply(rebuilt - rows_of(references, rebuilds)).split(
+                counts, 1
+            )
+            errors = own.gather(1, which), cross
+        of_references, of_peer = identity.split(counts, dim=1)
+        of_reference = rows_of(of_references, which)
         if isinstance(self._loss, ClassLoss):
             scores = self._loss.scores(of_reference, self.classifier.mT).float() + self.padding
-        return Reconstructions(of_reference, of_peer, scores, rebuilt)
+        return Reconstructions(of_reference, of_peer, scores, errors)
 
     def weights_of(self, fold: int) -> dict[str, Tensor]:
         """One fold's trained layers, shaped as `nn.Linear` has them."""

@@ -4,6 +4,8 @@ Geometry is [faces, 143]: yaw, pitch, roll, x, y, z and scale, then 68 landmarks
 unknown.
 """
 
+from functools import cache
+
 import numpy as np
 import pyarrow as pa
 import torch
@@ -45,13 +47,17 @@ def move_pixels(pixels: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
 
 def move_geometry(geometry: Tensor, mirror: Tensor, shift: Tensor) -> Tensor:
     """The labels after `move_pixels`, with `shift` as a fraction of the side."""
-    mirrored = geometry[:, _MIRRORED]
-    mirrored[:, _YAW_AND_ROLL] *= -1
-    mirrored[:, _X] = 1 - mirrored[:, _X]
-    moved = torch.where(mirror[:, None], mirrored, geometry)
-    moved[:, _X] += shift[:, :1]
-    moved[:, _Y] += shift[:, 1:]
-    return moved
+    order, sign, is_x, is_y = _columns(geometry.device)
+    moved = torch.where(mirror[:, None], is_x + sign * geometry[:, order], geometry)
+    return moved + is_x * shift[:, :1] + is_y * shift[:, 1:]
+
+
+@cache
+def _columns(device: torch.device) -> tuple[Tensor, ...]:
+    """Kept on the device, because indexing with a list makes the host wait for a GPU."""
+    turns, is_x, is_y = (np.isin(range(POSE + LANDMARKS), c) for c in (_YAW_AND_ROLL, _X, _Y))
+    columns = _MIRRORED, np.where(turns | is_x, -1, 1), is_x, is_y
+    return tuple(torch.as_tensor(column, device=device) for column in columns)
 
 
 def normalisation(geometry: Tensor, augmented: Tensor) -> tuple[Tensor, Tensor]:

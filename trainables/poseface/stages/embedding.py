@@ -56,7 +56,7 @@ def train_embedding(
     )
     if start:
         _start_from(start, training.net)
-    history = fit(training, worker, seed, settings.precision)
+    history = fit(training, worker, seed, settings)
     if worker.rank == 0:
         write_weights(training.net.state_dict(), out)
         write_settings(settings, out)

@@ -50,7 +50,7 @@ def finetune(
         rows[grid.angles(faces.labels).yaw_deg[rows] != 0] if training_set.mirror else rows[:0]
     )
     training = FineTuning(faces, rows, mirrored, recogniser, settings, seed, worker)
-    history = fit(training, worker, seed, settings.precision)
+    history = fit(training, worker, seed, settings)
     if worker.rank == 0:
         write_weights(training.net.state_dict(), out)
     return history

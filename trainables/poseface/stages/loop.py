@@ -23,7 +23,7 @@ from poseface.errors import DivergedError
 from poseface.evaluation.scores import Score
 from poseface.location import Location
 from poseface.stages.precision import autocast, training_dtype
-from poseface.stages.settings import Precision
+from poseface.stages.settings import Arithmetic
 from poseface.stages.worker import History, Worker
 
 Net = TypeVar("Net", bound=nn.Module)
@@ -86,9 +86,9 @@ def on_device(net: Net, worker: Worker) -> Net:
     return net
 
 
-def fit(training: Training, worker: Worker, seed: int, precision: Precision) -> History:
+def fit(training: Training, worker: Worker, seed: int, arithmetic: Arithmetic) -> History:
     """Train until `training` is finished. Epoch 0 in the history is the starting model."""
-    stepper = _Stepper(training, worker, precision)
+    stepper = _Stepper(training, worker, arithmetic)
     history = stepper.restore() or [{"epoch": 0} | _validation(training, worker)]
     saved_at = time.monotonic()
     while not training.finished(history):
@@ -128,48 +128,55 @@ def _read_if_whole(checkpoint: Location | None) -> bytes | None:
 
 
 class _Stepper:
-    def __init__(self, training: Training, worker: Worker, precision: Precision) -> None:
+    def __init__(self, training: Training, worker: Worker, arithmetic: Arithmetic) -> None:
         self._training, self._worker = training, worker
-        self._autocast = autocast(precision, worker.device)
-        self._net = (
-            training.net if worker.world_size == 1 else DistributedDataParallel(training.net)
-        )
+        self._autocast = autocast(arithmetic.precision, worker.device)
         self._optimiser = training.optimiser()
-        narrow = training_dtype(precision, worker.device) == torch.float16
+        net = getattr(self._optimiser, "narrow", training.net)
+        self._net = net if worker.world_size == 1 else DistributedDataParallel(net)
+        narrow = training_dtype(arithmetic.precision, worker.device) == torch.float16
         self._scaler = torch.GradScaler(worker.device.type, enabled=narrow)
+        self._weights = torch.tensor([*training.weights.values()], device=worker.device).float()
+        mode = "reduce-overhead" if worker.device.type == "cuda" else None
+        self._terms = (
+            torch.compile(self._forward, mode=mode) if arithmetic.compile else self._forward
+        )
 
     def run_epoch(self, epoch: int) -> dict[str, Any]:
         self._training.set_training_mode()
         learning_rate = self._training.learning_rate(epoch)
         for group in self._optimiser.param_groups:
             group["lr"] = learning_rate
-        names = ["total", *self._training.weights]
-        sums = torch.zeros(len(names), device=self._worker.device)
+        sums = torch.zeros_like(self._weights)
         steps = 0
         for steps, batch in enumerate(self._training.batches(epoch), start=1):
             sums += self._step(batch)
             if steps % _STEPS_BETWEEN_CHECKS == 0:
                 self._finite_total(sums, epoch)
-        means = (self._finite_total(sums, epoch) / steps).tolist()
-        return {"learning_rate": learning_rate, "loss": dict(zip(names, means, strict=True))}
+        means = self._finite_total(sums, epoch) / steps
+        terms = dict(zip(self._training.weights, means.tolist(), strict=True))
+        total = float(self._weights @ means)
+        return {"learning_rate": learning_rate, "loss": {"total": total} | terms}
 
-    def _step(self, batch: Batch) -> Tensor:
+    def _forward(self, batch: Batch) -> Tensor:
+        """[stacked models, terms], before weighting."""
         with self._autocast:
             outputs = self._net(*batch.inputs)
         terms = self._training.terms(outputs, batch)
-        weights = self._training.weights
-        loss = torch.stack([weight * terms[name] for name, weight in weights.items()]).sum(0)
+        return torch.stack([terms[name].view(-1) for name in self._training.weights], dim=1)
+
+    def _step(self, batch: Batch) -> Tensor:
         # Workers' gradients are averaged, so an uneven share is weighted by its size.
-        self._scaler.scale(loss.sum() * (batch.fraction * self._worker.world_size)).backward()
+        terms = self._terms(batch) * batch.fraction
+        self._scaler.scale((terms * self._weights).sum() * self._worker.world_size).backward()
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self._optimiser.zero_grad()
-        values = [loss, *(terms[name] for name in weights)]
-        return torch.stack([value.detach().mean() for value in values]) * batch.fraction
+        return terms.detach().mean(0)
 
     def _finite_total(self, sums: Tensor, epoch: int) -> Tensor:
         total = self._worker.total(sums)
-        if not total.isfinite().all():
+        if not (self._weights @ total).isfinite():
             raise DivergedError(f"the loss was not finite in epoch {epoch}")
         return total
 

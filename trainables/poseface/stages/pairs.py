@@ -29,10 +29,26 @@ class Pairs:
     ) -> NDArray[np.int64]:
         """[3, steps, batch_size]: the references' rows, the peers' rows, and their classes.
 
-        A mirrored face's row is its own plus the number of rows.
+        A mirrored face's row is its own plus the number of rows. Within a step, one person's pairs
+        have the same reference, so that it is computed once.
         """
         peers = self._peers[shuffled_batches(random, len(self), steps, batch_size)]
         classes = self._class[peers]
         references = self._references[self._first[classes] + random.integers(self._count[classes])]
         mirrored = random.integers(2, size=(2, steps, batch_size)) * mirror * len(self._class)
-        return np.stack([references + mirrored[0], peers + mirrored[1], classes])
+        in_step = classes + len(self._count) * np.arange(steps)[:, None]
+        _, first, same = np.unique(in_step, return_index=True, return_inverse=True)
+        return np.stack(
+            [(references + mirrored[0]).flat[first[same]], peers + mirrored[1], classes]
+        )
+
+
+def without_repeats(rows: NDArray[np.int64]) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+    """Along the last axis: the different rows, padded with 0, and each row's place among them."""
+    order = rows.argsort(-1)
+    in_order = np.take_along_axis(rows, order, -1)
+    places = (np.diff(in_order, prepend=in_order[..., :1]) > 0).cumsum(-1)
+    different, which = np.zeros_like(rows), np.empty_like(rows)
+    np.put_along_axis(different, places, in_order, -1)
+    np.put_along_axis(which, order, places, -1)
+    return different, which

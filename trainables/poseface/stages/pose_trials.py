@@ -60,7 +60,7 @@ def score_training_set(
     if not all(folds.pairs):  # The set lacks a frontal or a turned pose.
         return history
     training = ReconstructionTraining(folds, reconstruction, seed, worker)
-    epochs = fit(training, worker, seed, reconstruction.precision)[1:]
+    epochs = fit(training, worker, seed, reconstruction)[1:]
     return history + [epoch | {"epoch": epoch["epoch"] + 1} for epoch in epochs]
 
 
@@ -78,7 +78,7 @@ def refit(
     """Reconstruction on everyone. Writes the identity branch, as one linear layer."""
     folds, unit = _folds([finetuned], [features], [()], protocol, training_set, [], seed, worker)
     training = ReconstructionTraining(folds, settings, seed, worker)
-    history = fit(training, worker, seed, settings.precision)
+    history = fit(training, worker, seed, settings)
     if worker.rank == 0:
         weights = training.net.weights_of(fold=0)
         layer = {"weight": weights["identity.weight"] / unit, "bias": weights["identity.bias"]}

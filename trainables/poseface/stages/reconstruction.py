@@ -18,16 +18,20 @@ from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.models.identity import PairLoss
 from poseface.models.losses import build_loss, pair_term, reconstruction_terms
-from poseface.models.reconstruction import ReconstructionNet, Reconstructions, Weights
+from poseface.models.reconstruction import ReconstructionNet, Reconstructions, Weights, rows_of
 from poseface.models.settings import LossSettings
 from poseface.stages.artefacts import FeatureCache, read_settings, read_weights, write_weights
 from poseface.stages.loop import Batch, Training, fit
-from poseface.stages.pairs import Pairs
+from poseface.stages.narrow_adam import NarrowAdam
+from poseface.stages.pairs import Pairs, without_repeats
+from poseface.stages.precision import training_dtype
 from poseface.stages.settings import ReconstructionSettings
 from poseface.stages.stopping import has_converged
 from poseface.stages.worker import History, Worker
 
 _HEADS = ("identity.", "non_identity.", "classifier.")
+_ROWS_A_BLOCK = 8
+"""References are padded to whole blocks, because each new shape costs a new kernel."""
 
 
 def cross_validate(
@@ -48,7 +52,7 @@ def cross_validate(
         tuple(embeddings), tuple(features), held_out, captures, worker.device, probe_px
     )
     training = ReconstructionTraining(folds, settings, seed, worker, give_up)
-    return fit(training, worker, seed, settings.precision)
+    return fit(training, worker, seed, settings)
 
 
 def refit(
@@ -63,7 +67,7 @@ def refit(
     """Train on everyone for exactly `settings.epochs`. Weights are named as `EmbeddingNet`'s."""
     folds = Folds.load([embedding], [features], [()], "shared", worker.device)
     training = ReconstructionTraining(folds, settings, seed, worker)
-    history = fit(training, worker, seed, settings.precision)
+    history = fit(training, worker, seed, settings)
     if worker.rank == 0:
         write_weights(training.net.weights_of(fold=0), out)
     return history
@@ -82,6 +86,12 @@ class Folds:
     """[folds, the rows of the fold's lineup, features]"""
     loss: LossSettings = field(default_factory=LossSettings)
     """What the heads were trained with."""
+    _narrowed: dict[torch.dtype, Tensor] = field(default_factory=dict)
+
+    def rich_in(self, dtype: torch.dtype) -> Tensor:
+        if dtype not in self._narrowed:
+            self._narrowed[dtype] = self.rich.to(dtype)
+        return self._narrowed[dtype]
 
     @classmethod
     def load(
@@ -133,7 +143,7 @@ class ReconstructionTraining(Training):
         give_up: Callable[[History], bool] = lambda history: False,
     ) -> None:
         self._folds, self._settings, self._seed, self._worker = folds, settings, seed, worker
-        self._give_up = give_up
+        self._give_up, self._dtype = give_up, training_dtype(settings.precision, worker.device)
         if not all(folds.pairs):
             raise InputError("No training person of a fold has both a frontal and a turned face.")
         self._loss = build_loss(settings.loss_after(folds.loss))
@@ -148,7 +158,7 @@ class ReconstructionTraining(Training):
         self.net = ReconstructionNet(folds.heads, self._loss, decodes).to(worker.device)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
-        size, rich = self._settings.batch_size, self._folds.rich
+        size, rich = self._settings.batch_size, self._folds.rich_in(self._dtype)
         steps = ceil(max(map(len, self._folds.pairs)) / size)
         drawn = [
             pairs.draw(
@@ -156,19 +166,22 @@ class ReconstructionTraining(Training):
             )
             for pairs in self._folds.pairs
         ]
-        mine = torch.as_tensor(np.stack(drawn, axis=2)[..., self._worker.share(size)])
-        fold = torch.arange(len(rich), device=rich.device)[:, None]
-        for references, peers, classes in mine.to(rich.device).unbind(1):
-            reference = rich[fold, references]
-            yield Batch(
-                (reference, rich[fold, peers]), (classes, reference), classes.shape[1] / size
-            )
+        repeated, *others = np.stack(drawn, axis=2)[..., self._worker.share(size)]
+        different, places = without_repeats(repeated)
+        needed = (places.max((1, 2)) // _ROWS_A_BLOCK + 1) * _ROWS_A_BLOCK
+        mine = torch.as_tensor(np.stack([different, places, *others], axis=1), device=rich.device)
+        for (references, which, peers, classes), count in zip(mine, needed.tolist(), strict=True):
+            faces = rows_of(rich, references[:, :count]), rows_of(rich, peers)
+            yield Batch((*faces, which), (classes,), classes.shape[1] / size)
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        if (self._worker.device.type, self._dtype) == ("cpu", torch.bfloat16):
+            return NarrowAdam(self.net)
+        return super().optimiser()
 
     def terms(self, outputs: Reconstructions, batch: Batch) -> dict[str, Tensor]:
-        person, reference = batch.targets
-        terms = reconstruction_terms(
-            outputs, person, reference, self.net.people, self._loss, self._worker.gather
-        )
+        (person,), people = batch.targets, self.net.people
+        terms = reconstruction_terms(outputs, person, people, self._loss, self._worker.gather)
         return terms | ({"pair": pair_term(outputs)} if "pair" in self.weights else {})
 
     def learning_rate(self, epoch: int) -> float:

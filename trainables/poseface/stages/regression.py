@@ -28,7 +28,7 @@ def train_regressor(
     """Writes the weights, and last a record of the settings and the held-out people's errors."""
     labels = ShapeLabels(tables, settings)
     training = RegressorTraining(labels, settings, worker)
-    history = fit(training, worker, settings.seed, settings.precision)
+    history = fit(training, worker, settings.seed, settings)
     if worker.rank == 0:
         write_weights(training.net.state_dict(), out)
         record = {

@@ -5,14 +5,13 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from poseface.data.face import CROP_PX
-from poseface.settings import Settings
-from poseface.stages.settings import Precision
+from poseface.stages.settings import Arithmetic
 
 RECORD = "regressor.json"
 """In a trained regressor's folder, beside its weights."""
 
 
-class RegressorSettings(Settings):
+class RegressorSettings(Arithmetic):
     width: float = Field(1.0, ge=1 / 32, le=2)
     """Multiplies VGG16's channel counts, down to 16."""
     pretrained: bool = False
@@ -29,8 +28,6 @@ class RegressorSettings(Settings):
     """The largest random shift, as a fraction of the image's side."""
     validation: float = Field(0.1, gt=0, lt=1)
     """The share of people who are held out, to measure the error on."""
-    precision: Precision = "auto"
-    """As for the embedding."""
     seed: int = Field(0, ge=0)
     """Of the starting weights, the batches and who is held out."""
 

@@ -11,7 +11,17 @@ from poseface.stages.trainees import Trainees
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
 
 
-class EmbeddingSettings(Trainees, LossSettings, BackboneSettings):
+class Arithmetic(Settings):
+    """How the training loop computes. Neither changes a result by more than rounding."""
+
+    precision: Precision = "auto"
+    """`auto` is mixed precision where the device is fast at it, else float32."""
+    compile: bool = False
+    """Use `torch.compile`, and on a GPU its CUDA graphs. It takes up to a minute to start, needs a
+    C++ compiler, and has not been tried on a GPU."""
+
+
+class EmbeddingSettings(Arithmetic, Trainees, LossSettings, BackboneSettings):
     """Equation 2. The optimiser and its schedule are the paper's."""
 
     lambda_identity: float = Field(1.0, gt=0)
@@ -37,14 +47,12 @@ class EmbeddingSettings(Trainees, LossSettings, BackboneSettings):
     """The largest random shift, as a fraction of the image's side. A frozen backbone has none."""
     freeze_batch_norm: bool = False
     """Keep batch-norm statistics as they start."""
-    precision: Precision = "auto"
-    """`auto` is mixed precision where the device is fast at it, else float32."""
 
     def only_backbone(self) -> BackboneSettings:
         return BackboneSettings(**self.model_dump(include=set(BackboneSettings.model_fields)))
 
 
-class ReconstructionSettings(LossSettings):
+class ReconstructionSettings(Arithmetic, LossSettings):
     """Equation 3. Its norms are sums over 512 features, so a γ of 1/512 weighs their mean as 1."""
 
     LOSSES: ClassVar[tuple[str, ...]] = ("same", *LossSettings.LOSSES)
@@ -70,8 +78,6 @@ class ReconstructionSettings(LossSettings):
     """Pairs a step in each fold, over all workers together."""
     mirror: bool = True
     """Use the mirror image's features for half of the faces."""
-    precision: Precision = "auto"
-    """As for the embedding."""
 
     @model_validator(mode="after")
     def _has_a_loss(self) -> Self:
@@ -86,7 +92,7 @@ class ReconstructionSettings(LossSettings):
         return trunk.model_copy(update=own)
 
 
-class FineTuningSettings(Settings):
+class FineTuningSettings(Arithmetic):
     """ArcFace on a pose set. The loss's defaults are those of Ung et al.'s code."""
 
     layers: Literal["last", "all"] = "last"
@@ -109,8 +115,6 @@ class FineTuningSettings(Settings):
     """Focal loss's exponent. 0 is plain cross-entropy."""
     freeze_batch_norm: bool = False
     """Keep batch-norm statistics as they start, even when the whole network trains."""
-    precision: Precision = "auto"
-    """As for the embedding."""
 
 
 class TrainingSet(Settings):

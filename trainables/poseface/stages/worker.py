@@ -15,6 +15,14 @@ History = list[dict[str, Any]]
 """One record an epoch, as JSON: `epoch`, `loss`, and a validation `score` where there is one."""
 
 
+HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
+"""For a process that trains on images. torch reads it once, at its first tensor.
+
+A batch's activations go back to the system after each step, and faulting them in again 4 kB at a
+time costs a CPU up to a third of the step.
+"""
+
+
 @dataclass(frozen=True)
 class Worker:
     """With several workers, the caller has started torch's default process group."""
