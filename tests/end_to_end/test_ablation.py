@@ -5,6 +5,7 @@ import re
 
 import pytest
 
+from posetune import load, status
 from support.checks import assert_mlflow_is_whole, runs_of
 from support.makers import noise_table
 from support.needs import ROOT
@@ -58,6 +59,14 @@ def test_every_variant_is_compared_and_the_failed_one_is_shown(home, results):
     printed = posetune("run", "ablation", *SMALL, *MORE, "ablation.seeds=2", cwd=home)
     assert results["conclusion"] in printed.stdout
     assert "Connecting to Ray" not in printed.stderr
+
+
+def test_status_leaves_the_failed_seeds_out_of_the_budget(home, results):
+    (shown,) = status("ablation", storage=home / "runs")
+    assert shown["trials"]["budget"] == len(results["trials"])
+    assert "not finite" in shown["diverged"][0]
+    search = load(shown["folder"]).optuna("MSMT+L2", seed=1)
+    assert search.best_trial.distributions["reconstruction.gamma_pair"].log
 
 
 def test_mlflow_has_each_variant_and_no_photo(home, results):

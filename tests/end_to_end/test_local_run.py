@@ -13,6 +13,7 @@ import pyarrow.parquet as pq
 import pytest
 from sklearn.neighbors import KNeighborsClassifier
 
+from posetune import load
 from support.checks import assert_mlflow_is_whole, outcomes, runs_of
 from support.needs import need
 from support.processes import (
@@ -74,6 +75,13 @@ def test_the_run_ends_with_the_answer_and_its_files(study):
     assert [trial["number"] for trial in trials] == [0, 1, 2, 3]
     assert study.results["best"]["score"] == max(trial["score"] for trial in trials)
     assert {path.name for path in study.root.iterdir()} <= {"runs", "trace"}
+
+
+def test_python_opens_the_finished_study(study):
+    opened = load("demo", storage=study.storage)
+    assert opened.optuna().best_params == study.results["best"]["params"]
+    assert opened.trials.to_pandas().score.max() == study.results["best"]["score"]
+    assert f"Report: {opened.report}" in study.printed.stdout
 
 
 def test_mlflow_holds_the_study(study):

@@ -8,7 +8,7 @@ import sys
 import typer
 
 from poseface.errors import InputError
-from posetune.cli import faces, models, poses, starting, storage, studies
+from posetune.cli import faces, models, poses, starting, storage, studies, synthesis
 from posetune.errors import StudyError
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ app.add_typer(starting.app)
 app.add_typer(studies.app)
 app.add_typer(storage.app)
 app.add_typer(faces.app)
+app.add_typer(synthesis.app)
 app.add_typer(models.app)
 app.add_typer(poses.app)
 

@@ -7,12 +7,10 @@ import typer
 from poseface.data.importers import FORMATS
 from poseface.errors import InputError
 from posetune.api import faces as api
-from posetune.cli import synthesis
 from posetune.cli.output import Json, print_json
 from posetune.cli.synthesis import NewTable, ShapeModel
 
 app = typer.Typer()
-app.add_typer(synthesis.app)
 
 Faces = Annotated[str, typer.Argument(help="A face table.")]
 

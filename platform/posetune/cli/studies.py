@@ -45,7 +45,7 @@ def plan(
     storage: Storage = DEFAULT_STORAGE,
     as_json: Json = False,
 ) -> None:
-    """Check a study, and show what would run."""
+    """Check a study, and show what would run, where, and for how long."""
     planned = api.plan(study, *overrides or (), storage=storage)
     from posetune.report.plan.terminal import print_plan
 
@@ -60,7 +60,8 @@ def run(
     as_json: Json = False,
 ) -> None:
     """Run a study, or resume it."""
-    results = api.run(study, *overrides or (), storage=storage).results
+    finished = api.run(study, *overrides or (), storage=storage)
+    results = finished.results
     if as_json:
         print_json(results)
         return
@@ -70,7 +71,7 @@ def run(
 
     printers = {"poses": print_pose_study, "ablation": print_variants}
     printers.get(results["kind"], print_results)(results)
-    print(f"\nFiles:  {storage.rstrip('/')}/studies/{results['name']}/ (open report.html)")
+    print(f"\nReport: {finished.report}\nFiles:  {finished.folder}")
     if results["mlflow_run_id"] and "MLFLOW_TRACKING_URI" not in os.environ:
         print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")
 

@@ -114,7 +114,7 @@ class _Costs:
             each = _S_A_CACHED_FACE if cached else 3 * _gflop(stage) / _TRAINING_GFLOPS
             return _S_A_STAGE + self.images(stage) * stage.epochs * each
         if stage.kind.endswith("features") and not cached:
-            passes = (1 + given.get("mirrored", True)) * (1 + _settings(stage).symmetric)
+            passes: int = (1 + given.get("mirrored", True)) * (1 + _settings(stage).symmetric)
             return _S_A_STAGE + self.images(stage) * passes * _gflop(stage) / _INFERENCE_GFLOPS
         return _S_A_STAGE
 

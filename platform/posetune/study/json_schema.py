@@ -66,7 +66,7 @@ def _or_distribution(setting: Schema) -> Schema:
     kinds = {"choice": {"type": "array", "items": value, "minItems": 1}}
     number = value.get("anyOf", [value])[0]
     for kind in KINDS:
-        end = {"type": "integer"} if kind.endswith("int") else {"type": "number"}
+        end: Schema = {"type": "integer"} if kind.endswith("int") else {"type": "number"}
         if kind != "choice" and number.get("type") in ("number", end["type"]):
             end |= {"exclusiveMinimum": 0} if kind.startswith("log") else {}
             kinds[kind] = {"type": "array", "items": number | end, "minItems": 2, "maxItems": 2}

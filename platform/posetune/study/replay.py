@@ -5,6 +5,7 @@ from datetime import datetime, timedelta
 
 import optuna
 from optuna.distributions import BaseDistribution, CategoricalDistribution
+from optuna.study import StudyDirection
 from optuna.trial import FrozenTrial, TrialState
 
 from poseface.evaluation.scores import objective
@@ -20,15 +21,14 @@ def replay(name: str, trials: Sequence[Trial], space: Mapping[str, Distribution]
 
     Trials that have a `size` were searched for two objectives: that, and then rank-1.
     """
-    tried = {key: [trial.params[key] for trial in trials] for key in trials[0].params}
+    tried = {key: [*dict.fromkeys(t.params[key] for t in trials)] for key in trials[0].params}
     sized = tried.pop("size", None) is not None
     distributions = {
-        key: for_optuna(space[key])
-        if key in space
-        else CategoricalDistribution([*dict.fromkeys(v)])
-        for key, v in tried.items()
+        key: for_optuna(space[key]) if key in space else CategoricalDistribution(values)
+        for key, values in tried.items()
     }
-    study = optuna.create_study(study_name=name, directions=["minimize"] * sized + ["maximize"])
+    directions = [StudyDirection.MINIMIZE] * sized + [StudyDirection.MAXIMIZE]
+    study = optuna.create_study(study_name=name, directions=directions)
     study.add_trials(_frozen(trial, distributions, sized) for trial in trials)
     return study
 

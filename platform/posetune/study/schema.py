@@ -20,6 +20,12 @@ from posetune.study.space import Distribution, Params
 RENDERED = "rendered"
 
 
+def _one_or_many(*keys: str) -> Any:
+    """Lets a file give these lists' only item by itself."""
+    validator = field_validator(*keys, mode="before", json_schema_input_type=str | list[str])
+    return validator(lambda written: [written] if isinstance(written, str) else written)
+
+
 class SearchSettings(Settings):
     trials: int = Field(32, ge=1)
     """The budget, which pruned and failed trials count towards. Raise it to add trials."""
@@ -43,30 +49,34 @@ class StudySynthesis(SynthesisSettings):
     """Of each batch of the embedding stage. It is 0.5 once the section is written, and 0 turns
     synthesis off."""
 
+    @field_validator("regressor")
+    @classmethod
+    def _may_be_none(cls, folder: str | None) -> str | None:
+        return None if folder == "none" else folder
+
     def for_rendering(self) -> SynthesisSettings:
         return SynthesisSettings(**self.model_dump(exclude={"share"}))
 
 
-class StudyProtocol(ProtocolSettings):
+class Distance(Settings):
     probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
-    """Validation and test probes keep only the detail of a crop with this side, as from a distant
-    camera."""
-    light: str = "all"
-    """The test people's faces under any other light are left out. MultiPIE's is `neutral`."""
-    tables: tuple[str, ...] = ()
-    """Face tables that are only tested: their official test people, or else everyone."""
+    """Every probe keeps only the detail of a crop with this side, as from a distant camera."""
 
     @property
     def distant_px(self) -> int | None:
         return None if self.probe_px == "full" else self.probe_px
 
+
+class StudyProtocol(Distance, ProtocolSettings):
+    light: str = "all"
+    """The test people's faces under any other light are left out. MultiPIE's is `neutral`."""
+    tables: tuple[str, ...] = ()
+    """Face tables that are only tested: their official test people, or else everyone."""
+
     def for_measuring(self) -> ProtocolSettings:
         return ProtocolSettings(**self.model_dump(exclude={"probe_px", "light", "tables"}))
 
-    @field_validator("tables", "metrics", mode="before", json_schema_input_type=str | list[str])
-    @classmethod
-    def _one_or_many(cls, names: Any) -> Any:
-        return [names] if isinstance(names, str) else names
+    _listed = _one_or_many("tables", "metrics")
 
 
 class CommonSettings(Settings):
@@ -102,10 +112,7 @@ class CommonSettings(Settings):
             raise ValueError("must be up to 100 letters, digits, dots, dashes and underscores")
         return name
 
-    @field_validator("data", mode="before", json_schema_input_type=str | list[str])
-    @classmethod
-    def _one_or_many(cls, data: Any) -> Any:
-        return [data] if isinstance(data, str) else data
+    _listed = _one_or_many("data")
 
 
 class StudySettings(CommonSettings):

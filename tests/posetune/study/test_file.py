@@ -104,3 +104,7 @@ def test_a_broken_file_is_named(tmp_path, text, message):
 def test_a_missing_study_gets_the_nearest_shipped_one():
     with pytest.raises(InputError, match=r"Did you mean reconstruction\?"):
         load_study("reconstrution")
+
+
+def test_a_regressor_of_none_is_no_folder():
+    assert load_study("demo", ["synthesis.regressor=none"]).settings.synthesis.regressor is None

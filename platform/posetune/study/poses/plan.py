@@ -185,7 +185,7 @@ def make_pose_plan(study: PoseStudy) -> PosePlan:
         division.barred,
         protocol,
         settings.recogniser,
-        None if settings.poses.probe_px == "full" else settings.poses.probe_px,
+        settings.poses.distant_px,
         caches_body=study.trains and "last" in study.possible("finetuning.layers"),
     )
     numbers = angles.poses()[1]

@@ -11,14 +11,12 @@ from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.models.settings import BackboneSettings
 from poseface.settings import Settings
 from poseface.stages.settings import FineTuningSettings, ReconstructionSettings
-from posetune.study.schema import BaseStudy, CommonSettings
+from posetune.study.schema import BaseStudy, CommonSettings, Distance
 
 SAME = "same"
 
 
-class StudyPoses(PoseSettings):
-    probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
-    """Probes keep only the detail of a crop with this side, as from a distant camera."""
+class StudyPoses(Distance, PoseSettings):
     bins_deg: tuple[float, ...] = Field((-90, -70, -45, -15, 15, 45, 70, 90), min_length=2)
     """The edges of the yaw bins of tables. The default is the paper's."""
 
