@@ -208,7 +208,7 @@ def test_help_loads_no_library_but_typer():
 
 
 def test_plan_says_where_and_how_long(call, monkeypatch):
-    monkeypatch.setattr("os.sched_getaffinity", lambda _: range(8))
+    monkeypatch.setattr("posetune.execution.expected.cpu_count", lambda: 8)
     printed = call("plan", "demo").out
     assert "this one, with 8 cores" in printed
     assert "trainings: 4 at a time, each on 2 cores" in printed

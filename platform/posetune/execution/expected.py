@@ -3,6 +3,8 @@
 import os
 from typing import Any
 
+from joblib import cpu_count
+
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.study.resources import Resources
 
@@ -21,7 +23,7 @@ def expected_resources(resources: Resources, trainings: int, trials: int) -> dic
         with connect(resources) as cluster:
             pass
     else:
-        cluster = Cluster(((len(os.sched_getaffinity(0)), 0),), resources, private=True)
+        cluster = Cluster(((cpu_count(), 0),), resources, private=True)
     cpus, gpus = map(sum, zip(*cluster.nodes, strict=True))
     shares = {
         "trainings": cluster.for_embedding(trainings) if trainings else None,

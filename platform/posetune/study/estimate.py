@@ -31,6 +31,7 @@ _S_A_CACHED_FACE = 5e-5
 """A training step's time for each face or pair, where only heads train."""
 _S_A_RENDERED_FACE = 0.01
 _S_A_STAGE = 1
+_S_A_TRIAL = 0.2
 _SHARE_OF_EPOCHS_RUN = 1 / 3
 """Patience and pruning end most trials well before their limit."""
 
@@ -41,7 +42,7 @@ _GFLOP_AN_IMAGE = {
     "iresnet50": 12.6,
     "iresnet100": 24.2,
     "timm/resnet18": 1.0,
-    "timm/resnet34": 2.0,
+    "timm/resnet34": 1.9,
     "timm/resnet50": 2.2,
 }
 """Of a forward pass at 112 px."""
@@ -70,10 +71,11 @@ def core_seconds(
     seconds = 0.0
     for alike in (alike for alike in _trials_left(plan, trials) if alike.count):
         own = [stage for stage in missing(alike.features) if stage.key not in once]
-        trained = [stage for stage in own if any(each.epochs for each in with_inputs([stage]))]
+        trained = [stage for stage in own if any(s.epochs for s in with_inputs([stage]))]
         once |= {stage.key: stage for stage in own if stage not in trained}
         pairs = sum(map(costs.images, alike.features)) * alike.epochs * _SHARE_OF_EPOCHS_RUN
-        seconds += alike.count * (sum(map(costs.seconds, trained)) + pairs * _S_A_CACHED_FACE)
+        each = _S_A_TRIAL + pairs * _S_A_CACHED_FACE + sum(map(costs.seconds, trained))
+        seconds += alike.count * each
     return seconds + sum(map(costs.seconds, once.values()))
 
 

@@ -24,11 +24,11 @@ def check_networks(studies: Iterable[BaseStudy[Any]], timm: bool) -> None:
             from poseface.models.backbones import build_backbone, feature_count
 
             feature_count(build_backbone(settings, seed=0), settings)
-    peng = [study for study in studies if isinstance(study, Study)]
-    for name in filter(is_plugin, named(peng, "embedding.loss", "reconstruction.loss")):
+    for name in filter(is_plugin, named(studies, "embedding.loss", "reconstruction.loss")):
         from poseface.models.losses import build_loss
 
         build_loss(LossSettings(loss=name))
+    peng = [study for study in studies if isinstance(study, Study)]
     for protocol in {study.settings.protocol for study in peng}:
         load_metrics(protocol)
     for name in named([study for study in peng if study.synthesises], "synthesis.shape_model"):

@@ -15,11 +15,16 @@ def estimate(faces, *overrides, study="demo", trials=(), missing=with_inputs):
     return core_seconds(plan_study(study, [f"data={faces}", *overrides]), trials, missing)
 
 
-def test_training_is_counted_image_by_image(faces):
-    def an_epoch(*overrides):
+@pytest.fixture
+def an_epoch(faces):
+    def seconds(*overrides):
         longer, shorter = (estimate(faces, f"embedding.epochs={n}", *overrides) for n in (2, 1))
         return longer - shorter
 
+    return seconds
+
+
+def test_training_is_counted_image_by_image(an_epoch):
     # Of 24 people, three folds train on 16 each and the refit on all.
     assert an_epoch("split.folds=1", "split.validation=0.5") == pytest.approx(an_epoch() * 36 / 72)
     assert an_epoch("embedding.poses=yaw 0", "synthesis={}") == pytest.approx(an_epoch() / 2)
@@ -35,9 +40,10 @@ def test_only_what_is_not_stored_counts(faces):
     assert wall_seconds(searching(20), cores=2) == 0
 
 
-def test_a_trial_that_trains_its_own_trunks_costs_them(faces):
+def test_a_trial_that_trains_its_own_trunks_costs_them(an_epoch):
     searched = "embedding.learning_rate={uniform: [0.001, 0.01]}"
-    assert estimate(faces, searched) > 10 * estimate(faces)
+    # Each of 20 trials trains the three folds, of 16 people each.
+    assert an_epoch(searched) == pytest.approx(an_epoch() * 20 * 48 / 72)
 
 
 @pytest.mark.parametrize(

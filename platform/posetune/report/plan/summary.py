@@ -1,6 +1,7 @@
 """What `plan --json` says of a study, its split and its stages."""
 
 from dataclasses import asdict
+from math import ceil
 from typing import Any
 
 from posetune.store.stages import StageStore
@@ -43,7 +44,7 @@ def summarise(plan: AnyPlan, records: StudyStore) -> dict[str, Any]:
             | ({"arms": users[stage.key]} if users else {})
             for stage in stages
         ],
-        "estimate": {"core_seconds": round(core_seconds(left, trials, store.missing))},
+        "estimate": {"core_seconds": ceil(core_seconds(left, trials, store.missing))},
     }
 
 
