@@ -11,26 +11,10 @@ import torch
 from poseface.data.selection import Selection
 from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.evaluation.protocols import measure
-from posetune import cli, evaluate
+from posetune import evaluate
 from support.makers import linear_recogniser, noise_table
 from support.photos import cfp_tree, plant
 from support.processes import finish, posetune
-
-
-@pytest.fixture
-def call(monkeypatch, capsys, tmp_path):
-    monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr(cli.signal, "signal", lambda *_: None)
-
-    def call(*arguments, expect=0):
-        monkeypatch.setattr(sys, "argv", ["posetune", *map(str, arguments)])
-        with pytest.raises(SystemExit) as ended:
-            cli.main()
-        printed = capsys.readouterr()
-        assert ended.value.code == expect, printed.err
-        return printed
-
-    return call
 
 
 def test_mobilefacenet_recognises_all_of_london(call, assets):

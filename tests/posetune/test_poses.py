@@ -1,4 +1,5 @@
 import json
+import re
 from itertools import combinations
 
 import numpy as np
@@ -9,7 +10,6 @@ import pytest
 
 import posetune
 from support.galleries import embedding_files
-from support.processes import posetune as command
 
 YAWS = [-90, -45, -15, 0, 15, 45, 90]
 POSES = [(yaw, 0) for yaw in YAWS]
@@ -32,10 +32,10 @@ def with_column(name, values):
     return lambda table: table.to_pydict() | {name: values(table)}
 
 
-def test_the_frontier_is_that_of_matching_every_set_plainly(files, tmp_path):
+def test_the_frontier_is_that_of_matching_every_set_plainly(call, files, tmp_path):
     page = tmp_path / "report.html"
     arguments = ["poses", "--gallery", files[0], "--probes", files[1], "--report", page]
-    found = json.loads(command(*arguments, "--json").stdout)
+    found = json.loads(call(*arguments, "--json").out)
     gallery, probes = (pq.read_table(file).to_pydict() for file in files)
     units = [np.array(side["embedding"]) for side in (gallery, probes)]
     scores = units[1] @ (units[0] / np.linalg.norm(units[0], axis=1, keepdims=True)).T
@@ -52,7 +52,7 @@ def test_the_frontier_is_that_of_matching_every_set_plainly(files, tmp_path):
         assert step["exact"]
         assert step["held_out"]["low"] < step["held_out"]["rank1"] <= best
     assert found["paper"]["rank1"] == rank1([-45, 0, 45])
-    assert found["conclusion"] in command(*arguments).stdout
+    assert found["conclusion"] in call(*arguments).out
     assert page.read_text(encoding="utf-8").count('src="data:') == 4
 
 
@@ -166,11 +166,8 @@ def test_bad_input_names_its_cause(files, options, change, message):
         posetune.poses(*files, **options)
 
 
-def test_no_photo_may_be_both_gallery_and_probe(files):
-    assert (
-        "find itself"
-        in command("poses", "--gallery", files[0], "--probes", files[0], expect=2).stderr
-    )
+def test_no_photo_may_be_both_gallery_and_probe(call, files):
+    assert "find itself" in call("poses", "--gallery", files[0], "--probes", files[0], expect=2).err
     for file in files:
         rewrite(file, with_column("source", lambda t: [f"{n}.jpg" for n in range(len(t))]))
     with pytest.raises(posetune.InputError, match=r"0\.jpg is both"):
@@ -180,10 +177,17 @@ def test_no_photo_may_be_both_gallery_and_probe(files):
 def test_pointing04_from_afar_gives_the_known_figures(assets, tmp_path):
     """The check values come from a separate implementation."""
     faces, models = tmp_path / "faces", assets / "models"
-    posetune.import_faces("pointing04", assets / "data/pointing04", faces, models / "yunet.onnx")
+    # The first series at pitch 0 and the second from -30 to 30 count. One person has every photo.
+    needed = re.compile(r"person(01|\d\d1\d\d\+0|\d\d2\d\d[+-](0|15|30)[+-])")
+    for file in (assets / "data/pointing04").glob("Person*/*"):
+        if needed.match(file.name):
+            (link := tmp_path / "photos" / file.parent.name).mkdir(parents=True, exist_ok=True)
+            (link / file.name).symlink_to(file)
+    posetune.import_faces("pointing04", tmp_path / "photos", faces, models / "yunet.onnx")
     files, model = (tmp_path / "g.parquet", tmp_path / "p.parquet"), models / "mobilefacenet.onnx"
     posetune.embed(faces, model, files[0], capture=["1"])
     posetune.embed(faces, model, files[1], capture=["2"], shrink_px=16)
     found = posetune.poses(*files, gallery_poses="pitch 0", probe_poses="pitch -30..30")
+    assert (found["gallery"]["faces"], found["probes"]["faces"]) == (15 * 13, 15 * 13 * 5)
     figures = [found["maps"]["one_gallery_pose"][0], found["paper"], found["all_poses"]]
     assert [each["rank1"] for each in figures] == pytest.approx([0.855, 0.886, 0.925], abs=0.03)

@@ -24,9 +24,9 @@ def faces(folder):
     return str(folder / "faces")
 
 
-def test_synthesize_writes_a_table_and_a_sheet_and_lists_what_it_skipped(faces, folder):
+def test_synthesize_writes_a_table_and_a_sheet_and_lists_what_it_skipped(call, faces, folder):
     model = save_model(f"{folder}/model.npz")
-    printed = posetune("synthesize", faces, folder / "views", "--shape-model", model).stdout
+    printed = call("synthesize", faces, folder / "views", "--shape-model", model).out
     assert "Wrote 108 synthetic faces of 3 people" in printed
     assert "Left out 3" in printed
     assert "row 1: it is not near-frontal" in printed

@@ -49,11 +49,13 @@ def test_a_wrong_timm_name_gets_the_nearest():
         build_backbone(BackboneSettings(backbone="timm/resnett18"), 0)
 
 
+@pytest.mark.parametrize("threads", [1, 3, 16])
 @pytest.mark.parametrize("batch", ["batch", 1])
-def test_a_recogniser_gets_rgb_planes_from_minus_one_to_one(folder, batch):
+def test_a_recogniser_gets_rgb_planes_from_minus_one_to_one(folder, batch, threads):
+    pixels = np.random.default_rng(0).integers(256, size=(11, 16, 16, 3), dtype=np.uint8)
     matrix = linear_recogniser(folder / "m.onnx", batch=batch)
-    expected = (PIXELS.transpose(0, 3, 1, 2).reshape(3, -1) / 255 * 2 - 1) @ matrix
-    np.testing.assert_allclose(Recogniser(folder / "m.onnx")(PIXELS), expected, atol=1e-3)
+    expected = (pixels.transpose(0, 3, 1, 2).reshape(11, -1) / 255 * 2 - 1) @ matrix
+    np.testing.assert_allclose(Recogniser(folder / "m.onnx", threads)(pixels), expected, atol=1e-3)
 
 
 def test_what_is_not_a_recogniser_is_refused(folder, assets):

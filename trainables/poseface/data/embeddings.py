@@ -18,6 +18,7 @@ MIRRORED = "mirrored_embedding"
 _VIEWS = ("embedding", MIRRORED)
 _LABELS_READ = ["identity", "yaw_deg", "pitch_deg", "source", "split", "synthetic"]
 _FORMAT_KEY = b"posetune.embeddings"
+_VALUES_A_CHUNK = 2**30
 
 
 def to_column(matrix: NDArray[np.float32]) -> pa.Array:
@@ -31,7 +32,9 @@ def to_matrix(column: pa.Array) -> NDArray[np.float32]:
 def write_embeddings(labels: pa.Table, views: NDArray[np.float32], file: Location) -> None:
     """`views` is [views, faces, features]: the faces', and then perhaps their mirror images'."""
     for name, view in zip(_VIEWS, views, strict=False):
-        labels = labels.append_column(name, to_column(view).cast(pa.list_(pa.float32())))
+        # One Arrow list array holds under 2**31 values, which a few million faces exceed.
+        parts = map(to_column, np.array_split(view, 1 + view.size // _VALUES_A_CHUNK))
+        labels = labels.append_column(name, pa.chunked_array(parts).cast(pa.list_(pa.float32())))
     write_parquet(labels.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}), file)
 
 

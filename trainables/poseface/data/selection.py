@@ -78,9 +78,7 @@ class Selection:
 
     def _named_images(self, rows: Rows) -> Iterator[tuple[bytes, str]]:
         for table, kept in zip(self._tables, self._kept, strict=True):
-            own = kept[rows[(rows >= 0) & (rows < len(kept))]]
-            for row, image in zip(own.tolist(), table.images(own), strict=True):
-                yield image, f"Row {row} of {table.folder}"
+            yield from table.named_images(kept[rows[(rows >= 0) & (rows < len(kept))]])
             rows = rows - len(kept)
 
 

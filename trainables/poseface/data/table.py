@@ -63,6 +63,11 @@ class FaceTable:
         """These rows' encoded images (default: all)."""
         return (image or b"" for image in self.column("image", rows))
 
+    def named_images(self, rows: Rows) -> Iterator[tuple[bytes, str]]:
+        """Each with what an error calls it: the arguments of `decode`."""
+        names = (f"Row {row} of {self.folder}" for row in rows.tolist())
+        return zip(self.images(rows), names, strict=True)
+
     def column(self, name: str, rows: Rows | None = None) -> Iterator[bytes | None]:
         """A binary column's values. Only the row groups that hold these rows are read."""
         rows = np.arange(len(self.labels)) if rows is None else rows

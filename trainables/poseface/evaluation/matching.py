@@ -55,7 +55,7 @@ def margins_by_gallery(embeddings: Floats, lineup: Lineup, galleries: Sequence[N
 def unit_length(embeddings: Floats) -> Floats:
     with np.errstate(invalid="ignore", over="ignore"):
         lengths = np.sqrt(np.vecdot(embeddings, embeddings))
-        return np.asarray(embeddings / np.maximum(lengths, 1e-12)[:, None], np.float32)
+        return np.asarray(embeddings / np.maximum(lengths, 1e-12)[..., None], np.float32)
 
 
 def _by_person(rows: Numbers, lineup: Lineup) -> Numbers:

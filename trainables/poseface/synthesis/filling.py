@@ -1,5 +1,7 @@
 """Spreads the values that are trusted over the pixels or vertices that have none."""
 
+from functools import lru_cache
+
 import numpy as np
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
@@ -45,6 +47,11 @@ def sample(grid: Floats, places: Floats) -> Floats:
 def _blurred(grid: Floats, reach: float) -> Floats:
     """Along all axes but the last. On so small a grid, a matrix is quicker than a filter."""
     for axis, size in enumerate(grid.shape[:-1]):
-        weights = gaussian_filter1d(np.eye(size, dtype=np.float32), reach, axis=0, truncate=3)
-        grid = np.moveaxis(np.tensordot(weights, grid, (1, axis)), 0, axis)
+        columns = grid.reshape(*grid.shape[: axis + 1], -1)
+        grid = (_gaussian(size, reach) @ columns).reshape(grid.shape)
     return grid
+
+
+@lru_cache(256)
+def _gaussian(size: int, reach: float) -> Floats:
+    return gaussian_filter1d(np.eye(size, dtype=np.float32), reach, axis=0, truncate=3)

@@ -86,7 +86,7 @@ class MorphableModel:
 
     def project_landmarks(self, identity: Floats, expression: Floats, pose: Pose) -> Floats:
         """The iBUG points in the crop, [68, 2], hidden ones included."""
-        return pose.place(self.shape(identity, expression)[self.landmarks])[:, :2]
+        return self.vertices(identity, expression, pose)[self.landmarks, :2]
 
 
 def _blend(modes: Floats, weights: Floats) -> Floats:

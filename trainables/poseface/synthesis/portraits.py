@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from itertools import chain, groupby
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
 from poseface.data.face import CROP_PX, Face, Image
+from poseface.data.threads import in_threads
 from poseface.synthesis.appearance import paint_face
 from poseface.synthesis.hair import Hair
 from poseface.synthesis.head import EXPRESSIONS, procedural_head
@@ -58,25 +59,28 @@ class Person:
         return cls(identity, hair, hair.dye(paint_face(hair.colour, rng)))
 
     def photograph(
-        self, expression: Floats, pose: Pose, scene: Scene, rng: Generator, side_px: int = CROP_PX
+        self, expression: Floats, pose: Pose, scene: Scene, rng: Generator
     ) -> tuple[Image, Floats]:
         """A photo and its [68, 2] landmarks, for expression weights [29]."""
         model = procedural_head()
         shape = model.shape(self.identity, expression)
         mesh = self.hair.grow(Mesh(shape, model.triangles))
         lit = scene.shade(self.colours, vertex_normals(mesh), pose.rotation)
-        canvas_px = _SUPERSAMPLING * side_px
+        canvas_px = _SUPERSAMPLING * CROP_PX
         points_px = canvas_px * pose.place(mesh.vertices)
         raster = rasterise(points_px, mesh.triangles, lit, scene.backdrop(canvas_px), cull=True)
-        return expose(raster.values, side_px, rng), pose.place(shape[model.landmarks])[:, :2]
+        return expose(raster.values, CROP_PX, rng), pose.place(shape[model.landmarks])[:, :2]
 
 
 def render_faces(settings: RenderSettings) -> Iterator[Face]:
     """A face for each of `plan_views(settings)`, in its order and the same every time."""
-    for number, views in groupby(plan_views(settings), key=lambda view: view.person):
-        person = Person.sample(settings.seed, number)
-        for view in views:
-            yield _render(person, view, settings.seed)
+
+    def portraits(views: list[View]) -> list[Face]:
+        person = Person.sample(settings.seed, views[0].person)
+        return [_render(person, view, settings.seed) for view in views]
+
+    people = (list(views) for _, views in groupby(plan_views(settings), lambda view: view.person))
+    return chain.from_iterable(in_threads(portraits, people))
 
 
 def _render(person: Person, view: View, seed: int) -> Face:

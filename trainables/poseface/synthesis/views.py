@@ -7,11 +7,10 @@ from itertools import product
 import numpy as np
 from pydantic import Field
 
+from poseface.data.poses import BIN_DEG, FRONTAL_DEG
 from poseface.settings import Settings
 
 CAPTURES = ("1", "2")
-FRONTAL_YAW_DEG = 5.0
-YAW_BIN_DEG = 15.0
 
 # The bins of |yaw|, in an order whose every prefix is spread from near-frontal to profile.
 _BIN_ORDER = (2, 5, 0, 3, 1, 4)
@@ -79,7 +78,7 @@ def _views_of(person: int, settings: RenderSettings) -> list[View]:
         return [View(person, number, *shot) for number, shot in grid]
     rng = Stream.VIEWS.generator(settings.seed, person)
     shots = [
-        (rng.uniform(-FRONTAL_YAW_DEG, FRONTAL_YAW_DEG), CAPTURES[index % 2])
+        (rng.uniform(-FRONTAL_DEG, FRONTAL_DEG), CAPTURES[index % 2])
         for index in range(settings.frontal_views)
     ]
     for index in range(settings.turned_views):
@@ -89,8 +88,8 @@ def _views_of(person: int, settings: RenderSettings) -> list[View]:
         lap, place = divmod(pair, len(_BIN_ORDER))
         yaw_bin = _BIN_ORDER[place]
         side = (-1) ** (capture + yaw_bin + lap + person)
-        high_deg = (yaw_bin + 1) * YAW_BIN_DEG
-        low_deg = max(high_deg - YAW_BIN_DEG, FRONTAL_YAW_DEG)
+        high_deg = (yaw_bin + 1) * BIN_DEG
+        low_deg = max(high_deg - BIN_DEG, FRONTAL_DEG)
         shots.append((side * (high_deg - rng.uniform(0, high_deg - low_deg)), CAPTURES[capture]))
     return [
         View(person, number, yaw_deg, settings.max_pitch_deg * rng.uniform(-1, 1), capture)

@@ -9,7 +9,7 @@ import pytest
 
 from poseface.data.importers import cropping
 from poseface.data.importers.dataset import UnreadableError
-from poseface.data.importers.files import decode_photo
+from poseface.data.importers.decoding import decode_photo
 from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from support.photos import encoded, imported, lfw_tree, picture, plant

@@ -114,11 +114,11 @@ def _fingerprints(tables: Sequence[FaceTable]) -> Iterator[tuple[int, bytes]]:
 def _computed(table: FaceTable, rows: list[int]) -> Iterator[tuple[int, bytes]]:
     """For a table that other software made."""
 
-    def of(batch: list[tuple[int, bytes]]) -> list[tuple[int, bytes]]:
-        return [(n, fingerprint(decode(file, f"Row {n} of {table.folder}"))) for n, file in batch]
+    def of(batch: list[tuple[bytes, str]]) -> list[bytes]:
+        return [fingerprint(decode(*named)) for named in batch]
 
-    images = zip(rows, table.images(np.array(rows, np.intp)), strict=True)
-    return chain.from_iterable(in_threads(of, in_batches(images, 64)))
+    batches = in_batches(table.named_images(np.array(rows, np.intp)), 64)
+    return zip(rows, chain.from_iterable(in_threads(of, batches)), strict=True)
 
 
 def _codes(prints: Fingerprints) -> NDArray[np.uint64]:

@@ -35,8 +35,8 @@ def draw_sheet(faces: FaceTable, fewest_lines: int = 4) -> bytes:
     step = CROP_PX + _GAP_PX
     canvas = np.full((len(pitches) * down * step, len(yaws) * across * step, 3), 235, np.uint8)
     rows = sorted(places)
-    for row, file in zip(rows, faces.images(np.array(rows)), strict=True):
-        image = resize(decode(file, f"Row {row} of {faces.folder}"), CROP_PX, CROP_PX)
+    for row, named in zip(rows, faces.named_images(np.array(rows)), strict=True):
+        image = resize(decode(*named), CROP_PX, CROP_PX)
         top, left = np.multiply(places[row], step) + _GAP_PX // 2
         canvas[top : top + CROP_PX, left : left + CROP_PX] = image
 

@@ -10,9 +10,9 @@ from functools import partial
 
 from poseface.data.alignment import Box
 from poseface.data.importers.dataset import DataSet, Options, Photo
+from poseface.data.importers.decoding import decode_photo
 from poseface.data.importers.files import (
     IMAGE_SUFFIX,
-    decode_photo,
     list_files,
     matches,
     photos_like,

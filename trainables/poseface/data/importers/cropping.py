@@ -11,7 +11,7 @@ from poseface.data.face import CROP_PX, Face, Image
 from poseface.data.fingerprints import fingerprint
 from poseface.data.images import decode
 from poseface.data.importers.dataset import DataSet, Options, Photo, UnreadableError
-from poseface.data.importers.files import decode_photo
+from poseface.data.importers.decoding import decode_photo
 from poseface.errors import InputError
 
 _SURELY_A_CROP_PX = 160

@@ -1,16 +1,9 @@
-"""The files of a data set: listing them, and reading photos and text."""
+"""The files of a data set: listing them, and reading them within limits."""
 
-import io
 import json
 import re
-import warnings
 from collections.abc import Callable, Iterable
 
-import numpy as np
-import PIL.Image
-from PIL import ImageOps
-
-from poseface.data.face import Image
 from poseface.data.importers.dataset import Photo, UnreadableError
 from poseface.errors import InputError
 from poseface.location import Location
@@ -18,15 +11,8 @@ from poseface.location import Location
 IMAGE_SUFFIX = r"\.(?:jpe?g|jfif|png|bmp|p[gpn]m|webp|tiff?|gif|avif|hei[cf])"
 """HEIF cannot be read. It is here so that such photos are listed, and not passed over."""
 MOST_PHOTO_BYTES = 500_000_000
-MOST_PIXELS = 150_000_000
-LONGEST_SIDE_PX = 32_000
 MOST_LIST_BYTES = 2_000_000_000
-_FORMATS = ("JPEG", "PNG", "BMP", "PPM", "WEBP", "TIFF", "GIF", "AVIF")
 _HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/|@eaDir/)")
-_BEHIND_TRANSPARENCY = (128, 128, 128, 255)
-
-# MOST_PIXELS is the limit here.
-warnings.filterwarnings("ignore", category=PIL.Image.DecompressionBombWarning)
 
 
 def list_files(root: Location) -> list[str]:
@@ -86,32 +72,3 @@ def read_lines(file: Location) -> list[tuple[str, str]]:
     """Each line that holds something, after the words that say where it is."""
     lines = enumerate(map(str.strip, read_text(file).splitlines()), start=1)
     return [(f"{file}, line {number}", line) for number, line in lines if line]
-
-
-def decode_photo(data: bytes) -> Image:
-    """The photo as 8-bit RGB, turned upright by its EXIF tag."""
-    try:
-        photo = PIL.Image.open(io.BytesIO(data), formats=_FORMATS)
-        if photo.width * photo.height > MOST_PIXELS or max(photo.size) > LONGEST_SIDE_PX:
-            raise PIL.Image.DecompressionBombError
-        ImageOps.exif_transpose(photo, in_place=True)
-        return np.asarray(_to_rgb(photo))
-    except PIL.Image.DecompressionBombError:
-        raise UnreadableError(
-            f"it is over the limit of {MOST_PIXELS:,} pixels, or of {LONGEST_SIDE_PX:,} a side"
-        ) from None
-    except PIL.UnidentifiedImageError:
-        raise UnreadableError("it is not an image in a known format") from None
-    except MemoryError:
-        raise
-    except Exception as error:  # Pillow's decoders share no narrower base.
-        raise UnreadableError(f"it is damaged ({error})") from None
-
-
-def _to_rgb(photo: PIL.Image.Image) -> PIL.Image.Image:
-    if photo.mode.startswith("I"):  # Pillow would clip 16-bit grey, not scale it.
-        photo = PIL.Image.fromarray((np.asarray(photo) >> 8).astype(np.uint8))
-    if photo.has_transparency_data:
-        behind = PIL.Image.new("RGBA", photo.size, _BEHIND_TRANSPARENCY)
-        photo = PIL.Image.alpha_composite(behind, photo.convert("RGBA"))
-    return photo if photo.mode == "RGB" else photo.convert("RGB")

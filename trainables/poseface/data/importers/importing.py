@@ -27,13 +27,9 @@ def import_table(
     paired = {name for pair in dataset.pairs for name in (pair.first, pair.second)}
     convert = partial(_convert, cropper, paired)
     threads = CORES if source.is_local else _THREADS_ON_S3
-    recipe: list[Any] = [
-        source,
-        dataset.name,
-        cropper.options,
-        cropper.detector and cropper.detector.sha256,
-    ]
-    recipe.append(cropper.estimator and cropper.estimator.name)
+    detector, estimator = cropper.detector, cropper.estimator
+    recipe: list[Any] = [source, dataset.name, cropper.options]
+    recipe += [detector and detector.sha256, estimator and estimator.name]
     unreadable: list[str] = []
     for start in range(0, len(dataset.photos), ROWS_PER_FILE):
         photos = dataset.photos[start : start + ROWS_PER_FILE]

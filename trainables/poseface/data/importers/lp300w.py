@@ -14,7 +14,8 @@ from numpy.typing import NDArray
 
 from poseface.data.alignment import Box, Points
 from poseface.data.importers.dataset import DataSet, Options, Photo, UnreadableError
-from poseface.data.importers.files import decode_photo, list_files, photos_like, read_file
+from poseface.data.importers.decoding import decode_photo
+from poseface.data.importers.files import list_files, photos_like, read_file
 from poseface.location import Location
 
 _PATH = r"(?:AFW|HELEN|IBUG|LFPW)(?:_Flip)?/([^/]+)_\d+"

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poseface.data.pose_grid import Angles
+from poseface.evaluation.matching import unit_length
 from poseface.evaluation.statistics import Probes
 
 Mask = NDArray[np.bool_]
@@ -29,8 +30,7 @@ class Faces:
 
     @classmethod
     def of(cls, person: Numbers, angles: Angles, views: Vectors, lineup: int = 0) -> Self:
-        lengths = np.sqrt(np.vecdot(views, views))[..., None].clip(min=1e-30)
-        return cls(person, angles, views / lengths, np.full(len(person), lineup))
+        return cls(person, angles, unit_length(views), np.full(len(person), lineup))
 
     @classmethod
     def joined(cls, parts: Sequence[Self]) -> Self:
