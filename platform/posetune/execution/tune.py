@@ -72,6 +72,8 @@ def run_search(
                 storage_path=scratch.name,
                 failure_config=tune.FailureConfig(max_failures=_RESTARTS_OF_A_DEAD_ACTOR),
                 verbose=0,
+                # In a notebook, the default one would clear the cell, even when silent.
+                progress_reporter=tune.CLIReporter(),
             ),
         ).fit()
     if searcher.stopped_by:

@@ -85,8 +85,11 @@ def validate(written: dict[str, Any], kind: type[Model]) -> Model:
     try:
         return kind.model_validate(written)
     except ValidationError as error:
-        problem = error.errors()[0]
+        problem, *others = error.errors()
     key, rule = _key_of(problem["loc"], kind), broken_rule(problem)
+    for other in others:
+        if other["type"] == "literal_error" and _key_of(other["loc"], kind) == key:
+            rule += f" or {other['ctx']['expected']}"
     if problem["type"] == "extra_forbidden":
         raise InputError(f"Unknown key {key}. {_quotes(problem['loc'][-1])}".strip())
     if problem["type"] == "missing":

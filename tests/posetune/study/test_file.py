@@ -108,3 +108,9 @@ def test_a_missing_study_gets_the_nearest_shipped_one():
 
 def test_a_regressor_of_none_is_no_folder():
     assert load_study("demo", ["synthesis.regressor=none"]).settings.synthesis.regressor is None
+
+
+@pytest.mark.parametrize("study", ["demo", "ablation"])
+def test_a_refusal_names_the_word_that_may_stand_for_a_number_and_blames_no_variant(study):
+    with pytest.raises(InputError, match=r"^split.folds should be a valid integer or 'auto', not"):
+        load_study(study, ["split.folds=AUTO"])

@@ -18,7 +18,7 @@ def read_ablation(written: dict[str, Any]) -> Ablation:
     section = {"ablation": written.pop("ablation")}
     refuse_unknown_keys(section, _AblationFile, _AblationFile)
     settings = validate(section, _AblationFile).ablation
-    variants = {}
+    base, variants = plain_study(deepcopy(written)), {}
     for name, overrides in settings.design().items():
         try:
             variants[name] = plain_study(_varied(deepcopy(written), overrides))
@@ -26,7 +26,6 @@ def read_ablation(written: dict[str, Any]) -> Ablation:
             raise InputError(f"In the variant {name}: {error}") from None
     if (baseline := settings.baseline or next(iter(variants))) not in variants:
         raise InputError(f"ablation.baseline names no variant. {suggest(baseline, variants)}")
-    base = plain_study(written)
     return Ablation(base.settings, base.space, variants, settings.seeds, baseline)
 
 
