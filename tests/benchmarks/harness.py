@@ -15,6 +15,9 @@ import psutil
 REPEATS = int(os.environ.get("REPEATS", "3"))
 TINY = bool(os.environ.get("TINY"))
 """Sizes that only show that a benchmark starts."""
+COMPILED = bool(os.environ.get("COMPILED"))
+"""Whether the training loops also run with `compile: true`."""
+_STARTED = "BENCHMARK_STARTED"
 
 
 def side_by_side(sides, repeats=REPEATS):
@@ -29,12 +32,12 @@ def side_by_side(sides, repeats=REPEATS):
 def sample(side):
     """Memory is the most that the whole machine lost, since a side may start many processes."""
     free = least = psutil.virtual_memory().available
-    started = time.perf_counter()
+    os.environ[_STARTED] = str(time.time())
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         future = pool.submit(side)
         while wait([future], timeout=0.05).not_done:
             least = min(least, psutil.virtual_memory().available)
-        whole = time.perf_counter() - started
+        whole = since_start(time.time())
     return {"seconds": whole} | future.result() | {"peak_gb": (free - least) / 1e9}
 
 
@@ -47,6 +50,11 @@ def summarise(name, samples):
 def spread(values):
     ends = f" ({min(values):.4g} to {max(values):.4g})" if min(values) != max(values) else ""
     return f"{median(values):.4g}{ends}"
+
+
+def since_start(moment):
+    """Seconds from the start of this side's process to a Unix time."""
+    return moment - float(os.environ[_STARTED])
 
 
 def timed(work, *arguments, **options):

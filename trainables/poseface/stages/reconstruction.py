@@ -86,12 +86,12 @@ class Folds:
     """[folds, the rows of the fold's lineup, features]"""
     loss: LossSettings = field(default_factory=LossSettings)
     """What the heads were trained with."""
-    _narrowed: dict[torch.dtype, Tensor] = field(default_factory=dict)
+    _rich_in: dict[torch.dtype, Tensor] = field(default_factory=dict, init=False)
 
     def rich_in(self, dtype: torch.dtype) -> Tensor:
-        if dtype not in self._narrowed:
-            self._narrowed[dtype] = self.rich.to(dtype)
-        return self._narrowed[dtype]
+        if dtype not in self._rich_in:
+            self._rich_in[dtype] = self.rich.to(dtype)
+        return self._rich_in[dtype]
 
     @classmethod
     def load(

@@ -1,0 +1,103 @@
+"""The γ study that the search benchmarks share, and posetune's two ways to run its trials.
+
+Its trunks are trained once and kept in `build/bench`, so every side starts from cached features.
+"""
+
+import multiprocessing
+import os
+import shutil
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+from benchmarks.harness import TINY
+from poseface.location import Location
+from posetune.store.inputs import Inputs
+from posetune.store.stages import StageStore
+from posetune.store.studies import StudyStore
+from posetune.study.planning import plan_study
+from posetune.study.stage import with_inputs
+from posetune.study.trial import Trial
+from support.needs import ROOT
+
+STORAGE = ROOT / "build/bench"
+STUDY = str(Path(__file__).with_name("gamma.yaml"))
+SIZE = ["rendered.people=20", "embedding.epochs=1", "reconstruction.epochs=1"] if TINY else []
+
+
+def planned(*overrides, search_seed=0):
+    """A study's seed would also change its split, and so its trunks."""
+    plan = plan_study(STUDY, [*SIZE, *overrides])
+    settings = plan.study.settings.model_copy(update={"seed": search_seed})
+    return replace(plan, study=replace(plan.study, settings=settings))
+
+
+def stored(arguments, stages=()):
+    """These arguments, with each stage among them as its folder."""
+    from poseface.stages.worker import Worker
+    from posetune.execution.work import compute_stages
+
+    records = StudyStore(Location.of(STORAGE), "trunks")
+    with records.opened({}), Inputs(StageStore(records.storage)) as inputs:
+        compute_stages(stages, records, Worker())
+        return inputs.resolve(arguments)
+
+
+def trial_inputs():
+    plan = planned()
+    inputs = stored(plan.graph.trial_arguments(plan.study.settings), plan.before_search())
+    return {name: inputs[name] for name in ("embeddings", "features", "validation", "captures")}
+
+
+def random_points(trials, search_seed=0):
+    """What posetune draws, with `search.random_trials` as high as the budget."""
+    from posetune.study.search import Search
+
+    search = Search(planned(f"search.random_trials={trials}", search_seed=search_seed).study)
+    drawn = (search.ask().params for _ in range(trials))
+    return [{key.partition(".")[2]: value for key, value in each.items()} for each in drawn]
+
+
+@contextmanager
+def storage_with_trunks():
+    with tempfile.TemporaryDirectory() as folder:
+        for stage in with_inputs(planned().before_search()):
+            shutil.copytree(STORAGE / "stages" / stage.key, f"{folder}/stages/{stage.key}")
+        yield Location.of(folder)
+
+
+def whole_study(storage, *overrides, search_seed=0):
+    """Runs it as `posetune run` does. Gives each trial after the time at which it ended."""
+    from posetune.runner import run_study
+
+    run_study(plan := planned(*overrides, search_seed=search_seed), storage)
+    records = StudyStore(storage, plan.study.settings.name)
+    files = sorted(Path(str(records.folder)).glob("trials/*.json"))
+    ends = [file.stat().st_mtime for file in files]
+    return sorted(zip(ends, records.trials(), strict=True), key=lambda each: each[0])
+
+
+def loop_alone(inputs, settings, points):
+    """The same without Ray, Optuna or MLflow: posetune's loop in one process a core."""
+    with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
+        ended = pool.map(partial(_trial, inputs, settings), range(len(points)), points)
+        return sorted(ended, key=lambda each: each[0])
+
+
+def _trial(inputs, settings, number, point):
+    import torch
+
+    from poseface.stages.reconstruction import cross_validate
+    from poseface.stages.worker import Worker
+
+    torch.set_num_threads(1)
+    started = time.time()
+    history = cross_validate(Worker(), **inputs, settings=settings.model_copy(update=point), seed=0)
+    params = {f"reconstruction.{name}": value for name, value in point.items()}
+    return time.time(), Trial(
+        number=number, params=params, state="complete", history=history, started=started
+    )

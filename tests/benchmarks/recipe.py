@@ -1,0 +1,13 @@
+"""The same γ trials from start to finish: a whole posetune study, and Ray's documented recipe."""
+
+from functools import partial
+
+from benchmarks.harness import side_by_side
+from benchmarks.search import TRIALS, on_tune, ours, work
+
+
+def measure():
+    posetune, recipe = side_by_side(
+        {"posetune": partial(ours, TRIALS), "recipe": partial(on_tune, "recipe", *work(TRIALS))}
+    ).values()
+    return {"search_vs_recipe": recipe["seconds"] / posetune["whole_seconds"]}
