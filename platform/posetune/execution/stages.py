@@ -1,23 +1,29 @@
 """Spreads stages over as many Ray Train runs as the cluster holds at once."""
 
-from collections import Counter
-from collections.abc import Callable, Sequence
+import time
+from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import suppress
 from functools import partial
-from itertools import pairwise
 from threading import Thread
+from typing import Any
+
+import ray
+from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from poseface.stages.worker import Worker
 from posetune.execution.cluster import Allocation
 from posetune.execution.connection import waiting_for
+from posetune.execution.queue import StageQueue
 from posetune.execution.train import run_on_train
 from posetune.execution.work import compute_stages
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.stage import Stage, with_inputs
+from posetune.study.stage import Stage
 
 Errors = tuple[type[Exception], ...]
+
+_ASK_AGAIN_S = 0.2
 
 
 def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
@@ -31,43 +37,65 @@ def compute_on_train(
     allocate: Callable[[int], Allocation],
     outlived: Errors = (),
 ) -> None:
-    """Starting a run takes seconds, so each takes several stages when there are more than fit.
+    """Starting a run takes seconds, so each stays for as long as there are stages to take.
 
-    A run's error is raised at once, unless it is of a kind that is `outlived`: that waits for all.
+    A run's error is raised at once, unless it is of a kind that is `outlived`: then the other runs
+    finish the stages that they have.
     """
     store = StageStore(records.storage)
-    inner = {each.key for stage in stages for each in with_inputs(stage.inputs)}
-    outer = {stage.key: stage for stage in stages if stage.key not in inner}
-    if not (stages := [stage for stage in outer.values() if not store.has(stage)]):
+    if not (missing := {stage.key: stage for stage in store.missing(stages)}):
         return
-    allocation = allocate(len(stages))
-    # Neighbours tend to have inputs in common, so they stay together.
-    ends = [len(stages) * n // allocation.concurrency for n in range(allocation.concurrency + 1)]
-    shares = [stages[start:end] for start, end in pairwise(ends)]
-    needs = [stage for share in shares for stage in store.missing(share)]
-    wanted = Counter(stage.key for stage in needs)
-    if shared := [stage for stage in needs if wanted[stage.key] > 1]:
-        compute_on_train(shared, records, allocate, outlived)
-    _side_by_side(shares, records, allocation, outlived)
+    inputs = {key: {each.key for each in s.inputs} & missing.keys() for key, s in missing.items()}
+    allocation = allocate(len(missing.keys() - set().union(*inputs.values())))
+    first = [stage for key, stage in missing.items() if not inputs[key]]
+    if len(first) < allocation.concurrency:
+        # Most runs would idle behind these few, which had better have their cores.
+        compute_on_train(first, records, allocate, outlived)
+        compute_on_train(stages, records, allocate, outlived)
+        return
+    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+    queue: Any = ray.remote(num_cpus=0, scheduling_strategy=here)(StageQueue).remote(inputs)
+    work = partial(_take_stages, queue, missing, records)
+    _side_by_side(work, allocation, queue.close.remote, outlived)
+    ray.kill(queue)
+
+
+def _take_stages(
+    queue: Any, stages: Mapping[str, Stage], records: StudyStore, run: int, worker: Worker
+) -> None:
+    def take(finished: str) -> str | None:
+        return worker.from_first(lambda: ray.get(queue.take.remote(run, finished)))
+
+    key = take("")
+    while key is not None:
+        if key:
+            compute_stages([stages[key]], records, worker)
+        else:
+            time.sleep(_ASK_AGAIN_S)
+        key = take(key)
 
 
 def _side_by_side(
-    shares: Sequence[Sequence[Stage]], records: StudyStore, allocation: Allocation, outlived: Errors
+    work: Callable[[int, Worker], None],
+    allocation: Allocation,
+    wind_up: Callable[[], object],
+    outlived: Errors,
 ) -> None:
-    def run(share: Sequence[Stage], future: Future[None]) -> None:
+    def run(number: int, future: Future[None]) -> None:
         try:
-            run_on_train(partial(compute_stages, share, records), allocation)
+            run_on_train(partial(work, number), allocation)
             future.set_result(None)
         except BaseException as error:
             future.set_exception(error)
 
     # Daemon threads, unlike a pool's: after a failure or Ctrl-C nothing waits for the other runs,
     # which end when the caller disconnects from Ray.
-    futures = [Future[None]() for _ in shares]
-    for share, future in zip(shares, futures, strict=True):
-        Thread(target=run, args=(share, future), daemon=True).start()
+    futures = [Future[None]() for _ in range(allocation.concurrency)]
+    for number, future in enumerate(futures):
+        Thread(target=run, args=(number, future), daemon=True).start()
     with waiting_for(allocation):
         for future in as_completed(futures):
+            wind_up()  # Either the queue is empty already, or a stage has failed.
             with suppress(*outlived):
                 future.result()
     for future in futures:

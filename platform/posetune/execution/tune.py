@@ -12,17 +12,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import torch
 from ray import tune
 from ray.tune.search import Searcher
 
 from poseface.errors import InputError
-from poseface.stages.worker import Worker
 from posetune.errors import DamagedStageError, StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import waiting_for
-from posetune.execution.train import run_on_train
-from posetune.execution.work import require_storage, run_trial
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.planning import AnyPlan
@@ -100,6 +96,12 @@ def _trainable(config: dict[str, Any], job: _Job) -> dict[str, Any]:
 
 
 def _run(number: int, bar: Bar, job: _Job) -> None:
+    # Imported here, so that a driver whose trunks are stored starts its search without torch.
+    import torch
+
+    from poseface.stages.worker import Worker
+    from posetune.execution.work import require_storage, run_trial
+
     require_storage(job.records)
     trial = job.records.trial(number)
     if trial.state != "running":  # Tune restarted an actor that died after its work was stored.
@@ -107,6 +109,8 @@ def _run(number: int, bar: Bar, job: _Job) -> None:
     work = partial(run_trial, job.plan, trial, bar, job.records)
     try:
         if job.on_train:
+            from posetune.execution.train import run_on_train
+
             run_on_train(work, job.allocation)
         else:
             torch.set_num_threads(job.allocation.cpus)
