@@ -3,7 +3,7 @@ BIN := .venv/bin
 SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
 SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test test-cluster soak scale costs bench lint
+.PHONY: install demo test test-cluster soak scale costs bench bench-gpu lint
 
 install: .venv/installed
 
@@ -20,7 +20,7 @@ demo: install
 	$(BIN)/posetune run demo
 
 test: install
-	$(BIN)/pytest --ignore tests/cluster
+	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
 
 test-cluster: install .servers/installed
 	PATH="$(CURDIR)/.servers/bin:$$PATH" $(BIN)/pytest tests/cluster
@@ -36,6 +36,10 @@ costs: install
 
 bench: install
 	$(SCRIPT_PATH) $(BIN)/python -m benchmarks.bench $(ONLY)
+
+# It needs no Ray and installs nothing, so that it runs in a GPU machine's own Python.
+bench-gpu:
+	COMPILED=1 $(SCRIPT_PATH) $(PYTHON) -m benchmarks.bench agreement embedding reconstruction
 
 lint: install
 	$(BIN)/ruff check .

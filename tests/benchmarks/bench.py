@@ -5,13 +5,33 @@ gives its ratios by name.
 """
 
 import json
+import os
+import platform
 import sys
 from importlib import import_module
 
-MODULES = ("pose_sets", "render", "matching", "embed")
+import psutil
+
+MODULES = (
+    *("agreement", "embedding", "reconstruction"),
+    *("search", "recipe", "quality", "ablation"),
+    *("pose_sets", "render"),
+    *("matching", "embed", "commands", "long_search"),
+)
+
+
+def hardware():
+    import torch  # Not above, because every side's process imports this module again.
+
+    cpu = torch.cpu.get_capabilities().get("cpu_name", platform.machine())
+    gpu = torch.cuda.get_device_name() if torch.cuda.is_available() else "no GPU"
+    memory_gb = psutil.virtual_memory().total / 1e9
+    return f"{os.cpu_count()} × {cpu}, {memory_gb:.0f} GB, {gpu}, torch {torch.__version__}"
+
 
 if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
+    print(hardware())
     ratios = {}
     for name in sys.argv[1:] or MODULES:
         print(name)

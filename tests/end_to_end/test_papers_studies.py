@@ -13,6 +13,7 @@ from support.checks import assert_mlflow_is_whole
 from support.makers import linear_recogniser
 from support.photos import cfp_tree
 from support.processes import run_study
+from support.without_ray import run_here
 
 SMALL = ["embedding.width=0.125", "embedding.image_size=24", "embedding.epochs=1"]
 SMALL += ["synthesis.step_deg=45", "split.folds=2", "search.trials=2", "reconstruction.epochs=2"]
@@ -42,15 +43,17 @@ def home(tmp_path_factory):
     return home
 
 
-def test_multipie(home):
-    results = run_study("peng_multipie", *SMALL, storage="runs", cwd=home)
+def test_multipie(home, monkeypatch):
+    monkeypatch.chdir(home)
+    results = run_here("peng_multipie", *SMALL, storage="runs")
     assert results["test"]["people"] == [f"2head-{n:03}" for n in range(12, 16)]
     assert results["test"]["models"]["embedding"]["mean"]["probes"] == 4 * 2
     assert results["protocols"]["reconstruction"]["test people"]["yaw_probe"]["faces"] == 4 * 6
 
 
-def test_300wlp_and_across_to_multipie(home):
-    results = run_study("peng_300wlp", *SMALL, storage="runs", cwd=home)
+def test_300wlp_and_across_to_multipie(home, monkeypatch):
+    monkeypatch.chdir(home)
+    results = run_here("peng_300wlp", *SMALL, storage="runs")
     found = results["protocols"]["reconstruction"]
     assert "continuous" in found["test people"]
     assert found["faces/multipie"]["accuracies"]["mean"]["gallery_people"] == 4
@@ -65,13 +68,14 @@ def test_cfp(home):
     assert_mlflow_is_whole(home / "runs", results)
 
 
-def test_with_only_frontal_photos_views_are_the_probes_and_the_results_say_so(tmp_path):
+def test_with_only_frontal_photos_views_are_the_probes_and_the_results_say_so(
+    tmp_path, monkeypatch
+):
+    monkeypatch.chdir(tmp_path)
     stand_in(tmp_path / "frontal", 4, turned_views=0, max_pitch_deg=0)
     linear_recogniser(tmp_path / "model.onnx")
     study = ["demo", "data=frontal", *SMALL, "embedding.backbone=model.onnx", "protocol.probe_px=8"]
-    results = run_study(
-        *study, "synthesis.share={choice: [0.25, 0.75]}", storage="runs", cwd=tmp_path
-    )
+    results = run_here(*study, "synthesis.share={choice: [0.25, 0.75]}", storage="runs")
     assert results["captures"] == "views"
     assert "the probes are synthetic views" in results["conclusion"]
     assert results["test"]["models"]["embedding"]["mean"]["probes"] == 3 * 4
