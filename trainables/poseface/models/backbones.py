@@ -13,7 +13,10 @@ from poseface.models.settings import BUILT_IN, BackboneSettings
 
 
 def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
-    """The backbone as it starts: [batch, 3, H, W] in [-1, 1] to [batch, features]."""
+    """The backbone as it starts: [batch, 3, H, W] in [-1, 1] to [batch, features].
+
+    An ONNX recogniser is not torch's to run. Its backbone passes the recogniser's features on.
+    """
     torch.manual_seed(seed)
     backbone = _build(settings)
     return _Symmetric(backbone) if settings.symmetric else backbone
@@ -30,6 +33,8 @@ class _Symmetric(nn.Module):
 
 
 def _build(settings: BackboneSettings) -> nn.Module:
+    if settings.frozen:
+        return nn.Identity()
     if settings.backbone in BUILT_IN:
         backbone: nn.Module = resolve_name(BUILT_IN[settings.backbone])(settings)
         return backbone

@@ -10,11 +10,8 @@ from poseface.models.settings import BackboneSettings
 
 
 def cut(settings: BackboneSettings, seed: int) -> tuple[nn.Module, nn.Sequential]:
-    """The body and the last layer, as they start. Only an iResNet has a last layer of its own.
-
-    An ONNX body is not torch's to run, so it is given as nothing.
-    """
-    backbone = nn.Identity() if settings.frozen else build_backbone(settings, seed)
+    """The body and the last layer, as they start. Only an iResNet has a last layer of its own."""
+    backbone = build_backbone(settings, seed)
     if isinstance(backbone, IResNet):
         *body, linear, norm = backbone
         return nn.Sequential(*body), nn.Sequential(linear, norm)

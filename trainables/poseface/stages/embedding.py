@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 import torch
 from numpy.typing import NDArray
-from torch import Tensor, nn
+from torch import Tensor
 
 from poseface.data.selection import Runs, Selection, class_numbers, is_among, is_view
 from poseface.errors import InputError
@@ -111,15 +111,13 @@ class EmbeddingTraining(Training):
         needed = held_out & (worker.rank == 0)
         needed[rows[self._views.with_those_of(self._sampler.needed())]] = True
         self._source: Cached | Photos
+        backbone = build_backbone(settings, seed)
         if frozen_features:
             cache = FeatureCache(frozen_features)
             self._source = Cached(cache, np.flatnonzero(needed), worker.device)
-            torch.manual_seed(seed)
-            backbone: nn.Module = nn.Identity()
             features = cache.width
         else:
             self._source = Photos(faces, np.flatnonzero(needed), settings.input_px, worker.device)
-            backbone = build_backbone(settings, seed)
             features = feature_count(backbone, settings)
 
         self._rows = self._on_device(rows)

@@ -2,6 +2,7 @@
 
 import logging
 import warnings
+from collections.abc import Mapping, Sequence
 
 import onnx
 import torch
@@ -15,6 +16,9 @@ from poseface.models.settings import BackboneSettings
 from poseface.stages.artefacts import read_weights
 from poseface.stages.trunk import load_embedding_net
 from poseface.stages.worker import Worker
+
+Linear = Mapping[str, Tensor]
+"""A layer's `weight` and `bias`."""
 
 
 @torch.no_grad()
@@ -30,19 +34,29 @@ def export_model(
     """Write `model.onnx`: the untrained backbone, or the identity feature after these stages."""
     if worker.rank != 0:
         return
-    net = load_embedding_net(embedding, settings) if embedding else None
+    if embedding is None:
+        write_model(out, settings, build_backbone(settings, seed), layers=[])
+        return
+    net = load_embedding_net(embedding, settings)
+    if reconstruction:
+        net.load_state_dict(read_weights(reconstruction), strict=False)
+    write_model(out, settings, net.backbone, [_head_as_linear(net)])
+
+
+def write_model(
+    out: Location, settings: BackboneSettings, backbone: nn.Module, layers: Sequence[Linear]
+) -> None:
+    """The backbone and then these layers. A frozen recogniser's own file takes its place."""
     if settings.frozen:
         model = onnx.load_from_string(Location.of(settings.backbone).read_bytes())
     else:
-        model = to_onnx(net.backbone if net else build_backbone(settings, seed), settings.input_px)
-    if net:
-        if reconstruction:
-            net.load_state_dict(read_weights(reconstruction), strict=False)
-        append_linear(model, *_head_as_linear(net))
+        model = _to_onnx(backbone, settings.input_px)
+    for layer in layers:
+        _append_linear(model, **layer)
     (out / "model.onnx").write_bytes(model.SerializeToString())
 
 
-def to_onnx(backbone: nn.Module, side_px: int) -> onnx.ModelProto:
+def _to_onnx(backbone: nn.Module, side_px: int) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore", category=FutureWarning):
         program = torch.onnx.export(
@@ -61,16 +75,16 @@ def to_onnx(backbone: nn.Module, side_px: int) -> onnx.ModelProto:
     return model
 
 
-def _head_as_linear(net: EmbeddingNet) -> tuple[Tensor, Tensor]:
+def _head_as_linear(net: EmbeddingNet) -> Linear:
     """From the backbone to the identity feature, every layer is affine, so they fold into one."""
     linear, norm = net.rich
     assert isinstance(linear, nn.Linear)
     assert isinstance(norm, nn.BatchNorm1d)
     rich = nn.utils.fuse_linear_bn_eval(linear, norm)
-    return net.identity.weight @ rich.weight, net.identity(rich.bias)
+    return {"weight": net.identity.weight @ rich.weight, "bias": net.identity(rich.bias)}
 
 
-def append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None:
+def _append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None:
     graph = model.graph
     features = graph.output.pop().name
     # The backbone may itself be an exported model, so the new names must be new to it too.

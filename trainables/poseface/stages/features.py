@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from poseface.data.selection import Pixels, Runs, Selection, from_afar, views_of
 from poseface.data.table import Rows
@@ -38,7 +38,7 @@ def backbone_features(
     views: Location | None = None,
 ) -> None:
     """The output of the backbone as it starts. `probe_px` adds each face as seen from afar."""
-    net = nn.Identity() if settings.frozen else build_backbone(settings, seed).eval()
+    net = build_backbone(settings, seed).eval()
     faces = Selection(tables, people, barred, views)
     cache_features(out, worker, faces, settings, net.to(worker.device), mirrored, probe_px)
 

@@ -6,7 +6,6 @@ Their features have each face as it is, then mirrored, then from afar if `probe_
 from collections.abc import Sequence
 
 import numpy as np
-import onnx
 import torch
 from torch import nn
 
@@ -15,7 +14,7 @@ from poseface.location import Location
 from poseface.models.finetuning import FineTuningNet, cut
 from poseface.models.settings import BackboneSettings
 from poseface.stages.artefacts import FeatureCache, read_weights
-from poseface.stages.export import append_linear, to_onnx
+from poseface.stages.export import write_model
 from poseface.stages.features import cache_features, cache_outputs
 from poseface.stages.worker import Worker
 
@@ -61,16 +60,9 @@ def export_recogniser(
     if worker.rank != 0:
         return
     body, last = _parts(settings, seed, finetuned)
-    layers = []
-    if settings.frozen:
-        model = onnx.load_from_string(Location.of(settings.backbone).read_bytes())
-        layers += [layer.state_dict() for layer in last]
-    else:
-        model = to_onnx(nn.Sequential(body, last), settings.input_px)
+    layers = [layer.state_dict() for layer in last if settings.frozen]
     layers += [read_weights(reconstruction)] if reconstruction else []
-    for layer in layers:
-        append_linear(model, layer["weight"], layer["bias"])
-    (out / "model.onnx").write_bytes(model.SerializeToString())
+    write_model(out, settings, nn.Sequential(body, last), layers)
 
 
 def _parts(

@@ -1,7 +1,5 @@
 """Rebuilds a trained embedding network from its stage's folder."""
 
-from torch import nn
-
 from poseface.location import Location
 from poseface.models.backbones import build_backbone
 from poseface.models.embedding import EmbeddingNet
@@ -14,7 +12,7 @@ def load_embedding_net(folder: Location, settings: BackboneSettings) -> Embeddin
     weights = read_weights(folder)
     blank = settings.model_copy(update={"pretrained": False})
     net = EmbeddingNet(
-        nn.Identity() if settings.frozen else build_backbone(blank, seed=0),
+        build_backbone(blank, seed=0),
         features=weights["rich.0.weight"].shape[1],
         people=len(weights["classifier.weight"]),
     )
