@@ -1,7 +1,8 @@
-"""Every protocol of `evaluate` and of a study's test, beside the bare product of the same shapes.
+"""Rank-1 of 100,000 probes in a gallery of 20,000, beside the bare product of the same shapes.
 
-With one gallery face a person, the protocols are P2 and the yaw probe. With four, P1 joins them,
-and matches every probe against ten more galleries.
+`P2` goes from labels and embeddings to accuracies with their intervals. `every protocol` is all
+that `evaluate` and a study's test do: with four gallery faces a person, that adds P1, which scores
+each probe under ten more galleries, and the yaw probe.
 """
 
 from functools import partial
@@ -13,6 +14,8 @@ import pyarrow as pa
 
 from benchmarks.harness import TINY, side_by_side, timed
 from poseface.evaluation import protocols
+from poseface.evaluation.evidence import Evidence
+from poseface.evaluation.frontal_galleries import frontal_galleries
 from poseface.evaluation.protocol_settings import ProtocolSettings
 
 PROBES, GALLERY, FEATURES = (500, 100, 32) if TINY else (100_000, 20_000, 512)
@@ -33,10 +36,14 @@ def faces(each):
     return pa.table(columns), embeddings
 
 
-def ours(each):
+def p2(*arguments):
+    return frontal_galleries(Evidence(*arguments))
+
+
+def ours(work, each):
     labels, embeddings = faces(each)
-    arguments = labels, embeddings[None], [], "shared", ProtocolSettings()
-    seconds, found = timed(protocols.measure, *arguments, seed=0)
+    arguments = labels, embeddings[None], [], "shared", ProtocolSettings(), 0
+    seconds, found = timed(work, *arguments)
     peak_gb = getrusage(RUSAGE_SELF).ru_maxrss / 1e6
     return {"seconds": seconds, "rank1": found["accuracies"]["mean"]["rank1"], "own_gb": peak_gb}
 
@@ -57,7 +64,7 @@ def bare(name):
 def measure():
     """The share of the quicker bare product's rate."""
     sides = {name: partial(bare, name) for name in ("numpy", "torch")}
-    found = side_by_side(sides | {"posetune": partial(ours, 1), "with P1": partial(ours, 4)})
-    return {
-        "matching": min(found[name]["seconds"] for name in sides) / found["posetune"]["seconds"]
-    }
+    own = {"P2": partial(ours, p2, 1), "every protocol": partial(ours, protocols.measure, 4)}
+    seconds = {name: side["seconds"] for name, side in side_by_side(sides | own).items()}
+    least = min(seconds[name] for name in sides)
+    return {"matching": least / seconds["P2"], "every_protocol": least / seconds["every protocol"]}

@@ -56,8 +56,9 @@ def test_margins_are_those_of_a_plain_loop_under_any_gallery(seed, people, probe
     galleries = [random.permutation(lineup.gallery)[:size] for size in (1, 3, 7)]
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matching, "_SCORES_AT_ONCE", scores_at_once)
+        patch.setattr(matching, "_SCORES_IN_CACHE", 40)
         together = margins_by_gallery(embeddings, lineup, galleries)
-        for gallery, found in zip(galleries, together, strict=True):
+        for gallery, found in zip([lineup.gallery, *galleries], together, strict=True):
             alone = replace(lineup, gallery=gallery)
             expected = list(plain_margins(embeddings, alone))
             np.testing.assert_allclose(found, expected, atol=2e-6)
@@ -73,7 +74,7 @@ def test_rounding_breaks_no_tie(people, features):
 
 
 def test_matching_loads_no_torch():
-    code = "import sys, poseface.evaluation.drawn_galleries; sys.exit('torch' in sys.modules)"
+    code = "import sys, poseface.evaluation.frontal_galleries; sys.exit('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code]).returncode == 0
 
 

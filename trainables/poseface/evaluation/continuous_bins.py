@@ -11,7 +11,8 @@ import numpy as np
 
 from poseface.data.poses import BIN_DEG, degrees_of, is_frontal, yaw_bins
 from poseface.evaluation.evidence import Evidence
-from poseface.evaluation.identification import hits_of, probes_of, thinned_gallery
+from poseface.evaluation.identification import probes_of, thinned_gallery
+from poseface.evaluation.matching import margins
 
 
 def continuous_bins(evidence: Evidence) -> dict[str, Any]:
@@ -28,5 +29,5 @@ def continuous_bins(evidence: Evidence) -> dict[str, Any]:
     probes = np.union1d(lineup.probes, np.flatnonzero(spare))
     bins = yaw_bins(labels.select(["yaw_deg"]).take(probes)).clip(min=BIN_DEG)
     lineup = replace(lineup, gallery=gallery, probes=probes, bins=bins)
-    accuracies = probes_of(lineup).accuracies(hits_of(evidence, lineup))
+    accuracies = probes_of(lineup).accuracies(margins(evidence.as_scored(probes), lineup) > 0)
     return {"continuous": {**accuracies, "gallery_images": each}}

@@ -16,8 +16,7 @@ from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.evaluation.verification import require_paired_faces
 
 PROTOCOLS = (
-    "poseface.evaluation.identification:whole_gallery",
-    "poseface.evaluation.drawn_galleries:drawn_galleries",
+    "poseface.evaluation.frontal_galleries:frontal_galleries",
     "poseface.evaluation.continuous_bins:continuous_bins",
     "poseface.evaluation.verification:verification",
     "poseface.evaluation.yaw_probe:yaw_probe",
