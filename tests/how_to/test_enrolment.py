@@ -1,0 +1,37 @@
+import json
+import shutil
+
+PAGE = "enrolment.md"
+
+
+def test_a_folder_of_photos_and_a_recogniser_give_the_poses_to_enrol(reader, assets):
+    photos = list(assets.glob("data/london/*/*.jpg"))
+    for person in sorted({photo.name[:3] for photo in photos})[:12]:
+        (folder := reader.named("photos/") / person).mkdir(parents=True)
+        for photo in photos:
+            if photo.name.startswith(person):
+                shutil.copy(photo, folder)
+    shutil.copy(assets / "models/yunet.onnx", reader.named("yunet.onnx"))
+    shutil.copy(assets / "models/mobilefacenet.onnx", reader.named("recogniser.onnx"))
+
+    assert "Pose estimated: 120." in reader.run(reader.next()).stdout
+    assert "Leaks: none." in reader.run(reader.next()).stdout
+    assert reader.named("faces-sheet.png").is_file()
+
+    reader.run(reader.next())
+    printed = reader.run(reader.next()).stdout
+    report = reader.named("runs/studies/enrol/report.html")
+    results = json.loads(report.with_name("results.json").read_text())
+    assert results["conclusion"] in printed
+    assert report.is_file()
+    for gallery in (results["gallery"], results["gallery_with_mirrors"]):
+        assert {pose["yaw_deg"] for pose in gallery["frontier"][-1]["poses"]} == {
+            -90,
+            -45,
+            0,
+            45,
+            90,
+        }
+        # Chance is one in twelve.
+        assert gallery["frontier"][-1]["rank1"] > 0.7
+    assert not reader.commands
