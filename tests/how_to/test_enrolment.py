@@ -25,13 +25,7 @@ def test_a_folder_of_photos_and_a_recogniser_give_the_poses_to_enrol(reader, ass
     assert results["conclusion"] in printed
     assert report.is_file()
     for gallery in (results["gallery"], results["gallery_with_mirrors"]):
-        assert {pose["yaw_deg"] for pose in gallery["frontier"][-1]["poses"]} == {
-            -90,
-            -45,
-            0,
-            45,
-            90,
-        }
-        # Chance is one in twelve.
-        assert gallery["frontier"][-1]["rank1"] > 0.7
+        everything = gallery["frontier"][-1]
+        assert {pose["yaw_deg"] for pose in everything["poses"]} == {-90, -45, 0, 45, 90}
+        assert everything["rank1"] > 0.7  # Chance is one in twelve.
     assert not reader.commands
