@@ -76,7 +76,7 @@ def test_interrupted_killed_and_extended_equals_uninterrupted(reader, head, stor
         wait_until(lambda: list(storage.glob("stages/embedding-*/stage.json")), run)
         os.killpg(run.pid, signal.SIGINT)
         errors = run.communicate(timeout=60)[1]
-    assert run.returncode == 130
+    assert run.returncode == 130, errors
     assert "Traceback" not in errors
     assert "RUNNING" not in {run.info.status for run in runs_of(storage, {"name": "demo"})[1]}
 
@@ -100,6 +100,7 @@ def test_interrupted_killed_and_extended_equals_uninterrupted(reader, head, stor
     status = reader.run(reader.next()).stdout
     assert "demo: vanished" in status
     assert f"Trials: {len(finished)} of 10" in status
+    assert "posetune run demo" in status
     assert "failed" in reader.run(reader.next()).stdout
     assert "Search" in reader.run(reader.next()).stdout
 
