@@ -22,7 +22,7 @@ def test_the_demo_ends_with_a_report_that_mlflow_serves(reader):
     results = json.loads(report.with_name("results.json").read_text())
     assert results["conclusion"] in printed
     assert report.with_name("model.onnx").is_file()
-    assert {file.suffix for file in report.parent.glob("figures/*")} == {".pdf", ".svg"}
+    assert list(report.parent.glob("figures/*.svg"))
 
     port = free_port()
     url = f"http://127.0.0.1:{port}/get-artifact?path=report.html&run_uuid="

@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 from ruamel.yaml import YAML
 
+from posetune import load, status
 from support.checks import assert_mlflow_is_whole, runs_of
 from support.makers import noise_table
 from support.needs import ROOT
@@ -65,6 +66,14 @@ def test_every_variant_is_compared_and_the_failed_one_is_shown(reader, study):
     printed = reader.run(study.command)
     assert results["conclusion"] in printed.stdout
     assert "Connecting to Ray" not in printed.stderr
+
+
+def test_status_leaves_the_failed_seeds_out_of_the_budget(reader, study):
+    (shown,) = status("my-loss", storage=reader.home / "runs")
+    assert shown["trials"]["budget"] == len(study.results["trials"])
+    assert "not finite" in shown["diverged"][0]
+    search = load(shown["folder"]).optuna("MSMT+L2", seed=1)
+    assert search.best_trial.distributions["reconstruction.gamma_pair"].log
 
 
 def test_mlflow_has_each_variant_and_no_photo(reader, study):
