@@ -83,18 +83,16 @@ def whole_study(storage, *overrides, search_seed=0):
 
 def loop_alone(inputs, settings, points):
     """The same without Ray, Optuna or MLflow: posetune's loop in one process a core."""
+    os.environ["OMP_NUM_THREADS"] = "1"
     with ProcessPoolExecutor(os.cpu_count(), multiprocessing.get_context("spawn")) as pool:
         ended = pool.map(partial(_trial, inputs, settings), range(len(points)), points)
         return sorted(ended, key=lambda each: each[0])
 
 
 def _trial(inputs, settings, number, point):
-    import torch
-
     from poseface.stages.reconstruction import cross_validate
     from poseface.stages.worker import Worker
 
-    torch.set_num_threads(1)
     started = time.time()
     history = cross_validate(Worker(), **inputs, settings=settings.model_copy(update=point), seed=0)
     params = {f"reconstruction.{name}": value for name, value in point.items()}

@@ -59,7 +59,8 @@ def shrink_held_out_probes(monkeypatch):
 @pytest.mark.parametrize("frozen", [False, True])
 def test_probes_and_only_probes_are_seen_from_afar(heads, folder, monkeypatch, frozen):
     linear_recogniser(folder / "m.onnx")
-    backbone = f"{folder}/m.onnx" if frozen else "casia"
+    # After one epoch, CASIA-Net gives all faces one feature, from near and from far.
+    backbone = f"{folder}/m.onnx" if frozen else "support.own_code:small_net"
     near, far = (scores(folder / str(side), heads, backbone, side) for side in (None, 6))
     shrink_held_out_probes(monkeypatch)
     assert far == scores(folder / "plain", heads, backbone, None)
