@@ -1,10 +1,9 @@
-from itertools import combinations, islice
+from itertools import combinations
 
 import cv2
 import numpy as np
 import pytest
 
-from poseface.synthesis import portraits
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.morphable import Pose
 from poseface.synthesis.portraits import Person, render_faces
@@ -24,12 +23,6 @@ def test_faces_follow_the_plan(faces):
         assert (face.yaw_deg, face.pitch_deg) == (view.yaw_deg, view.pitch_deg)
         assert (face.image.shape, face.image.dtype) == ((112, 112, 3), np.uint8)
         assert (face.synthetic, face.alignment) == (True, "rendered")
-
-
-def test_threads_render_what_a_plain_loop_does(faces, monkeypatch):
-    monkeypatch.setattr(portraits, "in_threads", map)
-    for plain, face in zip(islice(render_faces(SETTINGS), 48), faces[:48], strict=True):
-        assert np.array_equal(plain.image, face.image)
 
 
 def test_photos_depend_on_the_seed_and_not_on_the_number_of_people(faces):

@@ -2,14 +2,13 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import chain, groupby
+from itertools import groupby
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
 from poseface.data.face import CROP_PX, Face, Image
-from poseface.data.threads import in_threads
 from poseface.synthesis.appearance import paint_face
 from poseface.synthesis.hair import Hair
 from poseface.synthesis.head import EXPRESSIONS, procedural_head
@@ -74,13 +73,10 @@ class Person:
 
 def render_faces(settings: RenderSettings) -> Iterator[Face]:
     """A face for each of `plan_views(settings)`, in its order and the same every time."""
-
-    def portraits(views: list[View]) -> list[Face]:
-        person = Person.sample(settings.seed, views[0].person)
-        return [_render(person, view, settings.seed) for view in views]
-
-    people = (list(views) for _, views in groupby(plan_views(settings), lambda view: view.person))
-    return chain.from_iterable(in_threads(portraits, people))
+    for number, views in groupby(plan_views(settings), key=lambda view: view.person):
+        person = Person.sample(settings.seed, number)
+        for view in views:
+            yield _render(person, view, settings.seed)
 
 
 def _render(person: Person, view: View, seed: int) -> Face:
