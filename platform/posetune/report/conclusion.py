@@ -28,6 +28,11 @@ def gain(difference: Mapping[str, Any]) -> str:
     return f"{difference['gain']:+.3f} [{difference['low']:+.3f}, {difference['high']:+.3f}]"
 
 
+def short_key(key: str) -> str:
+    """Most searched settings are the reconstruction's, so that goes without saying."""
+    return key.removeprefix("reconstruction.")
+
+
 def recommendation(results: Mapping[str, Any]) -> str | None:
     """The model chosen on validation, unless too few people tested it."""
     enough = len(results["test"]["people"]) >= FEWEST_TEST_PEOPLE

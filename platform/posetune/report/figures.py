@@ -10,7 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
-from posetune.report.conclusion import MODEL_TITLES
+from posetune.report.conclusion import MODEL_TITLES, short_key
 from posetune.report.drawing import BLUE, GREY, ORANGE, WIDTH_IN, drawn, label, new_figure
 from posetune.study.space import show
 
@@ -87,7 +87,7 @@ def _slices(results: Results) -> Figure:
         (kind,) = distribution
         axes = figure.add_subplot(rows, columns, place)
         _scatter_trials(axes, results, partial(_position, key, kind))
-        axes.set_xlabel(_short(key))
+        axes.set_xlabel(short_key(key))
         axes.tick_params(labelsize=8)
         if kind.startswith("log"):
             axes.set_xscale("log")
@@ -101,7 +101,7 @@ def _importance(results: Results) -> Figure:
     shares = results["importance"]
     figure, axes = new_figure(0.7 + 0.32 * len(shares))
     axes.bar_label(
-        axes.barh(list(map(_short, shares)), list(shares.values()), color=BLUE), fmt=" %.2f"
+        axes.barh(list(map(short_key, shares)), list(shares.values()), color=BLUE), fmt=" %.2f"
     )
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
@@ -125,7 +125,3 @@ def _position(key: str, kind: str, trial: Mapping[str, Any]) -> Any:
 
 def _rank1(people: str, results: Results) -> str:
     return f"{people} rank-1{' (synthetic)' if results['synthetic'] else ''}"
-
-
-def _short(key: str) -> str:
-    return key.removeprefix("reconstruction.")

@@ -9,7 +9,7 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from poseface.data.audit.coverage import pose_grid
-from posetune.report.conclusion import MODEL_TITLES, audit_summary, gain, interval
+from posetune.report.conclusion import MODEL_TITLES, audit_summary, gain, interval, short_key
 from posetune.report.figures import draw_figures
 from posetune.report.headlines import headlines
 from posetune.report.outputs import REPORT
@@ -55,6 +55,7 @@ def _environment() -> Environment:
         "interval": interval,
         "gain": gain,
         "show": show,
+        "short_key": short_key,
         "audit_summary": audit_summary,
     }
     return environment

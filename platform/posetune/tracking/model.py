@@ -16,7 +16,7 @@ from posetune.versions import versions
 _NAME = "recogniser"
 
 
-def log_model(client: MlflowClient, run: Run, content: bytes, step: int) -> str:
+def log_model(client: MlflowClient, run: Run, content: bytes) -> str:
     """Gives its URI. A run logs the same content once, and finishes what a crash cut short."""
     run_id, experiment = run.info.run_id, run.info.experiment_id
     digest = hashlib.sha256(content).hexdigest()
@@ -41,7 +41,7 @@ def log_model(client: MlflowClient, run: Run, content: bytes, step: int) -> str:
             )
             client.log_model_artifacts(logged.model_id, folder)
         if logged.model_id not in {output.model_id for output in run.outputs.model_outputs}:
-            client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step)])
+            client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
         client.finalize_logged_model(logged.model_id, "READY")
     return str(logged.model_uri)
 

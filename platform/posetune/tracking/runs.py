@@ -1,20 +1,20 @@
 """Writes a study's runs. Writing the same thing again changes nothing, so a resume just repeats."""
 
-import json
 import tempfile
 import time
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
-from urllib.parse import urlencode
 
 from mlflow.entities import Metric, Param, RunTag
 
 from poseface.location import Location
-from posetune.report.outputs import MODEL, REPORT
+from posetune.report.outputs import MODEL
 from posetune.study.space import show
 from posetune.tracking.database import open_client
 from posetune.tracking.entries import Entry
+from posetune.tracking.findings import result_entries, study_metrics, study_tags
+from posetune.tracking.pages import FOR_TRAINING, NOTE, groups_of, note, saved_views
 
 _STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
 _BASIS = "posetune.basis"
@@ -49,13 +49,6 @@ class StudyRuns:
     def has_ended(self, key: str) -> bool:
         return key in self._runs and self._runs[key].status in _ENDED
 
-    def compare_link(self, run_ids: Sequence[str]) -> str:
-        query = {"runs": json.dumps(run_ids), "experiments": json.dumps([self._experiment])}
-        return f"#/compare-runs?{urlencode(query)}"
-
-    def report_link(self) -> str:
-        return f"#/experiments/{self._experiment}/runs/{self._top.id}/artifacts/{REPORT}"
-
     def write(self, entry: Entry) -> None:
         """Each call to MLflow costs milliseconds, so an entry that is whole takes only four."""
         if self.has_ended(entry.key):
@@ -65,9 +58,9 @@ class StudyRuns:
         ends = entry.status in _ENDED
         # The same point with the same time stamp is stored once, even if a crash sends it twice.
         at = int(entry.started * 1000)
-        points = list(enumerate(entry.curves))[run.epochs :]
+        points = [(step, row) for step, row in entry.curves.items() if step >= run.epochs]
         metrics = [
-            Metric(name, value, at, epoch) for epoch, row in points for name, value in row.items()
+            Metric(name, value, at, step) for step, row in points for name, value in row.items()
         ]
         metrics += [Metric(name, value, at, 0) for name, value in entry.summary.items()]
         metrics.sort(key=lambda metric: metric.key)
@@ -89,27 +82,27 @@ class StudyRuns:
         return written and bool(self._client.list_artifacts(self._top.id))
 
     def write_results(
-        self,
-        basis: str,
-        metrics: Mapping[str, float],
-        tags: Mapping[str, Any],
-        files: Mapping[str, bytes],
+        self, basis: str, results: Mapping[str, Any], files: Mapping[str, bytes]
     ) -> None:
-        """An extended study's new figures go at the next step, so that the earlier ones stay."""
+        """The basis goes last, so that `has_results` holds only once everything is there."""
         from posetune.tracking.model import log_model
 
-        run, at = self._client.get_run(self._top.id), int(time.time() * 1000)
-        if any(run.data.metrics.get(name) != value for name, value in metrics.items()):
-            points = [Metric(name, value, at, self._top.epochs) for name, value in metrics.items()]
-            self._client.log_batch(self._top.id, points, [], _tags({_EPOCHS: self._top.epochs + 1}))
+        for entry in (entries := result_entries(results)):
+            self.write(entry)
+        run = self._client.get_run(self._top.id)
+        self._log_if_changed(study_metrics(results), run.data.metrics)
         with tempfile.TemporaryDirectory() as folder:
             for name, content in files.items():
                 (Location(folder) / name).write_bytes(content)
             self._client.log_artifacts(self._top.id, folder)
-        model_uri = log_model(self._client, run, files[MODEL], self._top.epochs)
-        self._client.log_batch(
-            self._top.id, tags=_tags({**tags, "model_uri": model_uri, _BASIS: basis})
-        )
+        model_uri = log_model(self._client, run, files[MODEL])
+
+        groups = groups_of(results, entries, self.ids())
+        said = {NOTE: note(results["conclusion"], groups, self._experiment, self._top.id)}
+        for tag in _tags(saved_views(groups) | said):
+            self._client.set_experiment_tag(self._experiment, tag.key, tag.value)
+        tags = study_tags(results) | said | {"model_uri": model_uri, _BASIS: basis}
+        self._client.log_batch(self._top.id, tags=_tags(tags))
 
     def close(self, status: str) -> None:
         """End the parent, and any child that an interruption left running."""
@@ -118,6 +111,13 @@ class StudyRuns:
                 self._end(run, "KILLED")
         if self._top.status != status:
             self._end(self._top, status)
+
+    def _log_if_changed(self, metrics: Mapping[str, float], latest: Mapping[str, float]) -> None:
+        """An extended study's new figures go at the next step, so that the earlier ones stay."""
+        if not metrics.items() <= latest.items():
+            step, at = self._top.epochs, int(time.time() * 1000)
+            points = [Metric(name, value, at, step) for name, value in metrics.items()]
+            self._client.log_batch(self._top.id, points, tags=_tags({_EPOCHS: step + 1}))
 
     def _set_running(self, run: _Run) -> None:
         if run.status != "RUNNING":
@@ -142,9 +142,7 @@ class StudyRuns:
     def _find_experiment(self, name: str, artefacts: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
         if experiment is None:
-            # Without this tag the UI opens on its pages for language models.
-            kind = {"mlflow.experimentKind": "custom_model_development"}
-            return self._client.create_experiment(name, artefacts, kind)
+            return self._client.create_experiment(name, artefacts, FOR_TRAINING)
         if experiment.lifecycle_stage == "deleted":  # Its name stays taken.
             self._client.restore_experiment(experiment.experiment_id)
         return str(experiment.experiment_id)

@@ -41,4 +41,6 @@ def serve(storage: Location, port: int) -> NoReturn:
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
     # In the environment, a database password stays out of the process list. Job workers take 2 GB.
     settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
+    # The gateway for language models would fetch a catalogue of them.
+    settings |= {"MLFLOW_ENABLE_AI_GATEWAY": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
     os.execve(sys.executable, command + options, ENVIRONMENT | os.environ | settings)

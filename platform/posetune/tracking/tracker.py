@@ -10,26 +10,17 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
-from heapq import nlargest
-from operator import itemgetter
 from textwrap import shorten
 from threading import Lock
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from posetune.background import every
 from posetune.progress import console
-from posetune.report.text import as_markdown
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.base_plan import BasePlan
 from posetune.study.stage import Stage
-from posetune.tracking.entries import (
-    Entry,
-    stage_entry,
-    study_metrics,
-    trial_entry,
-    variant_entries,
-)
+from posetune.tracking.entries import Entry, stage_entry, trial_entry
 from posetune.tracking.server import ENVIRONMENT, tracking_uri
 from posetune.versions import versions
 
@@ -38,8 +29,6 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 
-_NOTE = "mlflow.note.content"
-_TRIALS_COMPARED = 100
 _SYNC_EVERY_S = 5
 _PAUSE_AFTER_FAILURE_S = 30
 
@@ -93,22 +82,7 @@ class Tracker:
     def write_results(
         self, basis: str, results: Mapping[str, Any], files: Mapping[str, bytes]
     ) -> None:
-        tags = {f"best.{key}": value for key, value in results["best"]["params"].items()}
-        tags["model"] = results["model"]["name"]
-        scored = [t for t in results["trials"] if t["score"] is not None and t["mlflow_run_id"]]
-        best = nlargest(_TRIALS_COMPARED, scored, key=itemgetter("score"))
-
-        def write(runs: "StudyRuns") -> None:
-            for entry in variant_entries(results):
-                runs.write(entry)
-            links = [f"[Open the report]({runs.report_link()})"]
-            if best:
-                link = runs.compare_link([trial["mlflow_run_id"] for trial in best])
-                links.append(f"[Compare the best {len(best)} trials]({link})")
-            note = f"{as_markdown(results['conclusion'])}\n\n{' · '.join(links)}"
-            runs.write_results(basis, study_metrics(results), tags | {_NOTE: note}, files)
-
-        self._attempt(write)
+        self._attempt(lambda runs: runs.write_results(basis, results, files))
 
     def _stage_entry(self, stage: Stage) -> Entry | None:
         record = StageStore(self._records.storage).latest(stage.key)

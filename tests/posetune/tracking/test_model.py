@@ -21,7 +21,7 @@ def run(client, folder):
 
 
 def log(client, run, file):
-    return log_model(client, client.get_run(run.run_id), file.read_bytes(), step=0)
+    return log_model(client, client.get_run(run.run_id), file.read_bytes())
 
 
 def test_pyfunc_gives_the_embeddings_of_the_file_and_checks_its_input(client, run, tmp_path):

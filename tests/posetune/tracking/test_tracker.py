@@ -6,6 +6,7 @@ from posetune.study.plan import make_plan
 from posetune.tracking.tracker import Tracker
 from support.makers import trial
 from support.processes import free_port
+from support.reports import searched
 
 PLAN = make_plan(load_study("demo", ["rendered.people=20"]))
 
@@ -46,3 +47,11 @@ def test_a_server_that_is_down_stops_nothing_and_shows_no_password(folder, monke
     errors = capsys.readouterr().err
     assert errors.count("MLflow cannot be written") == 1
     assert "secret" not in errors
+
+
+def test_results_are_sent_again_only_if_they_have_changed_or_are_lost(folder):
+    tracker = searched(folder, ["reconstruction={}"], [trial(0, 0.1, 0.4)]).tracker
+    assert not tracker.lacks_results("basis")
+    assert tracker.lacks_results("another")
+    (folder / "mlflow-artifacts").delete()
+    assert tracker.lacks_results("basis")

@@ -10,15 +10,18 @@ from posetune.report.page import figure_files, render, study_values
 
 
 def ablation_files(results: Mapping[str, Any], pictures: Mapping[str, Any]) -> Files:
-    """Only the private copy of the report has the photos of failures."""
+    """What shows single faces, as photos or as points, is only in the private files."""
     variants, baseline = results["variants"], results["baseline"]
     values = study_values(results) | {
         "rows": text_rows(variants, baseline),
         "figure_names": list({name: None for v in variants.values() for name in v["figures"]}),
     }
+
+    def files(figures: Mapping[str, bytes], failures: object) -> dict[str, bytes]:
+        page = render("ablation", values | {"failures": failures}, figures)
+        return {REPORT: page} | figure_files(figures)
+
     figures = draw_figures(results, pictures)
-    shared, private = (
-        {REPORT: render("ablation", values | {"failures": failures}, figures)}
-        for failures in (None, pictures["failures"])
-    )
-    return Files(shared | figure_files(figures) | table_files(variants, baseline), private)
+    shared = {name: svg for name, svg in figures.items() if name != "tsne"}
+    tables = table_files(variants, baseline)
+    return Files(files(shared, None) | tables, files(figures, pictures["failures"]))

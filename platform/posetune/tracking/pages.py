@@ -1,0 +1,96 @@
+"""Leads a reader through MLflow's UI: saved views of the runs, and a note that links to them.
+
+MLflow documents neither its pages' addresses nor the tags of its views. A browser test guards them.
+"""
+
+import json
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from heapq import nlargest
+from operator import itemgetter
+from typing import Any
+from urllib.parse import urlencode
+
+from posetune.report.conclusion import short_key
+from posetune.report.outputs import REPORT
+from posetune.report.text import as_markdown
+from posetune.tracking.entries import Entry
+
+NOTE = "mlflow.note.content"
+FOR_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
+"""Without this tag, an experiment opens on the pages for language models."""
+
+_TRIALS_COMPARED = 50
+_TEST_METRICS = ("test/rank1", "test/rank1_low", "test/rank1_high")
+
+
+@dataclass(frozen=True)
+class Group:
+    """Runs of one kind, which are worth comparing."""
+
+    kind: str
+    title: str
+    compared: Sequence[str]
+    """Their ids."""
+    metrics: Sequence[str]
+    """The table's columns, as are `params` and `tags`. It is sorted by the first."""
+    params: Sequence[str]
+    tags: Sequence[str]
+
+
+def groups_of(
+    results: Mapping[str, Any], entries: Sequence[Entry], run_ids: Mapping[str, str]
+) -> list[Group]:
+    def ids(kind: str) -> list[str]:
+        return [run_ids[entry.key] for entry in entries if entry.tags["kind"] == kind]
+
+    scored = [t for t in results["trials"] if t["score"] is not None and t["mlflow_run_id"]]
+    best = [t["mlflow_run_id"] for t in nlargest(_TRIALS_COMPARED, scored, itemgetter("score"))]
+    searched = sorted({short_key(key) for trial in scored for key in trial["params"]})
+    gains = [*_TEST_METRICS, "difference/gain"]
+    groups = [
+        Group("variant", "Variants", ids("variant"), gains, [], ["verdict"]),
+        Group("gallery", "Galleries", ids("gallery"), _TEST_METRICS, ["size"], ["poses"]),
+        Group("trial", "Trials", best, ["best_rank1", "epoch_of_best"], searched, ["state"]),
+    ]
+    return [group for group in groups if group.compared]
+
+
+def saved_views(groups: Sequence[Group]) -> dict[str, str]:
+    """As the experiment's tags."""
+    return {f"mlflow.sharedViewState.{group.kind}": _view(group) for group in groups}
+
+
+def note(conclusion: str, groups: Sequence[Group], experiment: str, parent: str) -> str:
+    def link(text: str, page: str, **query: str) -> str:
+        return f"[{text}](#/{page}?{urlencode(query | {'workflowType': 'machine_learning'})})"
+
+    runs = f"experiments/{experiment}/runs"
+    lines = [
+        as_markdown(conclusion),
+        link("Open the report", f"{runs}/{parent}/artifacts/{REPORT}"),
+    ]
+    for group in groups:
+        compared = {"runs": json.dumps(group.compared), "experiments": json.dumps([experiment])}
+        links = [
+            link("table", runs, viewStateShareKey=group.kind),
+            link("curves", runs, viewStateShareKey=group.kind, compareRunsMode="CHART"),
+            link("parallel coordinates", "compare-runs", **compared),
+        ]
+        lines.append(f"{group.title}: {' · '.join(links)}")
+    return "\n\n".join(lines)
+
+
+def _view(group: Group) -> str:
+    named = {"metrics": group.metrics, "params": group.params, "tags": group.tags}
+    columns = [f"{kind}.`{name}`" for kind, names in named.items() for name in names]
+    state = {
+        "searchFilter": f"tags.kind = '{group.kind}'",
+        "orderByKey": columns[0],
+        "orderByAsc": False,
+        "selectedColumns": columns,
+    }
+    return json.dumps(
+        {"name": group.title, "createdAt": int(time.time() * 1000), "state": json.dumps(state)}
+    )
