@@ -2,6 +2,7 @@
 
 MLflow's parallel coordinates open on the first three params by name, and on the first metric. So a
 trial's params are only the searched ones, and a name that should lead starts with a capital.
+They mislabel an axis whose values share their first ten characters, as sets of poses do.
 """
 
 from collections.abc import Mapping
@@ -44,6 +45,8 @@ def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
         # A linear axis heaps a log-uniform setting at the bottom.
         if key in study.space and study.space[key].is_log:
             params[f"Log10 {name}"] = round(log10(float(value)), 3)
+    tags = {"kind": "trial", "state": trial.state, "error": trial.error}
+    tags["poses"] = params.pop("poses", None)
     curves = list(map(_epoch, trial.history))
     first = len(curves) > 1  # A trial that does not reconstruct has only its start.
     best = accumulate((epoch["score"]["rank1"] for epoch in trial.history[first:]), max)
@@ -60,8 +63,7 @@ def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
         started=trial.started,
         seconds=trial.seconds,
         params=params,
-        tags={"kind": "trial", "state": trial.state}
-        | ({"error": trial.error} if trial.error else {}),
+        tags={name: value for name, value in tags.items() if value},
         curves=dict(enumerate(curves)),
         summary=summary,
         files={"trial.json": trial.model_dump_json(indent=1)},

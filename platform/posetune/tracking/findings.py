@@ -50,7 +50,7 @@ def _variants(results: Results) -> Iterator[Entry]:
     # Each has every setting that any changes: MLflow's plots make up the values that a run lacks.
     changed = (key for variant in variants.values() for key in variant["changes"])
     as_written = {key: results["settings"].get(key, "as written") for key in changed}
-    for name, variant in variants.items():
+    for number, (name, variant) in enumerate(variants.items(), start=1):
         test, difference = variant["test"], variant["against_baseline"] or {}
         summary = _named("test", {key: own["mean"] for key, own in variant["figures"].items()})
         summary |= {f"difference/{k}": v for k, v in difference.items() if isinstance(v, float)}
@@ -62,10 +62,10 @@ def _variants(results: Results) -> Iterator[Entry]:
             name=name,
             status="FINISHED" if test else "FAILED",
             started=time.time(),
-            params={"Variant": name, **as_written, **variant["changes"]},
+            params={"Variant": f"{number}. {name}", **as_written, **variant["changes"]},
             tags={"kind": "variant", "verdict": verdict},
             curves={
-                int(end): {"test/rank1_by_yaw": accuracy["rank1"]}
+                int(end): {"by_yaw/test_rank1": accuracy["rank1"]}
                 for end, accuracy in (test["by_abs_yaw"] if test else {}).items()
             },
             summary=summary | {"seeds": len(variant["seeds"]), "failed_seeds": variant["failed"]},
@@ -84,7 +84,7 @@ def _galleries(results: Results) -> Iterator[Entry]:
             params={"mirrors": found["settings"]["mirrors"], "size": chosen["size"]},
             tags={"kind": "gallery", "poses": chosen["text"]},
             curves={
-                step["size"]: {"held_out/rank1_by_size": step["held_out"]["rank1"]}
+                step["size"]: {"by_size/held_out_rank1": step["held_out"]["rank1"]}
                 for step in found["frontier"]
             },
             summary={"Test rank1": chosen["test"]["rank1"]} | _accuracy("test", chosen["test"]),

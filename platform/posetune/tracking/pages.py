@@ -1,4 +1,4 @@
-"""Leads a reader through MLflow's UI: saved views of the runs, and a note that links to them.
+"""Leads a reader through MLflow's UI: saved views of the runs, and links to them.
 
 MLflow documents neither its pages' addresses nor the tags of its views. A browser test guards them.
 """
@@ -14,7 +14,6 @@ from urllib.parse import urlencode
 
 from posetune.report.conclusion import short_key
 from posetune.report.outputs import REPORT
-from posetune.report.text import as_markdown
 from posetune.tracking.entries import Entry
 
 NOTE = "mlflow.note.content"
@@ -52,7 +51,7 @@ def groups_of(
     groups = [
         Group("variant", "Variants", ids("variant"), gains, [], ["verdict"]),
         Group("gallery", "Galleries", ids("gallery"), _TEST_METRICS, ["size"], ["poses"]),
-        Group("trial", "Trials", best, ["best_rank1", "epoch_of_best"], searched, ["state"]),
+        Group("trial", "Trials", best, ["best_rank1", "epoch_of_best"], searched, ["state", "poses"]),
     ]
     return [group for group in groups if group.compared]
 
@@ -62,24 +61,23 @@ def saved_views(groups: Sequence[Group]) -> dict[str, str]:
     return {f"mlflow.sharedViewState.{group.kind}": _view(group) for group in groups}
 
 
-def note(conclusion: str, groups: Sequence[Group], experiment: str, parent: str) -> str:
+def links(groups: Sequence[Group], experiment: str, parent: str) -> str:
+    """In Markdown, on one line, as a run's page hides all but the first few."""
+
     def link(text: str, page: str, **query: str) -> str:
         return f"[{text}](#/{page}?{urlencode(query | {'workflowType': 'machine_learning'})})"
 
     runs = f"experiments/{experiment}/runs"
-    lines = [
-        as_markdown(conclusion),
-        link("Open the report", f"{runs}/{parent}/artifacts/{REPORT}"),
-    ]
+    parts = [link("Open the report", f"{runs}/{parent}/artifacts/{REPORT}")]
     for group in groups:
         compared = {"runs": json.dumps(group.compared), "experiments": json.dumps([experiment])}
-        links = [
+        own = [
             link("table", runs, viewStateShareKey=group.kind),
             link("curves", runs, viewStateShareKey=group.kind, compareRunsMode="CHART"),
             link("parallel coordinates", "compare-runs", **compared),
         ]
-        lines.append(f"{group.title}: {' · '.join(links)}")
-    return "\n\n".join(lines)
+        parts.append(f"{group.title}: {', '.join(own)}")
+    return " · ".join(parts)
 
 
 def _view(group: Group) -> str:

@@ -10,11 +10,12 @@ from mlflow.entities import Metric, Param, RunTag
 
 from poseface.location import Location
 from posetune.report.outputs import MODEL
+from posetune.report.text import as_markdown
 from posetune.study.space import show
 from posetune.tracking.database import open_client
 from posetune.tracking.entries import Entry
 from posetune.tracking.findings import result_entries, study_metrics, study_tags
-from posetune.tracking.pages import FOR_TRAINING, NOTE, groups_of, note, saved_views
+from posetune.tracking.pages import FOR_TRAINING, NOTE, groups_of, links, saved_views
 
 _STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
 _BASIS = "posetune.basis"
@@ -98,11 +99,12 @@ class StudyRuns:
         model_uri = log_model(self._client, run, files[MODEL])
 
         groups = groups_of(results, entries, self.ids())
-        said = {NOTE: note(results["conclusion"], groups, self._experiment, self._top.id)}
-        for tag in _tags(saved_views(groups) | said):
+        said = as_markdown(results["conclusion"])
+        linked = links(groups, self._experiment, self._top.id)
+        for tag in _tags(saved_views(groups) | {NOTE: f"{said}\n\n{linked}"}):
             self._client.set_experiment_tag(self._experiment, tag.key, tag.value)
-        tags = study_tags(results) | said | {"model_uri": model_uri, _BASIS: basis}
-        self._client.log_batch(self._top.id, tags=_tags(tags))
+        tags = study_tags(results) | {NOTE: f"{linked}\n\n{said}", "model_uri": model_uri}
+        self._client.log_batch(self._top.id, tags=_tags(tags | {_BASIS: basis}))
 
     def close(self, status: str) -> None:
         """End the parent, and any child that an interruption left running."""

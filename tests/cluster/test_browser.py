@@ -1,0 +1,139 @@
+"""MLflow's real UI in a browser, on studies that were logged through a tracking server."""
+
+import json
+import subprocess
+import urllib.request
+from math import log10
+
+import mlflow
+import numpy as np
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+from poseface.location import Location
+from poseface.models.recogniser import Recogniser
+from posetune.tracking.database import open_client
+from posetune.tracking.pages import FOR_TRAINING
+from posetune.tracking.server import default_uri
+from support.makers import trial
+from support.needs import program
+from support.processes import POSETUNE, free_port, started, wait_until
+from support.reports import ablated, searched
+
+HOSTILE = "<b>a</b> [b](http://c.invalid) *d* $e$ &amp; www.f.invalid :smile: @g"
+GAMMAS = [1e-4, 1e-2, 1]
+expect.set_options(timeout=60_000)
+
+
+@pytest.fixture(scope="module")
+def server(tmp_path_factory):
+    program("chromium")
+    storage, port = Location.of(tmp_path_factory.mktemp("ui")), free_port()
+    client = open_client(default_uri(storage), storage)
+    for name in ("demo", "ablation"):
+        client.create_experiment(name, f"{storage}/artefacts", FOR_TRAINING)
+    command, url = [*POSETUNE, "ui", "--storage", storage, "--port", port], f"http://127.0.0.1:{port}"
+    with started(command, stderr=subprocess.DEVNULL) as ui, pytest.MonkeyPatch.context() as patch:
+        wait_until(lambda: urllib.request.urlopen(f"{url}/health"), ui)
+        patch.setenv("MLFLOW_TRACKING_URI", url)
+        yield url, storage
+
+
+@pytest.fixture(scope="module")
+def search(server):
+    key = "reconstruction.gamma_self"
+    trials = [
+        trial(number, 0.1, 0.2, score, params={key: gamma})
+        for number, (gamma, score) in enumerate(zip(GAMMAS, [0.4, 0.75, 0.5], strict=True))
+    ]
+    space = "reconstruction={gamma_self: {loguniform: [1e-5, 1]}}"
+    return searched(server[1] / "search", [space], trials).results
+
+
+@pytest.fixture(scope="module")
+def browser(server):
+    """No name or address resolves in it but the server's."""
+    only = "MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(
+            executable_path=program("chromium"),
+            args=[f"--host-resolver-rules={only}", "--no-proxy-server", "--disable-quic"],
+        )
+        context, asked = chromium.new_context(viewport={"width": 1920, "height": 1200}), []
+        context.on("request", lambda request: asked.append(request.url))
+        yield context
+    assert [url for url in asked if not url.startswith((f"{server[0]}/", "data:", "blob:"))] == []
+
+
+@pytest.fixture(scope="module")
+def page(browser):
+    return browser.new_page()
+
+
+def open_parent(page, server, results):
+    """Gives the address of the first link in its description with each text."""
+    run = mlflow.MlflowClient().get_run(results["mlflow_run_id"]).info
+    page.goto(f"{server[0]}/#/experiments/{run.experiment_id}/runs/{run.run_id}")
+    expect(page.get_by_text(results["conclusion"], exact=True)).to_be_visible()
+    links = page.locator("p", has_text="Open the report").get_by_role("link").all()
+    return {a.inner_text(): f"{server[0]}/{a.get_attribute('href')}" for a in reversed(links)}
+
+
+def axes(page):
+    """The values on each axis of the parallel coordinates."""
+    expect(page.locator(".parcoords .axis-title").first).to_be_visible()
+    found = page.locator(".js-plotly-plot").first.evaluate("plot => plot.data[0].dimensions")
+    return {axis["label"]: axis["values"] for axis in found}
+
+
+def test_the_report_opens_from_the_parent_run(page, server, search):
+    page.goto(open_parent(page, server, search)["Open the report"])
+    report = page.frame_locator("iframe").first
+    expect(report.locator(".conclusion")).to_have_text(search["conclusion"])
+    expect(report.locator("img").first).not_to_have_js_property("naturalWidth", 0)
+
+
+def test_trials_are_compared_as_a_table_as_curves_and_as_parallel_coordinates(page, server, search):
+    links = open_parent(page, server, search)
+    page.goto(links["curves"])
+    chart = page.locator("[data-testid=experiment-view-compare-runs-card]").filter(
+        has=page.get_by_text("validation/rank1", exact=True)
+    )
+    chart.scroll_into_view_if_needed()
+    expect(chart.locator(".scatterlayer .trace")).to_have_count(3)
+
+    page.goto(links["table"])
+    for row, texts in enumerate([("trial 001", "0.75", "0.01"), ("trial 002", "0.5", "1")]):
+        for text in texts:
+            cell = page.locator(f"[role=row][row-index='{row}']").get_by_text(text, exact=True)
+            expect(cell).to_be_visible()
+
+    page.locator(".ag-header-select-all:visible input").first.click()
+    page.get_by_role("button", name="Compare", exact=True).click()
+    found = axes(page)
+    assert dict(zip(found["Log10 gamma_self"], found["best_rank1"], strict=True)) == {
+        log10(each["params"]["reconstruction.gamma_self"]): each["score"]
+        for each in search["trials"]
+    }
+
+
+def test_variants_are_compared_by_their_test_and_a_name_stays_text(page, server):
+    variants = {"plain": {}, HOSTILE: {"embedding.epochs": 1}}
+    results = ablated(server[1] / "ablation", json.dumps(variants)).results
+    assert HOSTILE in results["conclusion"]
+    links = open_parent(page, server, results)
+    assert page.locator("p", has_text="unseen").locator("*").count() == 0
+    page.goto(links["parallel coordinates"])
+    found = axes(page)
+    assert list(found) == ["Variant", "embedding.epochs", "Test rank1"]
+    assert found["embedding.epochs"] == [results["settings"]["embedding.epochs"], 1]
+    assert found["Test rank1"] == [v["test"]["mean"]["rank1"] for v in results["variants"].values()]
+
+
+def test_the_logged_model_loads_from_the_server(server, search):
+    uri = mlflow.MlflowClient().get_run(search["mlflow_run_id"]).data.tags["model_uri"]
+    pixels = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
+    images = pixels.transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
+    (embeddings,) = mlflow.pyfunc.load_model(uri).predict(images).values()
+    expected = Recogniser(server[1] / "search/model.onnx")(pixels)
+    np.testing.assert_allclose(embeddings, expected, atol=1e-4)
