@@ -32,8 +32,11 @@ def server(tmp_path_factory):
     client = open_client(default_uri(storage), storage)
     for name in ("demo", "ablation"):
         client.create_experiment(name, f"{storage}/artefacts", FOR_TRAINING)
-    command, url = [*POSETUNE, "ui", "--storage", storage, "--port", port], f"http://127.0.0.1:{port}"
-    with started(command, stderr=subprocess.DEVNULL) as ui, pytest.MonkeyPatch.context() as patch:
+    command, url = (
+        [*POSETUNE, "ui", "--storage", storage, "--port", port],
+        f"http://127.0.0.1:{port}",
+    )
+    with started(command, stdout=subprocess.DEVNULL) as ui, pytest.MonkeyPatch.context() as patch:
         wait_until(lambda: urllib.request.urlopen(f"{url}/health"), ui)
         patch.setenv("MLFLOW_TRACKING_URI", url)
         yield url, storage

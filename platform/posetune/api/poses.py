@@ -26,7 +26,8 @@ def poses(
 ) -> dict[str, Any]:
     """The best set of gallery poses of each size, and the smallest that is as good as all.
 
-    `gallery` and `probes` are files from `embed`. `report` is an HTML file to write.
+    `gallery` and `probes` are files from `embed`. `report` is an HTML file to write; its figures
+    also go into a folder beside it.
     """
     from poseface.errors import InputError
     from poseface.evaluation.pose_sets.files import analyse_files

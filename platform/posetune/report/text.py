@@ -5,6 +5,7 @@ import re
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "°": r"$^\circ$"}
 _LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
+_MARKDOWN_MARKUP = re.compile(r"[<>&$@]|(?<=\])\(|:(?=\S)|(?<=www)\.", re.IGNORECASE)
 
 
 def on_one_line(text: str) -> str:
@@ -13,7 +14,9 @@ def on_one_line(text: str) -> str:
 
 
 def as_markdown(text: str) -> str:
-    return re.sub(r"[\\`*_<>|&~$(]", r"\\\g<0>", on_one_line(text))
+    """Signs that not every renderer lets a backslash escape, or that make links, become numbers."""
+    numbered = _MARKDOWN_MARKUP.sub(lambda sign: f"&#{ord(sign[0])};", on_one_line(text))
+    return re.sub(r"[\\`*_|~]", r"\\\g<0>", numbered)
 
 
 def as_latex(text: str) -> str:

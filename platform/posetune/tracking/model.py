@@ -17,7 +17,7 @@ _NAME = "recogniser"
 
 
 def log_model(client: MlflowClient, run: Run, content: bytes) -> str:
-    """Gives its URI. A run logs the same content once, and finishes what a crash cut short."""
+    """Gives its URI. A run logs the same content once, unless it was cut short or lost."""
     run_id, experiment = run.info.run_id, run.info.experiment_id
     digest = hashlib.sha256(content).hexdigest()
     same = client.search_logged_models(
@@ -26,7 +26,7 @@ def log_model(client: MlflowClient, run: Run, content: bytes) -> str:
     (logged, *_) = same or [
         client.create_logged_model(experiment, _NAME, run_id, {"sha256": digest})
     ]
-    if logged.status != "READY":
+    if logged.status != "READY" or not client.list_logged_model_artifacts(logged.model_id):
         model = onnx.load_from_string(content)
         with tempfile.TemporaryDirectory() as folder:
             # `mlflow.onnx.log_model` would use the process's own tracking URI and active run.

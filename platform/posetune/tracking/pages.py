@@ -51,7 +51,9 @@ def groups_of(
     groups = [
         Group("variant", "Variants", ids("variant"), gains, [], ["verdict"]),
         Group("gallery", "Galleries", ids("gallery"), _TEST_METRICS, ["size"], ["poses"]),
-        Group("trial", "Trials", best, ["best_rank1", "epoch_of_best"], searched, ["state", "poses"]),
+        Group(
+            "trial", "Trials", best, ["best_rank1", "epoch_of_best"], searched, ["state", "poses"]
+        ),
     ]
     return [group for group in groups if group.compared]
 

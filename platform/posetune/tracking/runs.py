@@ -28,7 +28,7 @@ class _Run:
     id: str
     status: str = "RUNNING"
     epochs: int = 0
-    """How many were logged while it ran."""
+    """How many steps were logged while it ran."""
 
 
 class StudyRuns:
@@ -51,7 +51,7 @@ class StudyRuns:
         return key in self._runs and self._runs[key].status in _ENDED
 
     def write(self, entry: Entry) -> None:
-        """Each call to MLflow costs milliseconds, so an entry that is whole takes only four."""
+        """Each call to MLflow costs milliseconds, so none is made that would change nothing."""
         if self.has_ended(entry.key):
             return
         self._set_running(self._top)

@@ -1,3 +1,5 @@
+import shutil
+
 import mlflow
 import numpy as np
 import pytest
@@ -47,6 +49,9 @@ def test_the_same_model_is_logged_once_even_after_a_crash(client, run, tmp_path,
             log(client, run, file)
     first = log(client, run, file)
     assert log(client, run, file) == first
+    shutil.rmtree(tmp_path / "artefacts")
+    assert log(client, run, file) == first
+    assert any(tmp_path.glob("artefacts/**/model.onnx"))
     linear_recogniser(file, seed=1)
     assert log(client, run, file) != first
     models = client.search_logged_models([run.experiment_id])
