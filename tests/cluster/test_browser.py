@@ -103,7 +103,9 @@ def test_trials_are_compared_as_a_table_as_curves_and_as_parallel_coordinates(pa
         has=page.get_by_text("validation/rank1", exact=True)
     )
     chart.scroll_into_view_if_needed()
-    expect(chart.locator(".scatterlayer .trace")).to_have_count(3)
+    expect(chart.locator(".scatterlayer .trace").first).to_be_attached()
+    curves = chart.locator(".js-plotly-plot").evaluate("plot => plot.data.map(line => line.y)")
+    assert set(map(tuple, curves)) == {(0.1, 0.2, each["score"]) for each in search["trials"]}
 
     page.goto(links["table"])
     for row, texts in enumerate([("trial 001", "0.75", "0.01"), ("trial 002", "0.5", "1")]):
