@@ -54,7 +54,7 @@ def compute_on_train(
         compute_on_train(stages, records, allocate, outlived)
         return
     here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    queue: Any = ray.remote(num_cpus=0, scheduling_strategy=here)(StageQueue).remote(inputs)
+    queue: Any = ray.remote(StageQueue).options(num_cpus=0, scheduling_strategy=here).remote(inputs)
     work = partial(_take_stages, queue, missing, records)
     _side_by_side(work, allocation, queue.close.remote, outlived)
     ray.kill(queue)
@@ -64,7 +64,8 @@ def _take_stages(
     queue: Any, stages: Mapping[str, Stage], records: StudyStore, run: int, worker: Worker
 ) -> None:
     def take(finished: str) -> str | None:
-        return worker.from_first(lambda: ray.get(queue.take.remote(run, finished)))
+        key: str | None = worker.from_first(lambda: ray.get(queue.take.remote(run, finished)))
+        return key
 
     key = take("")
     while key is not None:

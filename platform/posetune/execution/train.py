@@ -67,7 +67,7 @@ def _fit(work: Work, allocation: Allocation) -> None:
                 use_gpu=allocation.gpus > 0,
                 resources_per_worker={"CPU": allocation.cpus, "GPU": allocation.gpus},
             ),
-            run_config=RunConfig(
+            run_config=RunConfig(  # type: ignore[call-arg]  # Ray types it as the old one.
                 name=Path(folder).name,
                 storage_path=folder,
                 worker_runtime_env={"env_vars": HUGE_PAGES},

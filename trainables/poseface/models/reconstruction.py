@@ -43,7 +43,8 @@ class _SquaredNorm(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, values: Tensor) -> Tensor:
         context.save_for_backward(values)
-        return torch.linalg.vector_norm(values.float(), dim=-1).square()
+        norms: Tensor = torch.linalg.vector_norm(values.float(), dim=-1)
+        return norms.square()
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> Tensor:

@@ -132,6 +132,7 @@ class _Stepper:
         self._training, self._worker = training, worker
         self._autocast = autocast(arithmetic.precision, worker.device)
         self._optimiser = training.optimiser()
+        # An optimiser that keeps a `narrow` copy of the network takes that copy's gradients.
         net = getattr(self._optimiser, "narrow", training.net)
         self._net = net if worker.world_size == 1 else DistributedDataParallel(net)
         narrow = training_dtype(arithmetic.precision, worker.device) == torch.float16

@@ -27,7 +27,7 @@ class NarrowAdam(torch.optim.Adam):
         self._pairs = list(zip(net.parameters(), self.narrow.parameters(), strict=True))
         self._round_weights()
 
-    def step(self, closure: Any = None) -> None:
+    def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         for weight, narrow in self._pairs:
             if narrow.grad is None:
@@ -36,11 +36,14 @@ class NarrowAdam(torch.optim.Adam):
                 mean, square = torch.zeros_like(weight), torch.zeros_like(weight)
                 state.update(step=torch.tensor(0.0), exp_avg=mean, exp_avg_sq=square)
             _update(
-                *map(_flat, (weight, state["exp_avg"], state["exp_avg_sq"])),
-                *(_flat(each.view(torch.uint16)) for each in (narrow.grad, narrow)),
+                _flat(weight),
+                _flat(state["exp_avg"]),
+                _flat(state["exp_avg_sq"]),
+                _flat(narrow.grad.view(torch.uint16)),
+                _flat(narrow.view(torch.uint16)),
                 state["step"].add_(1).item(),
                 group["lr"],
-                *group["betas"],
+                group["betas"],
                 group["eps"],
             )
 
@@ -71,10 +74,10 @@ def _update(
     narrow: Bits,
     step: float,
     rate: float,
-    beta1: float,
-    beta2: float,
+    betas: tuple[float, float],
     epsilon: float,
 ) -> None:
+    beta1, beta2 = betas
     size, unbias = np.float32(rate / (1 - beta1**step)), np.float32((1 - beta2**step) ** -0.5)
     new1, new2, least = np.float32(1 - beta1), np.float32(1 - beta2), np.float32(epsilon)
     for i in range(len(weight)):
