@@ -15,6 +15,7 @@ from posetune.errors import DamagedStageError, StudyError
 from posetune.store import lease
 from posetune.store.inputs import Inputs, share
 from posetune.store.lease import sole_driver
+from posetune.store.outputs import Outputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.study.stage import ByContent, Stage
 from support.makers import noise_table
@@ -151,3 +152,10 @@ def test_a_driver_that_was_taken_for_dead_stops(bucket, quick_leases):
     takeover.start()
     with pytest.raises(StudyError, match="taken over"), sole_driver(bucket):
         time.sleep(60)
+
+
+def test_a_studys_files_are_checked_on_s3(bucket):
+    Outputs(bucket).write("basis", {"figures/a.svg": b"a"})
+    assert Outputs(bucket).are_from("basis")
+    (bucket / "figures/a.svg").write_bytes(b"b")
+    assert not Outputs(bucket).are_from("basis")

@@ -36,6 +36,7 @@ def test_the_frontier_is_that_of_matching_every_set_plainly(call, files, tmp_pat
     page = tmp_path / "report.html"
     arguments = ["poses", "--gallery", files[0], "--probes", files[1], "--report", page]
     found = json.loads(call(*arguments, "--json").out)
+    assert (tmp_path / "report-figures/frontier.svg").exists()
     gallery, probes = (pq.read_table(file).to_pydict() for file in files)
     units = [np.array(side["embedding"]) for side in (gallery, probes)]
     scores = units[1] @ (units[0] / np.linalg.norm(units[0], axis=1, keepdims=True)).T

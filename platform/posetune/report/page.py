@@ -1,19 +1,12 @@
-"""`report.html`: one file, with no script and nothing to fetch."""
+"""The report of a study of Peng et al.'s method."""
 
-from base64 import b64encode
-from collections import Counter
 from collections.abc import Mapping
-from functools import cache
 from typing import Any
 
-from jinja2 import Environment, PackageLoader, StrictUndefined
-
-from poseface.data.audit.coverage import pose_grid
-from posetune.report.conclusion import MODEL_TITLES, audit_summary, gain, interval, short_key
 from posetune.report.figures import draw_figures
 from posetune.report.headlines import headlines
 from posetune.report.outputs import REPORT
-from posetune.study.space import show
+from posetune.report.rendering import figure_files, render, study_values
 
 _BEST_TRIALS_SHOWN = 10
 
@@ -25,37 +18,3 @@ def reconstruction_files(results: Mapping[str, Any]) -> dict[str, bytes]:
     values["protocol_figures"] = {m: headlines(own) for m, own in results["protocols"].items()}
     figures = draw_figures(results)
     return {REPORT: render("reconstruction", values, figures)} | figure_files(figures)
-
-
-def study_values(results: Mapping[str, Any]) -> dict[str, Any]:
-    return {
-        **results,
-        "titles": MODEL_TITLES,
-        "pose_grid": pose_grid(results["audit"]["poses"]),
-        "states": Counter(trial["state"] for trial in results["trials"]),
-    }
-
-
-def figure_files(figures: Mapping[str, bytes], folder: str = "figures") -> dict[str, bytes]:
-    return {f"{folder}/{name}.svg": svg for name, svg in figures.items()}
-
-
-def render(template: str, values: Mapping[str, Any], figures: Mapping[str, bytes]) -> bytes:
-    inlined = {n: f"data:image/svg+xml;base64,{b64encode(s).decode()}" for n, s in figures.items()}
-    page = _environment().get_template(f"{template}.html.jinja")
-    return page.render(values, figures=inlined).encode()
-
-
-@cache
-def _environment() -> Environment:
-    environment = Environment(
-        loader=PackageLoader("posetune.report"), autoescape=True, undefined=StrictUndefined
-    )
-    environment.filters |= {
-        "interval": interval,
-        "gain": gain,
-        "show": show,
-        "short_key": short_key,
-        "audit_summary": audit_summary,
-    }
-    return environment

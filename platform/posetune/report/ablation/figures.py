@@ -13,7 +13,7 @@ from posetune.report.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH_IN, drawn, 
 
 Results = Mapping[str, Any]
 
-_COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", "#D55E00", "#000000", "#8c6d31")
+_COLOURS = (BLUE, ORANGE, GREEN, "#CC79A7", "#56B4E9", "#D55E00", "#000000")
 _MARKERS = "os^Dv<>PX"
 _VERDICT_COLOURS = {"better": GREEN, "worse": "#D55E00", "equivalent": BLUE, "inconclusive": GREY}
 
@@ -57,7 +57,7 @@ def _forest(results: Results) -> Figure:
 def _by_yaw(results: Results) -> Figure:
     tests = {n: v["test"]["by_abs_yaw"] for n, v in results["variants"].items() if v["test"]}
     bins = bins_of(results["variants"])
-    figure, axes = new_figure(3.8)
+    figure, axes = new_figure(max(3.8, 0.35 * len(tests)))  # The legend must fit.
     lines = []
     for own, colour, marker in zip(tests.values(), cycle(_COLOURS), cycle(_MARKERS)):
         lines += axes.plot([own[end]["rank1"] for end in bins], color=colour, marker=marker, lw=1.2)
@@ -76,7 +76,7 @@ def _tsne(pictures: Mapping[str, Any]) -> Figure:
     person, sizes = np.array(pictures["person"]), 12 + 0.7 * np.abs(pictures["yaw_deg"])
     for place, (model, points) in enumerate(pictures["maps"].items(), start=1):
         axes, (x, y) = figure.add_subplot(1, 2, place), np.transpose(points)
-        for each, colour, marker in zip(np.unique(person), _COLOURS, _MARKERS, strict=False):
+        for each, colour, marker in zip(np.unique(person), cycle(_COLOURS), _MARKERS, strict=False):
             own = person == each
             axes.scatter(x[own], y[own], sizes[own], colour, marker=marker, alpha=0.7, linewidths=0)
         axes.set(title=MODEL_TITLES[model], xticks=[], yticks=[])

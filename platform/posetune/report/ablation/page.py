@@ -6,7 +6,7 @@ from typing import Any
 from posetune.report.ablation.figures import draw_figures
 from posetune.report.ablation.table import table_files, text_rows
 from posetune.report.outputs import REPORT, Files
-from posetune.report.page import figure_files, render, study_values
+from posetune.report.rendering import figure_files, render, study_values
 
 
 def ablation_files(results: Mapping[str, Any], pictures: Mapping[str, Any]) -> Files:

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import Any
 
 from posetune.report.outputs import REPORT
-from posetune.report.page import figure_files, render, study_values
 from posetune.report.poses.conclusion import SET_TITLES
 from posetune.report.poses.figures import gallery_figures, training_figure
+from posetune.report.rendering import figure_files, render, study_values
 
 
 def pose_files(results: Mapping[str, Any]) -> dict[str, bytes]:
