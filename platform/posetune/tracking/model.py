@@ -40,7 +40,8 @@ def log_model(client: MlflowClient, run: Run, content: bytes) -> str:
                 save_as_external_data=False,
             )
             client.log_model_artifacts(logged.model_id, folder)
-        if logged.model_id not in {output.model_id for output in run.outputs.model_outputs}:
+        outputs = run.outputs.model_outputs if run.outputs else []
+        if logged.model_id not in {output.model_id for output in outputs}:
             client.log_outputs(run_id, [LoggedModelOutput(logged.model_id, step=0)])
         client.finalize_logged_model(logged.model_id, "READY")
     return str(logged.model_uri)
