@@ -20,6 +20,15 @@ TINY = [
 ]
 """Overrides that make the demo as small as it can be."""
 
+TINY_ABLATION = [
+    "rendered={people: 20, frontal_views: 2, turned_views: 4}",
+    "embedding={width: 0.125, image_size: 24, epochs: 2, batch_size: 16, precision: float32}",
+    "split={test: 0.5, folds: 1, validation: 0.3}",
+    "search={trials: 2}",
+    "reconstruction.epochs=2",
+    "resources={embedding: {cpus: 1}, reconstruction: {cpus: 1}}",
+]
+
 
 @contextmanager
 def started(command, env=None, **options):
