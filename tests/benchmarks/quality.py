@@ -17,12 +17,14 @@ from benchmarks.harness import TINY, sample, since_start, spread
 from poseface.location import Location
 from posetune.study.choice import find_winner
 
-SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 64)
+SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 48)
+STUDY = f"search.trials={OUR_TRIALS}", "reconstruction.patience=3"
+"""Both sides stop a trial early. Only posetune prunes."""
 
 
 def ours(seed):
     with gamma_study.storage_with_trunks() as storage:
-        ended = gamma_study.whole_study(storage, f"search.trials={OUR_TRIALS}", search_seed=seed)
+        ended = gamma_study.whole_study(storage, *STUDY, search_seed=seed)
     return answers(ended)
 
 
@@ -75,7 +77,7 @@ def arrival(moments, scores, wanted):
 
 
 def measure():
-    inputs, settings = gamma_study.trial_inputs(), gamma_study.planned().study.settings
+    inputs, settings = gamma_study.trial_inputs(), gamma_study.planned(*STUDY).study.settings
     runs = {"posetune": [], "random": []}
     for seed in range(1, SEEDS + 1):
         points = gamma_study.random_points(RANDOM_TRIALS, seed)
