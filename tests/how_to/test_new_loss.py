@@ -8,7 +8,7 @@ DIVERGING = "ablation.variants.wild={embedding.learning_rate: 1e30}"
 
 
 def test_a_new_loss_gets_its_row_in_the_table_though_another_variant_diverges(reader):
-    assert "mine: embedding.loss=my_loss:Contrastive" in reader.run(reader.next()).stdout
+    assert "mine: embedding.loss=my_loss:Smoothed" in reader.run(reader.next()).stdout
 
     printed = reader.run(reader.next(*TINY_ABLATION, DIVERGING, "ablation.seeds=1")).stdout
     folder = reader.named("runs/studies/my-loss/")
