@@ -4,6 +4,7 @@ This is the one module that relies on what Ray does not document. A test traces 
 connections to keep it honest.
 """
 
+import gc
 import os
 import secrets
 import sys
@@ -33,8 +34,13 @@ def start_private_ray(worker_environment: dict[str, str], **options: Any) -> Non
         "GLOO_SOCKET_IFNAME": _LOOPBACK,
         "NCCL_SOCKET_IFNAME": _LOOPBACK,
     }
+    # Looking for garbage among the libraries' objects is a quarter of the time that they load in.
+    runtime = {
+        "env_vars": for_workers,
+        "worker_process_setup_hook": lambda: gc.set_threshold(50_000),
+    }
     with patch.dict(os.environ, HOME=_scratch_home().name):
-        ray.init("local", include_dashboard=False, runtime_env={"env_vars": for_workers}, **options)
+        ray.init("local", include_dashboard=False, runtime_env=runtime, **options)
 
 
 @cache

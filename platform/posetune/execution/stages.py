@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping, Sequence
 from concurrent.futures import Future, as_completed
 from contextlib import suppress
 from functools import partial
-from threading import Thread
+from threading import Event, Thread
 from typing import Any
 
 import ray
@@ -82,9 +82,11 @@ def _side_by_side(
     wind_up: Callable[[], object],
     outlived: Errors,
 ) -> None:
+    abandoned = Event()
+
     def run(number: int, future: Future[None]) -> None:
         try:
-            run_on_train(partial(work, number), allocation)
+            run_on_train(partial(work, number), allocation, abandoned.is_set)
             future.set_result(None)
         except BaseException as error:
             future.set_exception(error)
@@ -94,10 +96,13 @@ def _side_by_side(
     futures = [Future[None]() for _ in range(allocation.concurrency)]
     for number, future in enumerate(futures):
         Thread(target=run, args=(number, future), daemon=True).start()
-    with waiting_for(allocation):
-        for future in as_completed(futures):
-            wind_up()  # Either the queue is empty already, or a stage has failed.
-            with suppress(*outlived):
-                future.result()
+    try:
+        with waiting_for(allocation):
+            for future in as_completed(futures):
+                wind_up()  # Either the queue is empty already, or a stage has failed.
+                with suppress(*outlived):
+                    future.result()
+    finally:
+        abandoned.set()
     for future in futures:
         future.result()

@@ -30,11 +30,14 @@ _QUICK_S = 600
 """A run that lasted longer has saved checkpoints, so failures like it can go on being retried."""
 
 
-def run_on_train(work: Work, allocation: Allocation) -> None:
+def run_on_train(
+    work: Work, allocation: Allocation, abandoned: Callable[[], bool] = lambda: False
+) -> None:
     """Run `work` on every worker of a `TorchTrainer`, again if a worker or a node is lost.
 
     An error on any worker ends the run, and is raised here as itself. Ray's own retries would also
-    repeat errors that can only recur.
+    repeat errors that can only recur. An `abandoned` run is not retried: Ray may be shutting down,
+    and would then end the process.
     """
     quick_failures = 0
     while True:
@@ -50,7 +53,7 @@ def run_on_train(work: Work, allocation: Allocation) -> None:
                     raise cause from error
             cause = next(iter(causes), error)
             quick_failures = quick_failures + 1 if time.monotonic() - started < _QUICK_S else 0
-            if quick_failures > _QUICK_FAILURES_ALLOWED or not ray.is_initialized():
+            if quick_failures > _QUICK_FAILURES_ALLOWED or abandoned():
                 raise cause from error
             console.print(f"A Train run failed, and resumes from the store: {describe(cause)}")
 

@@ -1,4 +1,5 @@
 import copy
+import gc
 
 import numpy as np
 import pytest
@@ -8,6 +9,7 @@ from torch import nn
 from poseface.data.selection import Selection
 from poseface.location import Location
 from poseface.models.backbones import to_input
+from poseface.models.reconstruction import ReconstructionNet
 from poseface.stages.artefacts import read_weights
 from poseface.stages.loop import fit
 from poseface.stages.pairs import Pairs, without_repeats
@@ -110,6 +112,21 @@ def test_a_trial_in_bfloat16_resumes_bit_for_bit_and_in_another_precision(stored
     assert resumed[0] == whole[0]
     assert torch.equal(resumed[1], whole[1])
     assert trained(stored, worker, epochs=4)[0][:4] == whole[0]
+
+
+def test_a_finished_trial_frees_its_weights_without_the_garbage_collector(stored):
+    def nets():
+        return sum(type(each) is ReconstructionNet for each in gc.get_objects())
+
+    trained(stored, precision="bfloat16", epochs=1)  # Loading torch's optimisers leaves cycles.
+    gc.collect()
+    before = nets()
+    gc.disable()
+    try:
+        trained(stored, precision="bfloat16", epochs=1)
+        assert nets() == before
+    finally:
+        gc.enable()
 
 
 def test_a_warm_worker_gives_each_trial_a_fresh_start(stored):

@@ -11,6 +11,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, TypeVar
 
 import numpy as np
@@ -127,21 +128,27 @@ def _read_if_whole(checkpoint: Location | None) -> bytes | None:
     return None
 
 
+def _terms(training: Training, net: nn.Module, precision: torch.autocast, batch: Batch) -> Tensor:
+    """[stacked models, terms], before weighting."""
+    with precision:
+        outputs = net(*batch.inputs)
+    terms = training.terms(outputs, batch)
+    return torch.stack([terms[name].view(-1) for name in training.weights], dim=1)
+
+
 class _Stepper:
     def __init__(self, training: Training, worker: Worker, arithmetic: Arithmetic) -> None:
         self._training, self._worker = training, worker
-        self._autocast = autocast(arithmetic.precision, worker.device)
         self._optimiser = training.optimiser()
         # An optimiser that keeps a `narrow` copy of the network takes that copy's gradients.
         net = getattr(self._optimiser, "narrow", training.net)
-        self._net = net if worker.world_size == 1 else DistributedDataParallel(net)
+        net = net if worker.world_size == 1 else DistributedDataParallel(net)
         narrow = training_dtype(arithmetic.precision, worker.device) == torch.float16
         self._scaler = torch.GradScaler(worker.device.type, enabled=narrow)
         self._weights = torch.tensor([*training.weights.values()], device=worker.device).float()
+        terms = partial(_terms, training, net, autocast(arithmetic.precision, worker.device))
         mode = "reduce-overhead" if worker.device.type == "cuda" else None
-        self._terms = (
-            torch.compile(self._forward, mode=mode) if arithmetic.compile else self._forward
-        )
+        self._terms = torch.compile(terms, mode=mode) if arithmetic.compile else terms
 
     def run_epoch(self, epoch: int) -> dict[str, Any]:
         self._training.set_training_mode()
@@ -158,13 +165,6 @@ class _Stepper:
         terms = dict(zip(self._training.weights, means.tolist(), strict=True))
         total = float(self._weights @ means)
         return {"learning_rate": learning_rate, "loss": {"total": total} | terms}
-
-    def _forward(self, batch: Batch) -> Tensor:
-        """[stacked models, terms], before weighting."""
-        with self._autocast:
-            outputs = self._net(*batch.inputs)
-        terms = self._training.terms(outputs, batch)
-        return torch.stack([terms[name].view(-1) for name in self._training.weights], dim=1)
 
     def _step(self, batch: Batch) -> Tensor:
         # Workers' gradients are averaged, so an uneven share is weighted by its size.
