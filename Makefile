@@ -1,9 +1,11 @@
 PYTHON ?= python3
 BIN := .venv/bin
 SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
+# Two files at a time, the slow ones first. Threads that spin as they wait would starve each other.
+PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test test-cluster soak scale costs bench bench-gpu lint
+.PHONY: install demo test test-how-to test-cluster soak scale costs bench bench-gpu lint
 
 install: .venv/installed
 
@@ -20,10 +22,13 @@ demo: install
 	$(BIN)/posetune run demo
 
 test: install
-	$(BIN)/pytest --numprocesses 2 --dist loadfile --ignore tests/cluster
+	$(PYTEST) --ignore tests/how_to --ignore tests/cluster
+
+test-how-to: install
+	$(PYTEST) tests/how_to
 
 test-cluster: install .servers/installed
-	PATH="$(CURDIR)/.servers/bin:$$PATH" $(BIN)/pytest tests/cluster
+	PATH="$(CURDIR)/.servers/bin:$$PATH" $(PYTEST) tests/cluster
 
 soak: install
 	$(SCRIPT_PATH) $(BIN)/python tests/cluster/soak.py

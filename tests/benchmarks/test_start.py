@@ -17,6 +17,7 @@ def test_each_benchmark_loads(name):
 
 
 def test_make_bench_ends_with_its_ratios():
-    command = [sys.executable, "-m", "benchmarks.bench", "agreement", "search"]
-    printed = finish(command, cwd=ROOT / "tests", env={"TINY": "1"}).stdout
-    assert json.loads(printed.splitlines()[-1])["search_vs_expert"] > 0
+    command = [sys.executable, "-m", "benchmarks.bench", "agreement", "matching"]
+    path = "platform:trainables:tests"
+    printed = finish(command, cwd=ROOT, env={"TINY": "1", "PYTHONPATH": path}).stdout
+    assert json.loads(printed.splitlines()[-1]).keys() == {"matching", "every_protocol"}

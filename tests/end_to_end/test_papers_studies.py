@@ -1,5 +1,6 @@
 """The studies with Peng et al.'s own settings, scaled down, on rendered stand-in data."""
 
+from contextlib import chdir
 from dataclasses import replace
 
 import pytest
@@ -12,7 +13,6 @@ from poseface.synthesis.views import RenderSettings
 from support.checks import assert_mlflow_is_whole
 from support.makers import linear_recogniser
 from support.photos import cfp_tree
-from support.processes import run_study
 from support.without_ray import run_here
 
 SMALL = ["embedding.width=0.125", "embedding.image_size=24", "embedding.epochs=1"]
@@ -40,19 +40,18 @@ def home(tmp_path_factory):
     stand_in(home / "faces/multipie", 2, as_multipie, turned_views=6)
     stand_in(home / "faces/300wlp", 3)
     posetune.import_faces("cfp", cfp_tree(Location.of(home / "cfp")).url, home / "faces/cfp")
-    return home
+    with chdir(home):
+        yield home
 
 
-def test_multipie(home, monkeypatch):
-    monkeypatch.chdir(home)
+def test_multipie(home):
     results = run_here("peng_multipie", *SMALL, storage="runs")
     assert results["test"]["people"] == [f"2head-{n:03}" for n in range(12, 16)]
     assert results["test"]["models"]["embedding"]["mean"]["probes"] == 4 * 2
     assert results["protocols"]["reconstruction"]["test people"]["yaw_probe"]["faces"] == 4 * 6
 
 
-def test_300wlp_and_across_to_multipie(home, monkeypatch):
-    monkeypatch.chdir(home)
+def test_300wlp_and_across_to_multipie(home):
     results = run_here("peng_300wlp", *SMALL, storage="runs")
     found = results["protocols"]["reconstruction"]
     assert "continuous" in found["test people"]
@@ -60,7 +59,7 @@ def test_300wlp_and_across_to_multipie(home, monkeypatch):
 
 
 def test_cfp(home):
-    results = run_study("peng_cfp", *SMALL, storage="runs", cwd=home)
+    results = run_here("peng_cfp", *SMALL, storage="runs")
     assert results["protocols"]["reconstruction"]["faces/cfp"]["verification"].keys() == {
         "FF",
         "FP",

@@ -7,6 +7,7 @@ import pyarrow.parquet as pq
 from support.checks import assert_mlflow_is_whole, outcomes
 from support.makers import linear_recogniser
 from support.processes import posetune, run_study
+from support.without_ray import run_here
 
 STUDY = """
 data: rendered
@@ -25,10 +26,11 @@ tables:
 """
 
 
-def test_a_pose_study_runs_extends_and_trains_no_set_twice(tmp_path):
+def test_a_pose_study_runs_extends_and_trains_no_set_twice(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
     linear_recogniser(tmp_path / "model.onnx")
     (tmp_path / "sets.yaml").write_text(STUDY)
-    first = run_study("sets.yaml", storage="runs", cwd=tmp_path)
+    first = run_here("sets.yaml", storage="runs")
     more = ["sets.yaml", "search.trials=12"]
     printed = posetune("run", *more, cwd=tmp_path).stdout
     results = run_study(*more, storage="runs", cwd=tmp_path)

@@ -14,7 +14,7 @@ from pydantic import NonNegativeInt, PositiveInt, ValidationError
 from poseface.errors import InputError
 from poseface.settings import Settings
 from posetune.background import every
-from posetune.errors import StudyError
+from posetune.errors import StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster, Nodes, room_for
 from posetune.execution.private_ray import start_private_ray
 from posetune.progress import console
@@ -94,7 +94,10 @@ def _start(private: bool) -> None:
     # Once disconnected, a thread's last call into Ray would otherwise connect again.
     os.environ["RAY_ENABLE_AUTO_CONNECT"] = "0"
     if private:
-        start_private_ray({name: os.environ[name] for name in _ENVIRONMENT}, **options)
+        try:
+            start_private_ray({name: os.environ[name] for name in _ENVIRONMENT}, **options)
+        except Exception as error:  # A start that times out is a bare `Exception`.
+            raise StudyError(f"Ray did not start on this machine. {describe(error)}") from error
     else:
         import ray
 
