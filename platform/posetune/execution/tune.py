@@ -6,6 +6,7 @@ CPU, and no more trials start than there is room for their workers, so none wait
 """
 
 import tempfile
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -58,7 +59,7 @@ def run_search(
             tune.with_resources(tune.with_parameters(_trainable, job=job), resources),
             tune_config=tune.TuneConfig(
                 search_alg=searcher,
-                num_samples=searcher.left,
+                num_samples=-1,
                 max_concurrent_trials=allocation.concurrency,
                 reuse_actors=True,
                 trial_dirname_creator=lambda trial: trial.trial_id,
@@ -66,7 +67,6 @@ def run_search(
             run_config=tune.RunConfig(
                 name=Path(scratch.name).name,
                 storage_path=scratch.name,
-                failure_config=tune.FailureConfig(max_failures=_RESTARTS_OF_A_DEAD_ACTOR),
                 verbose=0,
                 # In a notebook, the default one would clear the cell, even when silent.
                 progress_reporter=tune.CLIReporter(),
@@ -104,8 +104,6 @@ def _run(number: int, bar: Bar, job: _Job) -> None:
 
     require_storage(job.records)
     trial = job.records.trial(number)
-    if trial.state != "running":  # Tune restarted an actor that died after its work was stored.
-        return
     work = partial(run_trial, job.plan, trial, bar, job.records)
     try:
         if job.on_train:
@@ -122,7 +120,11 @@ def _run(number: int, bar: Bar, job: _Job) -> None:
 
 
 class _StoredSearch(Searcher):
-    """Gives Tune the trials that an earlier run left unfinished, then new ones from Optuna."""
+    """Gives Tune the trials that an earlier run left unfinished, then new ones from Optuna.
+
+    It also restarts a trial whose actor died. Tune's own retries give up on one that died while it
+    was being reused.
+    """
 
     def __init__(
         self,
@@ -137,11 +139,12 @@ class _StoredSearch(Searcher):
         self._waiting = [trial for trial in trials if trial.state == "running"]
         self._unasked = plan.undrawn(trials)
         self._running: dict[str, Trial] = {}
+        self._deaths = Counter[int]()
         self.left = len(self._waiting) + self._unasked
         self.stopped_by: Exception | None = None
 
     def suggest(self, trial_id: str) -> Any:
-        if self.stopped_by:
+        if self.stopped_by or not (self._unasked or self._waiting or self._running):
             return Searcher.FINISHED
         trial = next(filter(self._can_start, self._waiting), None)
         if trial is None and self._unasked and len(self._waiting) <= len(self._running):
@@ -166,6 +169,10 @@ class _StoredSearch(Searcher):
             return
         trial = self._records.trial(number)
         if trial.state == "running":
+            self._deaths[number] += 1
+            if self._deaths[number] <= _RESTARTS_OF_A_DEAD_ACTOR:
+                self._waiting.append(trial)
+                return
             trial = trial.with_(
                 state="failed", error="Its process kept dying, perhaps out of memory."
             )
