@@ -2,8 +2,11 @@
 
 from functools import partial
 
-from benchmarks.harness import side_by_side
-from benchmarks.search import TRIALS, on_tune, ours, work
+from benchmarks.harness import TINY, side_by_side
+from benchmarks.search import on_tune, ours, work
+
+TRIALS = 3 if TINY else 32
+"""A study's default budget."""
 
 
 def measure():
