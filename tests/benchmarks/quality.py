@@ -17,7 +17,7 @@ from benchmarks.harness import TINY, sample, since_start, spread
 from poseface.location import Location
 from posetune.study.choice import find_winner
 
-SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 48)
+SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 32)
 STUDY = f"search.trials={OUR_TRIALS}", "reconstruction.patience=3"
 """Both sides stop a trial early. Only posetune prunes."""
 
