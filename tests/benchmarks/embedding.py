@@ -1,6 +1,5 @@
 """Images a second in the embedding stage, from files to trained weights, beside a usual loop."""
 
-import os
 import tempfile
 from functools import partial
 from pathlib import Path
@@ -35,7 +34,6 @@ def write_faces(folder):
 
 
 def ours(folder, settings):
-    os.environ |= HUGE_PAGES
     everyone = {"people": None, "validation": (), "captures": "shared", "seed": 0}
     out, tables = Location.of(folder / "out"), [Location.of(folder / "table")]
     worker = Worker(device=DEVICE)
@@ -70,9 +68,10 @@ def compare(folder, name):
         "tuned": partial(usual, own, DEVICE, torch.channels_last),
         "posetune": partial(rate, ours, folder, own),
     } | ({"compiled": partial(rate, ours, folder, compiled)} if COMPILED else {})
-    found = side_by_side({f"{name}, {title}": side for title, side in sides.items()})
+    print(f" {name}")
+    found = side_by_side(sides, {"posetune": HUGE_PAGES, "compiled": HUGE_PAGES})
     usual, tuned, posetune, *_ = (each["images_a_second"] for each in found.values())
-    print_share_of_matmul(f"{name}, posetune", posetune * gflop_an_image(own))
+    print_share_of_matmul("posetune", posetune * gflop_an_image(own))
     return {f"embedding_{name}": posetune / usual, f"embedding_vs_tuned_{name}": posetune / tuned}
 
 

@@ -9,6 +9,7 @@ import os
 import time
 from concurrent.futures import ProcessPoolExecutor, wait
 from statistics import median
+from unittest.mock import patch
 
 import psutil
 
@@ -20,12 +21,13 @@ COMPILED = bool(os.environ.get("COMPILED"))
 _STARTED = "BENCHMARK_STARTED"
 
 
-def side_by_side(sides, repeats=REPEATS):
-    """From a function by name, to each side's medians by name."""
+def side_by_side(sides, environments=None):
+    """From a function by name, and any variables to start it with, to each side's medians."""
     samples = {name: [] for name in sides}
-    for _ in range(1 if TINY else repeats):
+    for _ in range(1 if TINY else REPEATS):
         for name, side in sides.items():
-            samples[name].append(sample(side))
+            with patch.dict(os.environ, (environments or {}).get(name, {})):
+                samples[name].append(sample(side))
     return {name: summarise(name, own) for name, own in samples.items()}
 
 
