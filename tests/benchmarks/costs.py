@@ -13,9 +13,6 @@ from poseface.data.selection import Selection
 from poseface.data.writing import write_table
 from poseface.location import Location
 from poseface.models.casia import casia_net
-from poseface.stages.reconstruction import refit
-from poseface.stages.settings import ReconstructionSettings
-from poseface.stages.worker import Worker
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
 from support.stages import PEOPLE, cache, embed
@@ -23,7 +20,6 @@ from support.stages import PEOPLE, cache, embed
 FULL_SIZE = {"width": 1, "image_size": 100, "batch_size": 128, "precision": "auto"}
 FRONTAL, TURNED = 16, 48
 FACES = len(PEOPLE) * (FRONTAL + TURNED)
-EPOCHS = 50
 
 
 def rate(title, count, work):
@@ -37,21 +33,13 @@ def main(folder):
     heads, trunk, features = folder / "heads", folder / "trunk", folder / "features"
     views = RenderSettings(people=len(PEOPLE), frontal_views=FRONTAL, turned_views=TURNED)
     write_table(render_faces(views), heads)
-    embed(folder / "warm-up", heads)
     with FlopCounterMode(display=False) as counter:
         casia_net(1)(torch.zeros(1, 3, 100, 100)).sum().backward()
     print(f"Training on a face: {counter.get_total_flops() / 1e9:.1f} GFLOP")
 
     rate("Faces decoded", FACES, lambda: Selection([heads]).pixels((100, 100)))
-    rate("Faces trained on", 2 * FACES, lambda: embed(trunk, heads, epochs=2, **FULL_SIZE))
+    embed(trunk, heads, epochs=1, **FULL_SIZE)
     rate("Faces cached, with mirrors", FACES, lambda: cache(features, heads, trunk, **FULL_SIZE))
-    inputs = {"embedding": trunk, "features": features, "seed": 0}
-    settings = ReconstructionSettings(epochs=EPOCHS)
-    rate(
-        "Pairs trained on",
-        EPOCHS * len(PEOPLE) * TURNED,
-        lambda: refit(folder / "refit", Worker(), settings=settings, **inputs),
-    )
     for stored in (heads, features):
         print(f"Stored {stored.name}: {sum(stored.sizes().values()) / FACES / 1e3:.1f} kB a face")
 
