@@ -25,7 +25,7 @@ def ladder(faces):
     study["data"], study["search"]["trials"] = [f"{faces}/others", f"{faces}/target"], TRIALS
     study["embedding"] |= {"backbone": "casia", "width": 0.5, "image_size": 40, "epochs": EPOCHS}
     study["ablation"]["seeds"] = 1
-    return study
+    return study | {"audit": {"namesakes": "different"}}
 
 
 def alone(study, name):
