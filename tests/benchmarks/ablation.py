@@ -29,10 +29,12 @@ def ladder(faces):
 
 
 def alone(study, name):
-    """A plain study always reconstructs. A variant that does not is paired with itself."""
+    """A plain study always reconstructs. A variant that does not gets a twin, which differs in a
+    setting that nothing reads, and so shares all of its stages."""
     own, plain = study["ablation"]["variants"][name], study.copy()
     if own.get("reconstruction") == "none":
-        return plain | {"ablation": {"seeds": 1, "variants": {name: own, "the same": own}}}
+        twin = own | {"synthesis": {"share": 0, "step_deg": 30}}
+        return plain | {"ablation": {"seeds": 1, "variants": {name: own, "the same": twin}}}
     del plain["ablation"]
     return plain | {section: plain[section] | changes for section, changes in own.items()}
 
