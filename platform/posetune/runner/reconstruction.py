@@ -11,6 +11,7 @@ from posetune.store.inputs import Inputs
 from posetune.study.choice import choose_model, find_winner
 from posetune.study.graph import MODELS
 from posetune.study.plan import Plan
+from posetune.study.replay import importance
 from posetune.study.search import Search
 
 
@@ -43,5 +44,5 @@ class ReconstructionRun(Run[Plan]):
             collect_results(plan, outcome),
             inputs.output(export),
             files,
-            lambda: {"importance": Search(plan.study, trials).importance()},
+            lambda: {"importance": importance(trials, plan.study.space)},
         )

@@ -1,4 +1,4 @@
-"""A finished search as an Optuna study, for Optuna's own plots."""
+"""A finished search as an Optuna study, for Optuna's own plots and importances."""
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
@@ -14,6 +14,7 @@ from posetune.study.space import Distribution
 from posetune.study.trial import Trial
 
 _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED, "failed": TrialState.FAIL}
+_FEWEST_TRIALS_FOR_IMPORTANCE = 4
 
 
 def replay(name: str, trials: Sequence[Trial], space: Mapping[str, Distribution]) -> optuna.Study:
@@ -31,6 +32,16 @@ def replay(name: str, trials: Sequence[Trial], space: Mapping[str, Distribution]
     study = optuna.create_study(study_name=name, directions=directions)
     study.add_trials(_frozen(trial, distributions, sized) for trial in trials)
     return study
+
+
+def importance(trials: Sequence[Trial], space: Mapping[str, Distribution]) -> dict[str, float]:
+    """Each searched setting's share, by PED-ANOVA over complete trials. Empty if too few."""
+    complete = [trial for trial in trials if trial.state == "complete"]
+    if len({trial.objective for trial in complete}) < _FEWEST_TRIALS_FOR_IMPORTANCE:
+        return {}
+    optuna.logging.set_verbosity(optuna.logging.ERROR)
+    shares = optuna.importance.get_param_importances(replay("importance", complete, space))
+    return {key: float(share) for key, share in shares.items()}
 
 
 def _frozen(trial: Trial, distributions: dict[str, BaseDistribution], sized: bool) -> FrozenTrial:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable
+from heapq import nlargest
 from operator import attrgetter
 from typing import Protocol
 
@@ -21,7 +22,9 @@ from posetune.study.schema import Study
 from posetune.study.space import Distribution
 from posetune.study.trial import Trial
 
-_FEWEST_TRIALS_FOR_IMPORTANCE = 4
+_TRIALS_A_BLOCK = 200
+_BEST_KEPT = 25
+"""The most that TPE counts as good."""
 
 
 class Searching(Protocol):
@@ -37,49 +40,63 @@ class Search:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._settings = study.settings
         self._distributions = {key: for_optuna(value) for key, value in study.space.items()}
-        self._asked: dict[int, optuna.Trial] = {}
-        self._curves: list[list[float]] = []
-        self._next_number = 0
+        self._trials = {trial.number: trial for trial in sorted(trials, key=attrgetter("number"))}
+        self._curves = [best_so_far(trial.history) for trial in self._complete()]
+        self._next_number = max(self._trials, default=-1) + 1
+        self._rebuild()
+
+    def ask(self) -> Trial:
+        if (number := self._next_number) % _TRIALS_A_BLOCK == 0:
+            self._rebuild()
+        self._next_number += 1
+        search = self._settings.search
+        self.optuna.sampler = sampler_for(self._settings.seed, number, search.random_trials)
+        self._asked[number] = asked = self.optuna.ask(self._distributions)
+        self._trials[number] = Trial(number=number, params=asked.params, started=time.time())
+        return self._trials[number]
+
+    def tell(self, trial: Trial) -> None:
+        self._trials[trial.number] = trial
+        if trial.state == "complete":
+            self._curves.append(best_so_far(trial.history))
+        self._tell_optuna(trial)
+
+    def bar(self, trial: Trial) -> Bar:
+        """What a trial that starts now must keep above."""
+        return median_bar(self._curves, self._settings.search)
+
+    def _complete(self) -> list[Trial]:
+        return [trial for trial in self._trials.values() if trial.state == "complete"]
+
+    def _rebuild(self) -> None:
+        """A draw costs TPE time for every trial that it knows, so it is spared the old, poor ones.
+
+        It keeps the random start, the best trials, this block of trials and the one before.
+        """
+        first = (self._next_number // _TRIALS_A_BLOCK - 1) * _TRIALS_A_BLOCK
+        older = (trial for trial in self._complete() if trial.number < first)
+        best = {trial.number for trial in nlargest(_BEST_KEPT, older, attrgetter("objective"))}
         self.optuna = optuna.create_study(
             direction="maximize", sampler=optuna.samplers.RandomSampler()
         )
-        for trial in sorted(trials, key=attrgetter("number")):
-            self.optuna.enqueue_trial(trial.params)
-            self._asked[trial.number] = self.optuna.ask(self._distributions)
-            self._next_number = trial.number + 1
-            if trial.state != "running":
-                self.tell(trial)
+        self._asked: dict[int, optuna.Trial] = {}
+        for number, trial in self._trials.items():
+            at_random = number < self._settings.search.random_trials
+            if number >= first or number in best or at_random or trial.state == "running":
+                self.optuna.enqueue_trial(trial.params)
+                self._asked[number] = self.optuna.ask(self._distributions)
+                if trial.state != "running":
+                    self._tell_optuna(trial)
 
-    def ask(self) -> Trial:
-        number, self._next_number = self._next_number, self._next_number + 1
-        search = self._settings.search
-        self.optuna.sampler = sampler_for(self._settings.seed, number, search.random_trials)
-        self._asked[number] = self.optuna.ask(self._distributions)
-        return Trial(number=number, params=self._asked[number].params, started=time.time())
-
-    def tell(self, trial: Trial) -> None:
+    def _tell_optuna(self, trial: Trial) -> None:
         asked = self._asked.pop(trial.number)
         if trial.state == "complete":
-            self._curves.append(best_so_far(trial.history))
             self.optuna.tell(asked, trial.objective)
         elif trial.state == "pruned":
             asked.report(trial.objective, step=trial.epochs)
             self.optuna.tell(asked, state=TrialState.PRUNED)
         else:
             self.optuna.tell(asked, state=TrialState.FAIL)
-
-    def bar(self, trial: Trial) -> Bar:
-        """What a trial that starts now must keep above."""
-        return median_bar(self._curves, self._settings.search)
-
-    def importance(self) -> dict[str, float]:
-        """Each searched setting's share, by PED-ANOVA over complete trials. Empty if too few."""
-        if len({curve[-1] for curve in self._curves}) < _FEWEST_TRIALS_FOR_IMPORTANCE:
-            return {}
-        return {
-            key: float(share)
-            for key, share in optuna.importance.get_param_importances(self.optuna).items()
-        }
 
 
 def sampler_for(seed: int, number: int, random_trials: int) -> optuna.samplers.TPESampler:

@@ -8,6 +8,7 @@ from posetune.errors import StudyError
 from posetune.study.choice import choose_model, find_winner
 from posetune.study.file import load_study
 from posetune.study.pruning import median_bar
+from posetune.study.replay import importance
 from posetune.study.schema import SearchSettings
 from posetune.study.search import Search
 from posetune.study.trial import Trial
@@ -44,12 +45,30 @@ def test_the_rebuilt_study_has_the_true_states_and_finds_what_matters():
     trials = run_trials(Search(load_study("demo", ["search.prune=false"])), 40)
     objectives = [each.objective for each in trials]
     assert np.median(objectives[20:]) > np.median(objectives[:8])
-    importance = Search(load_study("demo"), trials).importance()
-    assert max(importance, key=importance.get) == "reconstruction.gamma_self"
+    shares = importance(trials, load_study("demo").space)
+    assert max(shares, key=shares.get) == "reconstruction.gamma_self"
     trials = run_trials(Search(STUDY), 20)
     states = [each.state.name for each in Search(STUDY, trials).optuna.trials]
     assert states == [each.state.upper().replace("FAILED", "FAIL") for each in trials]
-    assert Search(STUDY, trials[:2]).importance() == {}
+    assert importance(trials[:2], STUDY.space) == {}
+
+
+def test_a_long_search_forgets_old_poor_trials_and_resumes_the_same(monkeypatch):
+    monkeypatch.setattr("posetune.study.search._TRIALS_A_BLOCK", 10)
+    monkeypatch.setattr("posetune.study.search._BEST_KEPT", 2)
+    search = Search(STUDY)
+    slow = search.ask()
+    trials = run_trials(search, 54)
+    older = [each for each in trials if each.number < 40 and each.state == "complete"]
+    best = sorted(older, key=lambda each: -each.objective)[:2]
+    kept = [each for each in trials if not 8 <= each.number < 40 or each in best]
+    assert [each.params for each in search.optuna.trials] == [t.params for t in (slow, *kept)]
+    search.tell(slow.with_(state="failed"))
+    assert search.optuna.trials[0].state.name == "FAIL"
+
+    whole = run_trials(Search(STUDY), 55)
+    for cut in (30, 37):
+        assert run_trials(Search(STUDY, whole[:cut]), 55 - cut) == whole[cut:]
 
 
 def test_the_bar_prunes_as_optunas_median_pruner_does():
