@@ -16,7 +16,7 @@ from poseface.location import Location
 from poseface.models.backbones import build_backbone
 from poseface.stages.embedding import train_embedding
 from poseface.stages.settings import EmbeddingSettings
-from poseface.stages.worker import HUGE_PAGES, Worker
+from poseface.stages.worker import KEEP_MEMORY, Worker
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
 
@@ -69,7 +69,9 @@ def compare(folder, name):
         "posetune": partial(rate, ours, folder, own),
     } | ({"compiled": partial(rate, ours, folder, compiled)} if COMPILED else {})
     print(f" {name}")
-    found = side_by_side(sides, {"posetune": HUGE_PAGES, "compiled": HUGE_PAGES})
+    found = side_by_side(
+        sides, dict.fromkeys([] if ON_GPU else ["posetune", "compiled"], KEEP_MEMORY)
+    )
     usual, tuned, posetune, *_ = (each["images_a_second"] for each in found.values())
     print_share_of_matmul("posetune", posetune * gflop_an_image(own))
     return {f"embedding_{name}": posetune / usual, f"embedding_vs_tuned_{name}": posetune / tuned}

@@ -16,7 +16,7 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
 from poseface.errors import DivergedError, InputError
-from poseface.stages.worker import HUGE_PAGES, Worker
+from poseface.stages.worker import KEEP_MEMORY, Worker
 from posetune.errors import StudyError, describe
 from posetune.execution.cluster import Allocation
 from posetune.execution.rendezvous import NoRendezvous
@@ -73,7 +73,7 @@ def _fit(work: Work, allocation: Allocation) -> None:
             run_config=RunConfig(  # type: ignore[call-arg]  # Ray types it as the old one.
                 name=Path(folder).name,
                 storage_path=folder,
-                worker_runtime_env={"env_vars": HUGE_PAGES},
+                worker_runtime_env={"env_vars": {} if allocation.gpus else KEEP_MEMORY},
             ),
         ).fit()
 

@@ -15,11 +15,12 @@ History = list[dict[str, Any]]
 """One record an epoch, as JSON: `epoch`, `loss`, and a validation `score` where there is one."""
 
 
-HUGE_PAGES = {"THP_MEM_ALLOC_ENABLE": "1"}
-"""For a process that trains on images. torch reads it once, at its first tensor.
+_MALLOC = ("arena_max=1", "mmap_max=0", f"trim_threshold={2**34}", "hugetlb=1")
+KEEP_MEMORY = {"GLIBC_TUNABLES": ":".join(f"glibc.malloc.{setting}" for setting in _MALLOC)}
+"""For the start of a process that trains on images on a CPU: one heap, kept, in huge pages.
 
-A batch's activations go back to the system after each step, and faulting them in again 4 kB at a
-time costs a CPU up to a third of the step.
+A batch's activations would go back to the system after each step, and faulting them in again costs
+up to half of the step.
 """
 
 
