@@ -2,7 +2,7 @@
 data: rendered
 rendered: {people: 250}
 split: {test: 0.36, folds: 5}
-embedding: {backbone: casia, width: 0.25, image_size: 32, epochs: 6, batch_size: 32, learning_rate: 2e-3}
+embedding: {backbone: casia, width: 0.25, image_size: 32, epochs: 1, batch_size: 32, learning_rate: 2e-3}
 reconstruction:
   gamma_self: {loguniform: [1e-5, 1]}
   gamma_cross: {loguniform: [1e-5, 1]}
