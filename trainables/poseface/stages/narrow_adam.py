@@ -27,6 +27,10 @@ class NarrowAdam(torch.optim.Adam):
         self._pairs = list(zip(net.parameters(), self.narrow.parameters(), strict=True))
         self._round_weights()
 
+    def add_param_group(self, param_group: dict[str, Any]) -> None:
+        """torch's own loads its compiler, which takes as long as half a trial."""
+        self.param_groups.append(self.defaults | param_group)
+
     def step(self, closure: Any = None) -> Any:
         (group,) = self.param_groups
         for weight, narrow in self._pairs:
