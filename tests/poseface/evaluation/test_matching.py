@@ -12,7 +12,7 @@ from sklearn.neighbors import KNeighborsClassifier
 from poseface.errors import DivergedError
 from poseface.evaluation import matching
 from poseface.evaluation.lineup import Lineup, line_up, strictest_captures
-from poseface.evaluation.matching import margins, margins_by_gallery
+from poseface.evaluation.matching import hits_by_gallery, margins
 from poseface.evaluation.scores import objective, score
 from poseface.evaluation.selection import held_out_score
 from support.makers import labels
@@ -57,11 +57,11 @@ def test_margins_are_those_of_a_plain_loop_under_any_gallery(seed, people, probe
     with pytest.MonkeyPatch.context() as patch:
         patch.setattr(matching, "_SCORES_AT_ONCE", scores_at_once)
         patch.setattr(matching, "_SCORES_IN_CACHE", 40)
-        together = margins_by_gallery(embeddings, lineup, galleries)
+        together = hits_by_gallery(embeddings, lineup, galleries)
         for gallery, found in zip([lineup.gallery, *galleries], together, strict=True):
             alone = replace(lineup, gallery=gallery)
             expected = list(plain_margins(embeddings, alone))
-            np.testing.assert_allclose(found, expected, atol=2e-6)
+            np.testing.assert_array_equal(found, np.greater(expected, 1e-6))
             np.testing.assert_allclose(margins(embeddings, alone), expected, atol=2e-6)
 
 

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from poseface.evaluation.evidence import Evidence
 from poseface.evaluation.identification import probes_of, thinned_gallery
-from poseface.evaluation.matching import margins_by_gallery
+from poseface.evaluation.matching import hits_by_gallery
 from poseface.evaluation.statistics import Probes
 
 
@@ -22,7 +22,7 @@ def frontal_galleries(evidence: Evidence) -> dict[str, Any]:
     draws = evidence.settings.draws if frontal_faces.max() >= each else 0
     keys = np.random.default_rng(evidence.seed).random((draws, len(lineup.gallery)))
     galleries = [thinned_gallery(lineup, own, each) for own in keys]
-    hits = margins_by_gallery(evidence.as_scored(lineup.probes), lineup, galleries) > 0
+    hits = hits_by_gallery(evidence.as_scored(lineup.probes), lineup, galleries)
     accuracies, drawn = probes.accuracies(hits[0]), hits[1:]
     found: dict[str, Any] = {
         "rank1_by_abs_yaw": {end: own["rank1"] for end, own in accuracies["by_abs_yaw"].items()},

@@ -32,28 +32,34 @@ def margins(embeddings: "Tensor | Floats", lineup: Lineup) -> Floats:
     """
     if not isinstance(embeddings, np.ndarray):
         embeddings = embeddings.float().numpy(force=True)
-    whole: Floats = margins_by_gallery(embeddings, lineup, [])[0]
-    return whole
+    found = np.full(len(lineup.probes), -1, np.float32)
+    for block, cosines, runs in _cosines(embeddings, lineup):
+        found[block] = _margins(*_best(cosines, runs))
+    return found
 
 
-def margins_by_gallery(embeddings: Floats, lineup: Lineup, parts: Sequence[Numbers]) -> Floats:
-    """[1 + parts, probes]: `margins` under the gallery and under parts of it, from one product."""
-    found = np.full((1 + len(parts), len(lineup.probes)), -1, np.float32)
-    if not len(lineup.gallery):
-        return found
-    gallery = lineup.gallery[lineup.person[lineup.gallery].argsort(kind="stable")]
-    enrolled, sought = lineup.person[gallery], lineup.person[lineup.probes]
-    own = enrolled.searchsorted(sought), enrolled.searchsorted(sought, "right")
-    kept = (np.pad(np.isin(gallery, part), 1) for part in parts)
-    ceilings = [np.where(each, np.float32(np.inf), -1) for each in kept]
-    for block, cosines in _cosines(embeddings, lineup.probes, gallery):
-        first, end = own[0][block], own[1][block]
-        found[0, block] = _margins(cosines, first, end)
-        for number, ceiling in enumerate(ceilings, start=1):
-            found[number, block] = _margins(np.minimum(cosines, ceiling), first, end)
-    if not np.isfinite(found).all():
-        raise DivergedError("the embeddings are not finite")
-    return np.where(np.abs(found) > _ROUNDING, found, 0)
+def hits_by_gallery(
+    embeddings: Floats, lineup: Lineup, parts: Sequence[Numbers]
+) -> NDArray[np.bool_]:
+    """[1 + parts, probes]: the hits under the gallery and under parts of it, from one product.
+
+    Where a probe's own faces in a part beat everyone else's in the whole, the part is not searched.
+    """
+    hits = np.zeros((1 + len(parts), len(lineup.probes)), bool)
+    gallery = _by_person(lineup)
+    kept = [np.pad(np.isin(gallery, part), 1) for part in (gallery, *parts)]
+    ceilings = np.where(kept, np.float32(np.inf), -1)
+    for block, cosines, runs in _cosines(embeddings, lineup):
+        columns = runs[:, :1] + np.arange(np.diff(runs).max(initial=1))
+        columns[columns >= runs[:, 1:]] = 0
+        own = np.minimum(np.take_along_axis(cosines, columns, 1), ceilings[:, columns]).max(2)
+        hits[:, block] = _margins(own, _best(cosines, runs)[1]) > 0
+        for part in range(1, len(hits)):
+            if len(rows := np.flatnonzero(~hits[part, block])):
+                within = cosines[rows]
+                np.minimum(within, ceilings[part], out=within)
+                hits[part, block.start + rows] = _margins(*_best(within, runs[rows])) > 0
+    return hits
 
 
 def unit_length(embeddings: Floats) -> Floats:
@@ -62,14 +68,20 @@ def unit_length(embeddings: Floats) -> Floats:
         return np.asarray(embeddings / np.maximum(lengths, 1e-12)[..., None], np.float32)
 
 
-def _cosines(
-    embeddings: Floats, probes: Numbers, gallery: Numbers
-) -> Iterator[tuple[slice, Floats]]:
-    """Blocks of probes, and their cosines to the gallery between two columns of -1.
+def _by_person(lineup: Lineup) -> Numbers:
+    return lineup.gallery[lineup.person[lineup.gallery].argsort(kind="stable")]
 
+
+def _cosines(embeddings: Floats, lineup: Lineup) -> Iterator[tuple[slice, Floats, Numbers]]:
+    """Blocks of probes, their cosines to the gallery, and the run of each one's own person.
+
+    The gallery is `_by_person`, between two columns of -1. A run is a first column and an end.
     The product is taken in large blocks, and handed out in ones that stay in the cache.
     """
-    enrolled = unit_length(embeddings[gallery])
+    if not len(gallery := _by_person(lineup)):
+        return
+    probes, person, enrolled = lineup.probes, lineup.person, unit_length(embeddings[gallery])
+    runs = 1 + person[gallery].searchsorted(person[probes, None] + (0, 1))
     step, few = (max(1, scores // len(gallery)) for scores in (_SCORES_AT_ONCE, _SCORES_IN_CACHE))
     cosines = np.full((min(step, len(probes)), len(gallery) + 2), -1, np.float32)
     for start in range(0, len(probes), step):
@@ -77,17 +89,22 @@ def _cosines(
         np.matmul(faces, enrolled.T, out=cosines[: len(faces), 1:-1])
         for row in range(0, len(faces), few):
             end = min(row + few, len(faces))
-            yield slice(start + row, start + end), cosines[row:end]
+            yield (block := slice(start + row, start + end)), cosines[row:end], runs[block]
 
 
-def _margins(cosines: Floats, first: Numbers, end: Numbers) -> Floats:
-    """Each row's own person has the gallery's faces from `first` up to `end`.
+def _best(cosines: Floats, runs: Numbers) -> tuple[Floats, Floats]:
+    """Each row's best for its own person, and for anyone else.
 
-    So a row is three runs: other people, its own person, and other people again. One pass finds
-    the best of each, and the columns of -1 keep the outer two from being empty.
+    A row is three runs: other people, its own person, and other people again. One pass finds the
+    best of each, and the columns of -1 keep the outer two from being empty.
     """
-    runs = np.arange(0, cosines.size, cosines.shape[1]).repeat(3)
-    runs[1::3] += first + 1
-    runs[2::3] += end + 1
-    before, own, after = np.maximum.reduceat(cosines.ravel(), runs).reshape(-1, 3).T
-    return np.asarray(np.where(first < end, own, -1) - np.maximum(before, after))
+    starts = np.arange(0, cosines.size, cosines.shape[1]).repeat(3).reshape(-1, 3)
+    starts[:, 1:] += runs
+    before, own, after = np.maximum.reduceat(cosines.ravel(), starts.ravel()).reshape(-1, 3).T
+    return np.where(runs[:, 0] < runs[:, 1], own, -1), np.maximum(before, after)
+
+
+def _margins(own: Floats, others: Floats) -> Floats:
+    if not np.isfinite(found := own - others).all():
+        raise DivergedError("the embeddings are not finite")
+    return np.where(np.abs(found) > _ROUNDING, found, 0)
