@@ -7,6 +7,8 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from itertools import islice
 from typing import TypeVar
 
+from threadpoolctl import threadpool_limits
+
 T = TypeVar("T")
 U = TypeVar("U")
 
@@ -32,3 +34,9 @@ def in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES)
             yield ahead.popleft().result()
     finally:
         pool.shutdown(cancel_futures=True)
+
+
+def all_in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> list[U]:
+    """For work that multiplies matrices. numpy's own threads would spin on the same cores."""
+    with threadpool_limits(1, "blas"):
+        return list(in_threads(work, items, threads))

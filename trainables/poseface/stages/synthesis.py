@@ -11,7 +11,7 @@ import torch
 from poseface.data.face import CROP_PX, Face, Image
 from poseface.data.selection import Pixels, Runs, Selection
 from poseface.data.table import Rows
-from poseface.data.threads import in_threads
+from poseface.data.threads import all_in_threads
 from poseface.data.writing import (
     ROWS_PER_FILE,
     Row,
@@ -95,7 +95,8 @@ class _Maker:
             return
         faces = list(map(_to_face, rows.tolist(), records, pixels))
         regressed = self._predictor(pixels) if self._predictor else [None] * len(faces)
-        made = in_threads(self._views, zip(faces, regressed, strict=True), torch.get_num_threads())
+        jobs = zip(faces, regressed, strict=True)
+        made = all_in_threads(self._views, jobs, torch.get_num_threads())
         views: list[Row] = []
         skipped = []
         for row, result in zip(rows.tolist(), made, strict=True):

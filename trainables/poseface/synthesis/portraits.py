@@ -2,13 +2,16 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import groupby
+from functools import partial
+from itertools import chain, groupby
+from operator import attrgetter
 from typing import Self
 
 import numpy as np
 from numpy.random import Generator
 
 from poseface.data.face import CROP_PX, Face, Image
+from poseface.data.threads import CORES, all_in_threads, in_batches
 from poseface.synthesis.appearance import paint_face
 from poseface.synthesis.hair import Hair
 from poseface.synthesis.head import EXPRESSIONS, procedural_head
@@ -73,10 +76,15 @@ class Person:
 
 def render_faces(settings: RenderSettings) -> Iterator[Face]:
     """A face for each of `plan_views(settings)`, in its order and the same every time."""
-    for number, views in groupby(plan_views(settings), key=lambda view: view.person):
-        person = Person.sample(settings.seed, number)
-        for view in views:
-            yield _render(person, view, settings.seed)
+    procedural_head()  # Once, before the threads all want it.
+    people = (list(views) for _, views in groupby(plan_views(settings), attrgetter("person")))
+    for some in in_batches(people, 4 * CORES):
+        yield from chain(*all_in_threads(partial(_render_person, settings.seed), some))
+
+
+def _render_person(seed: int, views: list[View]) -> list[Face]:
+    person = Person.sample(seed, views[0].person)
+    return [_render(person, view, seed) for view in views]
 
 
 def _render(person: Person, view: View, seed: int) -> Face:
