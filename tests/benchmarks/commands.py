@@ -49,24 +49,33 @@ def write_inputs(people):
             rows.writerow([f"{number}.jpg", face.identity, face.yaw_deg, face.pitch_deg])
 
 
-def seconds(work):
+def seconds(work, prepare=lambda: None):
     def once():
-        shutil.rmtree("out", ignore_errors=True)
+        prepare()
         return timed(work)[0]
 
     return spread([once() for _ in range(REPEATS)])
 
 
+def print_times(title, arguments, function, **options):
+    command = seconds(partial(processes.posetune, *arguments), **options)
+    print(f"  {title}: command {command}; function {seconds(function, **options)}")
+
+
 def measure():
     print(f"  --help: seconds {seconds(partial(processes.posetune, '--help'))}")
+    print_times("schema", ["schema"], posetune.schema)
     for people in PEOPLE:
         with tempfile.TemporaryDirectory() as folder, chdir(folder), redirect_stderr(StringIO()):
             write_inputs(people)
             for name, (arguments, options) in calls(people).items():
                 flags = [f"--{key.replace('_', '-')}={value}" for key, value in options.items()]
                 flags = [flag.removesuffix("=True") for flag in flags]
-                command = seconds(partial(processes.posetune, name, *arguments, *flags))
                 function = getattr(posetune, "import_faces" if name == "import" else name)
-                call = seconds(partial(function, *arguments, **options))
-                print(f"  {name}, {16 * people} faces: command {command}; function {call}")
+                print_times(
+                    f"{name}, {16 * people} faces",
+                    [name, *arguments, *flags],
+                    partial(function, *arguments, **options),
+                    prepare=partial(shutil.rmtree, "out", ignore_errors=True),
+                )
     return {}

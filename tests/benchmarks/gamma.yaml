@@ -1,4 +1,5 @@
 # 128 training people a fold, and 1,536 pairs. Every trial trains all ten epochs unless it is pruned.
+# The trunks train for one epoch. After six, the heads have nothing left to gain, whatever the γ.
 data: rendered
 rendered: {people: 250}
 split: {test: 0.36, folds: 5}

@@ -1,35 +1,48 @@
-"""Whether a trial costs more late in a long search, and the commands on the finished study.
+"""Whether a trial costs more late in a long search, and the commands on finished studies.
 
 A trial trains a single step a fold, so that its cost is mostly Optuna's, Tune's and MLflow's.
 """
 
 import tempfile
+from contextlib import redirect_stderr
 from functools import partial
+from io import StringIO
 from pathlib import Path
 
-from benchmarks.harness import REPEATS, TINY, spread, timed
+import posetune
+from benchmarks.commands import print_times
+from benchmarks.harness import TINY, timed
 from support import processes
 
-TRIALS = 20 if TINY else 2000
+TRIALS = {"short": 4, "long": 20} if TINY else {"short": 32, "long": 2000}
 STUDY = ["demo", "rendered.people=16", *processes.TINY, "reconstruction.epochs=1"]
 
 
-def show(title, work):
-    print(f"  {title}: seconds {spread([timed(work)[0] for _ in range(REPEATS)])}")
+def study(name):
+    return [*STUDY, f"name={name}", f"search.trials={TRIALS[name]}"]
+
+
+def late_trials(folder):
+    """The rate of the last twentieth of the trials, as a share of the first's."""
+    ends = sorted(file.stat().st_mtime for file in Path(folder).glob("studies/long/trials/*.json"))
+    count = len(ends) // 20
+    first, last = (ends[count + 2] - ends[2]) / count, (ends[-1] - ends[-1 - count]) / count
+    print(f"  a trial: {first:.3f} s in the first {count}, and {last:.3f} s in the last")
+    return first / last
 
 
 def measure():
-    with tempfile.TemporaryDirectory() as folder:
-        posetune, storage = processes.posetune, ("--storage", folder)
-        study = *STUDY, f"search.trials={TRIALS}", *storage
-        seconds, printed = timed(posetune, "run", *study)
-        report = [line for line in printed.stderr.splitlines() if "report: done" in line]
-        print(f"  {TRIALS} trials: {seconds:.0f} s in all. {report[0]}")
-        ends = sorted(file.stat().st_mtime for file in Path(folder).glob("studies/*/trials/*.json"))
-        count = TRIALS // 20
-        first, last = (ends[count + 2] - ends[2]) / count, (ends[-1] - ends[-1 - count]) / count
-        print(f"  a trial: {first:.3f} s in the first {count}, and {last:.3f} s in the last")
-        show("run again", partial(posetune, "run", *study))
-        show("plan", partial(posetune, "plan", *study))
-        show("status", partial(posetune, "status", *storage))
-    return {"late_trials": first / last}
+    with tempfile.TemporaryDirectory() as folder, redirect_stderr(StringIO()):
+        storage = "--storage", folder
+        for name, trials in TRIALS.items():
+            seconds, printed = timed(processes.posetune, "run", *study(name), *storage)
+            report = [line for line in printed.stderr.splitlines() if "report: done" in line]
+            print(f"  {trials} trials: {seconds:.0f} s in all. {report[0]}")
+            for each, given in {"run": study(name), "plan": study(name), "status": [name]}.items():
+                function = partial(getattr(posetune, each), *given, storage=folder)
+                print_times(f"{each}, {trials} trials", [each, *given, *storage], function)
+        compare = partial(posetune.compare, *TRIALS, storage=folder)
+        print_times("compare", ["compare", *TRIALS, *storage], compare)
+        clean = partial(posetune.clean, storage=folder, confirm=bool)
+        print_times("clean", ["clean", "--yes", *storage], clean)
+        return {"late_trials": late_trials(folder)}

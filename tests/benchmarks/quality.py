@@ -1,4 +1,4 @@
-"""The time that posetune's default search needs to match 128 unpruned random trials.
+"""The time that posetune's search needs to match 128 unpruned random trials.
 
 At any moment a search's answer is its best trial on validation. That answer is refitted, and scored
 on 90 people that neither search saw. Scores are averaged over the seeds, and posetune has arrived
@@ -17,7 +17,7 @@ from benchmarks.harness import TINY, sample, since_start, spread
 from poseface.location import Location
 from posetune.study.choice import find_winner
 
-SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 32)
+SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 64)
 STUDY = f"search.trials={OUR_TRIALS}", "reconstruction.patience=3"
 """Both sides stop a trial early. Only posetune prunes."""
 

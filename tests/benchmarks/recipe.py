@@ -13,4 +13,7 @@ def measure():
     posetune, recipe = side_by_side(
         {"posetune": partial(ours, TRIALS), "recipe": partial(on_tune, "recipe", *work(TRIALS))}
     ).values()
-    return {"search_vs_recipe": recipe["seconds"] / posetune["whole_seconds"]}
+    return {
+        "search_vs_recipe": recipe["seconds"] / posetune["whole_seconds"],
+        "search_vs_recipe_trials_alone": recipe["seconds"] / posetune["seconds"],
+    }
