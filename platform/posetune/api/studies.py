@@ -4,6 +4,7 @@ import os
 from typing import Any, NoReturn
 
 from posetune.api.finished import FinishedStudy
+from posetune.api.garbage import collecting_seldom
 from posetune.api.places import DEFAULT_STORAGE, Place, lasting, study_folder
 
 
@@ -34,6 +35,7 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     return found
 
 
+@collecting_seldom()
 def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> FinishedStudy:
     """Run or resume a study: a file, or a shipped study's name.
 

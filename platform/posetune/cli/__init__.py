@@ -8,6 +8,7 @@ import sys
 import typer
 
 from poseface.errors import InputError
+from posetune.api.garbage import collecting_seldom
 from posetune.cli import faces, models, poses, starting, storage, studies, synthesis
 from posetune.errors import StudyError
 
@@ -26,10 +27,9 @@ app.add_typer(models.app)
 app.add_typer(poses.app)
 
 
+@collecting_seldom()
 def main() -> None:
-    # Looking for garbage among the libraries' objects takes a second as they load, and one at exit.
-    gc.set_threshold(100_000)
-    atexit.register(gc.freeze)
+    atexit.register(gc.freeze)  # The last collection would take a second.
     # `ray job stop` and Kubernetes end a study as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # A log that cannot hold ° or a person's name must not cost the result.
