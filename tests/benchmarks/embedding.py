@@ -20,7 +20,7 @@ from poseface.stages.worker import KEEP_MEMORY, Worker
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
 
-PEOPLE, COPIES, EPOCHS = (2, 1, 1) if TINY else (32, 32, 4) if ON_GPU else (32, 1, 2)
+PEOPLE, COPIES, EPOCHS = (2, 1, 1) if TINY else (32, 32, 4) if ON_GPU else (32, 1, 6)
 IMAGES = PEOPLE * 16 * COPIES * EPOCHS
 BACKBONES = {"casia": "casia", "resnet18": "timm/resnet18"}
 
