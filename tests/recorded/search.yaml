@@ -1,0 +1,15 @@
+data: rendered
+rendered: {people: 20, frontal_views: 2, turned_views: 4}
+split: {test: 0.3, folds: 2}
+synthesis: {share: 0.25, step_deg: 60}
+embedding: {width: 0.125, image_size: 24, epochs: 2, batch_size: 16, precision: float32, decay_epochs: 1}
+reconstruction:
+  gamma_self: {loguniform: [1e-5, 1]}
+  gamma_cross: {loguniform: [1e-5, 1]}
+  gamma_pair: 0.01
+  learning_rate: 1e-3
+  epochs: 3
+  batch_size: 32
+  precision: float32
+protocol: {probe_px: 16}
+search: {trials: 3}

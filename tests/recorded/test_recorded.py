@@ -1,0 +1,16 @@
+"""A change to the code's structure or speed must leave fixed-seed studies as they were."""
+
+import json
+
+import pytest
+
+from support.recorded import FOLDER, STUDIES, leaves, run
+
+
+@pytest.mark.parametrize("name", STUDIES)
+def test_a_fixed_seed_study_gives_its_recorded_losses_and_results(name, tmp_path):
+    recorded = leaves(json.loads((FOLDER / f"{name}.json").read_text()))
+    found = leaves(run(name, tmp_path))
+    assert {path: found.get(path) for path in recorded} == pytest.approx(
+        recorded, rel=1e-3, abs=1e-4
+    )

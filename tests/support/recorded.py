@@ -1,0 +1,62 @@
+"""Small studies with fixed seeds, whose losses and results are kept in tests/recorded.
+
+After a change that is meant to alter training, `PYTHONPATH=tests python -m support.recorded`
+records them again.
+"""
+
+import json
+import sys
+import tempfile
+from contextlib import chdir
+from pathlib import Path
+
+import torch
+
+from support.makers import linear_recogniser, noise_table
+from support.needs import ROOT
+from support.without_ray import run_here
+
+FOLDER = ROOT / "tests/recorded"
+STUDIES = sorted(file.stem for file in FOLDER.glob("*.yaml"))
+_OF_ONE_RUN = {"versions", "mlflow_run_id", "seconds", "stages", "digest", "settings", "changes"}
+
+
+def run(name, folder):
+    """The study's results, and the losses of each training, in an order that keys do not move."""
+    torch.set_num_threads(1)
+    with chdir(folder):
+        noise_table("other", people=4)
+        linear_recogniser("model.onnx")
+        results = run_here(FOLDER / f"{name}.yaml", storage="runs")
+
+    def losses(pattern):
+        histories = (json.loads(f.read_text())["history"] for f in sorted(folder.glob(pattern)))
+        found = ([epoch["loss"] for epoch in history if "loss" in epoch] for history in histories)
+        return list(filter(None, found))
+
+    stages = sorted(losses("runs/stages/*/stage.json"), key=lambda own: own[-1]["total"])
+    trials = losses("runs/studies/*/trials/*.json")
+    return _lasting({"stage losses": stages, "trial losses": trials, "results": results})
+
+
+def _lasting(value):
+    if isinstance(value, dict):
+        return {key: _lasting(each) for key, each in value.items() if key not in _OF_ONE_RUN}
+    if isinstance(value, list):
+        return list(map(_lasting, value))
+    return float(f"{value:.6g}") if isinstance(value, float) else value
+
+
+def leaves(value, path=""):
+    """Each plain value, by its path."""
+    if not isinstance(value, dict | list):
+        return {path: value}
+    items = value.items() if isinstance(value, dict) else enumerate(value)
+    return {k: v for key, each in items for k, v in leaves(each, f"{path}/{key}").items()}
+
+
+if __name__ == "__main__":
+    for study in sys.argv[1:] or STUDIES:
+        with tempfile.TemporaryDirectory() as scratch:
+            recorded = json.dumps(run(study, Path(scratch)), separators=(",", ":"))
+        (FOLDER / f"{study}.json").write_text(f"{recorded}\n")
