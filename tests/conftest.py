@@ -1,9 +1,11 @@
 import os
+import shutil
 import signal
 
 import pytest
 from hypothesis import settings
 
+import posetune
 from poseface.data.writing import write_table
 from poseface.location import Location
 from poseface.synthesis.portraits import render_faces
@@ -44,3 +46,23 @@ def heads(tmp_path_factory):
 @pytest.fixture
 def folder(tmp_path):
     return Location.of(tmp_path)
+
+
+@pytest.fixture(scope="session")
+def london_photos(assets, tmp_path_factory):
+    """A folder for each of 24 London people, with the name of each photo's pose."""
+    root = tmp_path_factory.mktemp("london-photos")
+    people = sorted(photo.name[:3] for photo in assets.glob("data/london/neutral_front/*.jpg"))[:24]
+    for photo in assets.glob("data/london/*/*.jpg"):
+        if photo.name[:3] in people:
+            (root / photo.name[:3]).mkdir(exist_ok=True)
+            shutil.copy(photo, root / photo.name[:3] / f"{photo.parent.name}.jpg")
+    return root
+
+
+@pytest.fixture(scope="session")
+def estimated_london(assets, london_photos, tmp_path_factory):
+    """Their face table, with estimated yaws."""
+    table, detector = tmp_path_factory.mktemp("london") / "faces", assets / "models/yunet.onnx"
+    posetune.import_faces("folders", london_photos, table, detector, estimate_pose=True)
+    return table

@@ -11,7 +11,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from poseface.location import Location
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import open_recogniser
 from posetune.tracking.database import open_client
 from posetune.tracking.pages import FOR_TRAINING
 from posetune.tracking.server import default_uri
@@ -140,5 +140,5 @@ def test_the_logged_model_loads_from_the_server(server, search):
     pixels = np.random.default_rng(0).integers(256, size=(2, 16, 16, 3), dtype=np.uint8)
     images = pixels.transpose(0, 3, 1, 2).astype(np.float32) / 127.5 - 1
     (embeddings,) = mlflow.pyfunc.load_model(uri).predict(images).values()
-    expected = Recogniser(server[1] / "search/model.onnx")(pixels)
+    expected = open_recogniser(server[1] / "search/model.onnx")(pixels)
     np.testing.assert_allclose(embeddings, expected, atol=1e-4)

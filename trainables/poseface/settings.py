@@ -3,6 +3,11 @@
 from pydantic import BaseModel, ConfigDict
 from pydantic_core import ErrorDetails
 
+MOST_EPOCHS = 10_000
+MOST_TRIALS = 100_000
+LARGEST_BATCH = 65_536
+SEEDS = 2**32
+
 
 class Settings(BaseModel):
     """Checked when made and never changed. An unknown key is an error."""

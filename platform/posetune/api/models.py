@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
     from poseface.data.selection import Pixels, Selection
     from poseface.data.table import Rows
+    from poseface.location import Location
+    from poseface.models.convention import Convention
 
 _REPEATED_OPTIONS = {
     "false_accept_rates": "false-accept-rate",
@@ -28,18 +30,23 @@ def embed(
     expression: Sequence[str] = (),
     mirrors: bool = False,
     shrink_px: int | None = None,
+    **convention: str | None,
 ) -> int:
     """Write a Parquet file of the faces' labels and `embedding`. Gives the number of faces.
 
-    `capture` and `expression` keep only the faces with one of those labels.
+    `capture` and `expression` keep only the faces with one of those labels. `convention` is the
+    fields of `Convention`, such as `input_range="0..255"`.
     """
     import numpy as np
 
     from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
     from poseface.data.selection import Selection, from_afar, labelled, views_of
     from poseface.location import Location
+    from poseface.models.convention import Convention
+    from posetune.api.options import settings_of
 
     _require_at_least("--shrink-px", shrink_px, 1)
+    stated = settings_of(Convention, convention)
     folder, file = Location.of(faces), lasting(out)
     selection = Selection([folder])
     wanted = labelled(selection.labels, {"capture": capture, "expression": expression})
@@ -48,8 +55,8 @@ def embed(
     def views_for(pixels: "Pixels") -> list["Pixels"]:
         return views_of(from_afar(pixels, shrink_px), mirrors)
 
-    views = _embed(selection, model, views_for, rows := np.flatnonzero(wanted))
-    write_embeddings(selection.labels.take(rows), views, file)
+    views, used = _embed(selection, model, stated, views_for, rows := np.flatnonzero(wanted))
+    write_embeddings(selection.labels.take(rows), views, file, used)
     return len(rows)
 
 
@@ -62,24 +69,29 @@ def evaluate(
     seed: int = 0,
     **settings: Any,
 ) -> dict[str, Any]:
-    """Every protocol that the table supports. `settings` are those of `ProtocolSettings`.
+    """Every protocol that the table supports.
 
+    `settings` are the fields of `ProtocolSettings` and of `Convention`.
     With `shrink_px`, the probes and the second face of each pair are seen from afar. The module
     of a metric may be in the working folder.
     """
     from poseface.data.pair_lists import read_pairs
-    from poseface.data.poses import is_turned
-    from poseface.data.selection import Selection, from_afar, views_of
-    from poseface.data.table import is_synthetic
+    from poseface.data.poses import has_estimates, is_turned
+    from poseface.data.selection import Selection, from_afar, is_among, views_of
+    from poseface.data.table import FaceTable, is_synthetic
     from poseface.errors import InputError
     from poseface.evaluation.lineup import Captures, require_lineup
     from poseface.evaluation.protocol_settings import ProtocolSettings
     from poseface.evaluation.user_metrics import load_metrics
     from poseface.evaluation.verification import require_paired_faces
     from poseface.location import Location
+    from poseface.models.convention import Convention
     from poseface.plugins import look_in_working_folder
     from posetune.api.options import settings_of
 
+    stated = settings_of(
+        Convention, {key: settings.pop(key, None) for key in Convention.model_fields}
+    )
     protocol = settings_of(ProtocolSettings, settings, **_REPEATED_OPTIONS)
     _require_at_least("--shrink-px", shrink_px, 1)
     _require_at_least("--seed", seed, 0)
@@ -90,7 +102,7 @@ def evaluate(
         look_in_working_folder()
     load_metrics(protocol)
 
-    selection = Selection([folder := Location.of(faces)])
+    selection = Selection([table := FaceTable(folder := Location.of(faces))])
     labels, pairs = selection.labels, read_pairs(folder)
     require_paired_faces(pairs, labels)
     if is_turned(labels).any() or not (pairs or protocol.metrics):
@@ -101,16 +113,38 @@ def evaluate(
             return views_of(pixels, mirrored=bool(pairs))
         return [*views_of(pixels, mirrored=True), from_afar(pixels, shrink_px)]
 
-    views = _embed(selection, model, views_for)
+    views, used = _embed(selection, model, stated, views_for)
     from poseface.evaluation.protocols import measure
 
-    return {
+    found = {
+        "model": used,
+        "table": {"path": str(folder), "digest": table.digest},
+        "mirrors_summed_in_pairs": bool(pairs),
+        "yaw_estimated": has_estimates(labels),
         "datasets": labels["dataset"].drop_null().unique().to_pylist(),
         "synthetic": is_synthetic(labels),
         "captures": captures,
         "shrink_px": shrink_px,
         **measure(labels, views, pairs, rule, protocol, seed),
     }
+    if tested := _test_people(Location.of(model), table.digest):
+        own = is_among(labels, tested)
+        found["test_people"] = measure(
+            labels.filter(own), views[:, own], pairs, rule, protocol, seed, leave_out_pairs=True
+        )
+    return found
+
+
+def _test_people(model: "Location", digest: str) -> list[str]:
+    """If the model is a study's, and that study trained on this very table."""
+    from posetune.report.outputs import RESULTS, read_results
+
+    folder = model.parent if model.name == "model.onnx" else model
+    if folder.is_file() or not (folder / "study.json").exists() or not (folder / RESULTS).exists():
+        return []
+    results = read_results(folder)
+    trained = results["model"]["name"] != "untrained" and results["data"][-1]["digest"] == digest
+    return list(results["test"]["people"]) if trained else []
 
 
 def _require_at_least(option: str, value: int | None, least: int) -> None:
@@ -123,21 +157,25 @@ def _require_at_least(option: str, value: int | None, least: int) -> None:
 def _embed(
     faces: "Selection",
     model: Place,
+    stated: "Convention",
     views_for: Callable[["Pixels"], list["Pixels"]],
     rows: "Rows | None" = None,
-) -> "NDArray[np.float32]":
-    """[views, faces, features]. `model` is an ONNX file, or a study's folder."""
+) -> tuple["NDArray[np.float32]", dict[str, Any]]:
+    """[views, faces, features], and which model gave them from what input."""
     import numpy as np
 
-    from poseface.location import Location
-    from poseface.models.recogniser import Recogniser
+    from poseface.models.calibration import Sample, calibrate
+    from poseface.models.recogniser import model_file, model_hash, open_recogniser
     from posetune.progress import phase
 
-    file = Location.of(model)
-    recogniser = Recogniser(file / "model.onnx" if file.exists() and not file.is_file() else file)
+    file = model_file(model)
+    file = file / "model.onnx" if file.exists() and not file.is_file() else file
     batches, done = [], 0
     with phase("Embedding", "faces", len(faces if rows is None else rows)) as shown:
-        for pixels in faces.batches(recogniser.size, rows):
-            batches.append(np.stack([recogniser(view) for view in views_for(pixels)]))
-            shown.update(done := done + len(pixels))
-    return np.concatenate(batches, axis=1)
+        recogniser = open_recogniser(file)
+        convention = calibrate(recogniser, stated, Sample.of(faces))
+        used = {"file": str(file), "sha256": model_hash(file)} | convention.model_dump()
+        for pixels in faces.batches(size := recogniser.size(convention), rows):
+            batches.append(np.stack([recogniser(view, convention) for view in views_for(pixels)]))
+            shown.update(done := done + len(pixels), f"fed as {convention}")
+    return np.concatenate(batches, axis=1), used | {"input_px": list(size)}

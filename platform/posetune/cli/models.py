@@ -12,8 +12,18 @@ from posetune.cli.output import Json, print_json
 
 app = typer.Typer()
 
-Model = Annotated[str, typer.Option(help="An ONNX recogniser, or a finished study's folder.")]
+Model = Annotated[
+    str,
+    typer.Option(help="An ONNX recogniser, an iResNet's .pth file, or a finished study's folder."),
+]
 Only = Annotated[list[str] | None, typer.Option(help="Only faces with this label. Repeatable.")]
+InputRange = Annotated[
+    str | None,
+    typer.Option(help="-1..1, 0..255, 0..1, imagenet or -128..127. Default: worked out."),
+]
+InputChannels = Annotated[str | None, typer.Option(help="rgb or bgr. Default: worked out.")]
+InputLayout = Annotated[str | None, typer.Option(help="nchw or nhwc. Default: worked out.")]
+Output = Annotated[str | None, typer.Option(help="The embedding's name, among several outputs.")]
 
 
 @app.command()
@@ -29,6 +39,10 @@ def embed(
     shrink_px: Annotated[
         int | None, typer.Option(help="Keep only the detail of a crop this small, as from afar.")
     ] = None,
+    input_range: InputRange = None,
+    input_channels: InputChannels = None,
+    input_layout: InputLayout = None,
+    output: Output = None,
 ) -> None:
     """Write each face's labels and embedding."""
     count = api.embed(
@@ -39,6 +53,10 @@ def embed(
         expression=expression or (),
         mirrors=mirrors,
         shrink_px=shrink_px,
+        input_range=input_range,
+        input_channels=input_channels,
+        input_layout=input_layout,
+        output=output,
     )
     print(f"Wrote {count} embeddings to {out}.")
 
@@ -71,6 +89,10 @@ def evaluate(
         list[str] | None, typer.Option(help="A metric of your own, as module:name. Repeatable.")
     ] = None,
     seed: Annotated[int, typer.Option(help="Seeds P1's draws.")] = 0,
+    input_range: InputRange = None,
+    input_channels: InputChannels = None,
+    input_layout: InputLayout = None,
+    output: Output = None,
     as_json: Json = False,
 ) -> None:
     """Measure rank-1 by yaw, verification on any pair lists, and the yaw left in the feature."""
@@ -81,6 +103,10 @@ def evaluate(
         "pose_edges_deg": pose_edge_deg,
         "yaw_probe_folds": yaw_probe_folds,
         "metrics": metric,
+        "input_range": input_range,
+        "input_channels": input_channels,
+        "input_layout": input_layout,
+        "output": output,
     }
     # What a user's metric prints must not end up in the JSON.
     with redirect_stdout(sys.stderr):
@@ -90,8 +116,15 @@ def evaluate(
     if as_json:
         print_json(found)
         return
+    from poseface.data.poses import YAWS_ARE_ESTIMATES
     from posetune.report.protocols import print_protocols
 
     if found["datasets"]:
         print(f"Data: {'; '.join(found['datasets'])}.\n")
+    if found["yaw_estimated"]:
+        print(f"{YAWS_ARE_ESTIMATES}\n")
+    if tested := found.get("test_people"):
+        print("The study's test people, whom this model never saw:\n")
+        print_protocols(tested, found["synthetic"])
+        print("The whole table. The model trained on everyone else, so this is no test:\n")
     print_protocols(found, found["synthetic"])

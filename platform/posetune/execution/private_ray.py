@@ -15,6 +15,7 @@ from typing import Any
 from unittest.mock import patch
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
+_LONGEST_FOLDER_BYTES = 32
 
 
 def start_private_ray(worker_environment: dict[str, str], **options: Any) -> None:
@@ -39,8 +40,25 @@ def start_private_ray(worker_environment: dict[str, str], **options: Any) -> Non
         "env_vars": for_workers,
         "worker_process_setup_hook": lambda: gc.set_threshold(50_000),
     }
-    with patch.dict(os.environ, HOME=_scratch_home().name):
+    with patch.dict(os.environ, HOME=_scratch_home().name, RAY_TMPDIR=_folder_for_sockets()):
         ray.init("local", include_dashboard=False, runtime_env=runtime, **options)
+
+
+def _folder_for_sockets() -> str:
+    """A socket's path can have 107 bytes, and a scheduler's TMPDIR often leaves too few of them."""
+    chosen = os.environ.get("RAY_TMPDIR") or tempfile.gettempdir()
+    return chosen if len(os.fsencode(chosen)) <= _LONGEST_FOLDER_BYTES else _short_folder().name
+
+
+@cache
+def _short_folder() -> "tempfile.TemporaryDirectory[str]":
+    try:
+        return tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
+    except OSError as error:
+        raise OSError(
+            f"Set RAY_TMPDIR to a folder whose path has at most {_LONGEST_FOLDER_BYTES} bytes. "
+            f"TMPDIR is too long for Ray's sockets, and /tmp cannot be used: {error}"
+        ) from None
 
 
 @cache

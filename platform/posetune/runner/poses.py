@@ -60,10 +60,10 @@ class PoseRun(Run[PosePlan]):
         if epochs := choice.winner.best_epoch - 1:
             settings = plan.reconstruction(params).model_copy(update={"epochs": epochs})
             refit = graph.refit(tuning, settings)
-        # The reference differs from the exported model only in its poses.
+        # The reference differs from the fine-tuned winner only in its poses.
         trained = choice.model != "untrained"
         everything: Params = {**params, "poses": "all", "mirror": False}
-        reference = plan.tuning(everything) if trained else None, None, plan.enrolment(everything)
+        reference = plan.tuning(everything), None, plan.enrolment(everything)
         extra = {"reconstruction": (tuning, refit, enrolment)} if refit else {}
         return (
             graph.test({**models, **extra, "all_poses": reference}),

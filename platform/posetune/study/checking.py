@@ -10,6 +10,7 @@ from poseface.errors import InputError, suggest
 from poseface.settings import Settings, broken_rule
 from posetune.study.schema import CommonSettings, Study, StudySettings
 from posetune.study.space import Distribution, parse_distribution
+from posetune.study.yaml_text import set_key
 
 S = TypeVar("S", bound=CommonSettings)
 Model = TypeVar("Model", bound=Settings)
@@ -37,15 +38,6 @@ def checked(written: dict[str, Any], kind: type[S]) -> tuple[S, dict[str, Distri
         set_key(written, key, distribution.values[-1])
     settings = validate(written, kind)
     return settings, {key: _typed(key, space[key], settings) for key in sorted(space)}
-
-
-def set_key(values: dict[str, Any], key: str, value: Any) -> None:
-    *sections, name = key.split(".")
-    for section in sections:
-        if not isinstance(values.get(section), dict):
-            values[section] = {}
-        values = values[section]
-    values[name] = value
 
 
 def _section(model: type[BaseModel], name: str) -> type[BaseModel] | None:

@@ -13,6 +13,7 @@ from poseface.evaluation.lineup import Captures
 from poseface.location import Location
 from poseface.models.settings import BackboneSettings
 from poseface.settings import Settings
+from posetune.study.conventions import Conventions, stated_of
 from posetune.study.data import TestTable
 from posetune.study.schema import StudySettings
 from posetune.study.stage import ByContent, Stage
@@ -35,12 +36,15 @@ class BaseGraph:
     """For each file or folder that a setting names, its place and its hash."""
     barred: tuple[Runs, ...]
     """For each table, the rows that no stage may use."""
+    conventions: Conventions
 
     def pinned(self, settings: Settings) -> Settings | ByContent:
         """So that a file among them counts by what it holds."""
         named = {k: self.files[v] for k, v in settings if isinstance(v, str) and v in self.files}
         if not named:
             return settings
+        if isinstance(settings, BackboneSettings):
+            settings = settings.model_copy(update=dict(self.conventions[stated_of(settings)]))
         return ByContent(
             settings.model_copy(update={key: str(place) for key, (place, _) in named.items()}),
             settings.model_copy(update={key: digest for key, (_, digest) in named.items()}),

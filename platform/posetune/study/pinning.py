@@ -6,7 +6,7 @@ from typing import Any
 
 from poseface.errors import InputError
 from poseface.location import Location
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import model_file, model_hash
 from poseface.models.settings import BackboneSettings
 from poseface.plugins import is_plugin, look_in_working_folder
 from poseface.synthesis.settings import PROCEDURAL
@@ -21,12 +21,10 @@ def pin_files(studies: Studies) -> dict[str, tuple[Location, str]]:
     """The place and the hash of each file or folder that the settings may name."""
     places = {}
     for name in named(studies, "embedding.backbone", "recogniser.backbone"):
-        if (settings := BackboneSettings(backbone=name)).is_file:
-            places[name] = file = Location.of(name)
+        if BackboneSettings(backbone=name).is_file:
+            places[name] = file = model_file(name)
             if not file.is_file():
                 raise InputError(f"The model {file} does not exist.")
-            if settings.frozen:
-                Recogniser(file)
     for key in ("synthesis.shape_model", "synthesis.regressor"):
         for name in set(named(studies, key)) - {PROCEDURAL, None}:
             if not (place := Location.of(name)).exists():
@@ -40,7 +38,7 @@ def pin_files(studies: Studies) -> dict[str, tuple[Location, str]]:
 def content_hash(place: Location) -> str:
     """Of a file, or of all the files in a folder."""
     if place.is_file():
-        return place.sha256()
+        return model_hash(place)
     files = [(name, (place / name).sha256()) for name in sorted(place.sizes())]
     return hashlib.sha256(repr(files).encode()).hexdigest()
 

@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from poseface.data.audit.coverage import coverage
-from poseface.data.poses import is_frontal, is_turned
+from poseface.data.poses import is_frontal, is_turned, pose_labels
 from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_runs
 from poseface.data.splits import Split
 from poseface.errors import InputError
@@ -18,6 +18,7 @@ from poseface.stages.supervision import supervision
 from poseface.stages.trainees import Trainees
 from poseface.synthesis.settings import planned_labels
 from posetune.study.base_plan import BasePlan, check_batch, short_hash
+from posetune.study.conventions import find_conventions
 from posetune.study.data import Data, open_data, open_test_table
 from posetune.study.division import divide
 from posetune.study.graph import Graph
@@ -106,7 +107,10 @@ def make_plans(studies: Sequence[Study]) -> list[Plan]:
     tests = [open_test_table(name, data, settings) for name in settings.protocol.tables]
     *barred, own = division.barred
     barred.append(own + _under_other_light(data.labels, split, settings.protocol.light))
-    graph = Graph(data.tables, split, settings.seed, code, files, tuple(barred), captures, tests)
+    conventions = find_conventions(studies, data, split)
+    graph = Graph(
+        data.tables, split, settings.seed, code, files, tuple(barred), conventions, captures, tests
+    )
     validating = is_among(labels, [person for fold in split.folds for person in fold])
     probes = len(line_up(labels, captures, validating).probes)
     several = len(studies) > 1
@@ -143,7 +147,9 @@ def _check_training(study: Study, data: Data, split: Split, several: bool) -> se
     """Refuse settings that leave nothing to train on. Of `several` studies, give `idle_losses`."""
     check_batch(study, "embedding.batch_size", a_worker=2)  # Batch norm needs two.
     check_batch(study, "reconstruction.batch_size", a_worker=1)
-    columns = data.labels.column_names if several else ["identity", "yaw_deg", "pitch_deg"]
+    columns = (
+        data.labels.column_names if several else pose_labels(data.labels, "identity").column_names
+    )
     target = data.labels.select(columns).filter(is_among(data.labels, split.development))
     everyone = joined([*(labels.select(columns) for labels in data.others), target])
     always_views, taught = min(study.possible("synthesis.share")) > 0, set()

@@ -8,9 +8,9 @@ from poseface.settings import Settings
 
 
 class Workers(Settings):
-    workers: int = Field(1, ge=1)
+    workers: int = Field(1, ge=1, le=4096)
     """Data-parallel processes for one training."""
-    cpus: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    cpus: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"] = "auto"
     """Cores a worker. `auto` shares them out among the trainings that can run at once."""
     gpus: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
     """GPUs a worker, or a fraction of one. If there are any, `auto` is 1, or 0.25 for a lone
@@ -28,5 +28,5 @@ class Resources(Settings):
     """For a training of a whole network."""
     reconstruction: Workers = Workers()
     """For a training on cached features: reconstruction, or a last layer."""
-    concurrency: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    concurrency: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"] = "auto"
     """The most trainings or trials at once. With 1, a search on a CPU repeats exactly."""

@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
 from poseface.evaluation.protocol_settings import ProtocolSettings
-from poseface.settings import Settings
+from poseface.settings import MOST_EPOCHS, MOST_TRIALS, SEEDS, Settings
 from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.views import RenderSettings
@@ -27,15 +27,15 @@ def _one_or_many(*keys: str) -> Any:
 
 
 class SearchSettings(Settings):
-    trials: int = Field(32, ge=1)
+    trials: int = Field(32, ge=1, le=MOST_TRIALS)
     """The budget, which pruned and failed trials count towards. Raise it to add trials."""
-    random_trials: int = Field(10, ge=1)
+    random_trials: int = Field(10, ge=1, le=MOST_TRIALS)
     """Trials drawn at random before Optuna's TPE sampler takes over."""
     prune: bool = True
     """Stop a trial whose best score so far is below the complete trials' median at that epoch."""
-    prune_after_trials: int = Field(5, ge=1)
+    prune_after_trials: int = Field(5, ge=1, le=MOST_TRIALS)
     """Complete trials needed before any is pruned."""
-    prune_after_epochs: int = Field(3, ge=1)
+    prune_after_epochs: int = Field(3, ge=1, le=MOST_EPOCHS)
     """Epochs that every trial gets before it can be pruned."""
 
 
@@ -59,7 +59,7 @@ class StudySynthesis(SynthesisSettings):
 
 
 class Distance(Settings):
-    probe_px: Annotated[int, Field(ge=1)] | Literal["full"] = "full"
+    probe_px: Annotated[int, Field(ge=1, le=1024)] | Literal["full"] = "full"
     """Every probe keeps only the detail of a crop with this side, as from a distant camera."""
 
     @property
@@ -90,7 +90,7 @@ class CommonSettings(Settings):
     data: tuple[str, ...] = Field(min_length=1)
     """A face table, or a list of them with the target last. Validation and test people come from
     the target, and the others only train. `rendered` is the synthetic heads."""
-    seed: int = Field(0, ge=0, lt=2**32)
+    seed: int = Field(0, ge=0, lt=SEEDS)
     """Seeds the split, the training and the search."""
     rendered: RenderSettings = RenderSettings()
     """The procedural 3D heads of `data: rendered`, with exact pose and landmarks. Shape, skin and

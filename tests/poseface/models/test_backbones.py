@@ -4,7 +4,7 @@ import torch
 
 from poseface.errors import InputError
 from poseface.models.backbones import build_backbone, feature_count, to_input
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import open_recogniser
 from poseface.models.settings import BUILT_IN, BackboneSettings
 from support.makers import linear_recogniser
 
@@ -55,7 +55,9 @@ def test_a_recogniser_gets_rgb_planes_from_minus_one_to_one(folder, batch, threa
     pixels = np.random.default_rng(0).integers(256, size=(11, 16, 16, 3), dtype=np.uint8)
     matrix = linear_recogniser(folder / "m.onnx", batch=batch)
     expected = (pixels.transpose(0, 3, 1, 2).reshape(11, -1) / 255 * 2 - 1) @ matrix
-    np.testing.assert_allclose(Recogniser(folder / "m.onnx", threads)(pixels), expected, atol=1e-3)
+    np.testing.assert_allclose(
+        open_recogniser(folder / "m.onnx", threads)(pixels), expected, atol=1e-3
+    )
 
 
 def test_what_is_not_a_recogniser_is_refused(folder, assets):
@@ -67,7 +69,7 @@ def test_what_is_not_a_recogniser_is_refused(folder, assets):
         "yunet": "not a rec",
     }.items():
         with pytest.raises(InputError, match=message):
-            Recogniser(folder / f"{name}.onnx")
+            open_recogniser(folder / f"{name}.onnx")
 
 
 @pytest.mark.parametrize(

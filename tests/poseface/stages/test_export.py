@@ -5,7 +5,7 @@ import torch
 
 from poseface.data.selection import Selection
 from poseface.models.backbones import build_backbone, to_input
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import open_recogniser
 from poseface.stages.artefacts import FeatureCache, read_weights
 from poseface.stages.export import export_model
 from poseface.stages.features import backbone_features
@@ -20,8 +20,8 @@ def exported(folder, heads, settings, **stages):
     export_model(folder, Worker(), settings=settings, seed=0, **stages)
     onnx.checker.check_model(f"{folder}/model.onnx", full_check=True)
     assert b"site-packages" not in (folder / "model.onnx").read_bytes()
-    model = Recogniser(folder / "model.onnx")
-    return model(Selection([heads]).pixels(model.size))
+    model = open_recogniser(folder / "model.onnx")
+    return model(Selection([heads]).pixels(model.size()))
 
 
 @pytest.mark.parametrize("backbone", ["casia", "timm/test_resnet", "frozen", "symmetric"])
@@ -54,8 +54,8 @@ def test_the_onnx_model_matches_torch(heads, folder, backbone):
     found = exported(folder, heads, settings, embedding=embedding, reconstruction=tuned)
     assert found.shape == (96, 256)
     np.testing.assert_allclose(found, expected, atol=1e-4 * float(expected.abs().max()))
-    model = Recogniser(folder / "model.onnx")
-    found = model(Selection([heads]).pixels(model.size)[:, :, ::-1])
+    model = open_recogniser(folder / "model.onnx")
+    found = model(Selection([heads]).pixels(model.size())[:, :, ::-1])
     np.testing.assert_allclose(found, mirrored, atol=1e-4 * float(expected.abs().max()))
 
 

@@ -9,7 +9,7 @@ from poseface.data.pose_grid import Grid
 from poseface.data.selection import Selection
 from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.models.arcface import arcface_loss
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import open_recogniser
 from poseface.models.settings import BackboneSettings
 from poseface.stages import features, finetuning, sources
 from poseface.stages.artefacts import FeatureCache, read_weights
@@ -141,6 +141,6 @@ def test_the_exported_model_gives_what_was_scored(heads, folder, kind):
     export_recogniser(
         folder, Worker(), settings=recogniser, seed=0, finetuned=tuned, reconstruction=last
     )
-    model = Recogniser(folder / "model.onnx")
+    model = open_recogniser(folder / "model.onnx")
     expected = linear(FeatureCache(cached).read().views[0], **read_weights(last))
-    np.testing.assert_allclose(model(faces.pixels(model.size)), expected, atol=1e-3)
+    np.testing.assert_allclose(model(faces.pixels(model.size())), expected, atol=1e-3)

@@ -10,7 +10,7 @@ from poseface.data.importers import find_dataset
 from poseface.data.importers.cropping import Cropper
 from poseface.data.importers.dataset import Options
 from poseface.location import Location
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import open_recogniser
 from poseface.synthesis.fitting import Fitter, Marks
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.variants import Turner
@@ -47,7 +47,7 @@ def either_side(views, yaw_deg):
 
 
 def test_mobilefacenet_knows_the_views_by_the_photos_of_the_other_expression(assets, london, views):
-    recogniser = Recogniser(Location.of(assets / "models/mobilefacenet.onnx"), threads=1)
+    recogniser = open_recogniser(Location.of(assets / "models/mobilefacenet.onnx"), threads=1)
 
     def embed(faces):
         vectors = np.concatenate([recogniser(face.image[None]) for face in faces])

@@ -2,15 +2,48 @@
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 FRONTAL_DEG = 5
 BIN_DEG = 15
+_ESTIMATES = {15: 0, 60: 45, 180: 90}
+"""An estimated |yaw| up to each of these angles counts as frontal, half-profile or profile."""
+YAWS_ARE_ESTIMATES = (
+    "The yaws are estimates, so they are grouped coarsely: up to 15° counts as frontal, up to 60° "
+    "as 45°, and the rest as 90°."
+)
+
+
+def measured_degrees(labels: pa.Table, angle: str) -> NDArray[np.float64]:
+    # Rounded, so that an angle converted from radians stays in its bin.
+    return np.asarray(labels[angle].to_numpy(), np.float64).round(2)
 
 
 def degrees_of(labels: pa.Table, angle: str) -> NDArray[np.float64]:
-    # Rounded, so that an angle converted from radians stays in its bin.
-    return np.asarray(labels[angle].to_numpy(), np.float64).round(2)
+    """The angle that places a face in a gallery, a bin or a pose set.
+
+    An estimated yaw is off by about 10°, which would scatter one pose over three 15° bins, and
+    leave a third of frontal photos out of a gallery. So it counts as one of five poses.
+    """
+    degrees = measured_degrees(labels, angle)
+    if angle != "yaw_deg" or not has_estimates(labels):
+        return degrees
+    nominal = np.select([np.abs(degrees) <= end for end in _ESTIMATES], [*_ESTIMATES.values()])
+    estimated = np.array(labels["pose_estimated"].fill_null(False), bool)
+    return np.where(estimated, np.sign(degrees) * nominal + 0.0, degrees)
+
+
+def has_estimates(labels: pa.Table) -> bool:
+    return "pose_estimated" in labels.column_names and bool(
+        pc.any(labels["pose_estimated"]).as_py()
+    )
+
+
+def pose_labels(labels: pa.Table, *others: str) -> pa.Table:
+    """Only the columns that give a face its pose, and these. Filtering them all is slow."""
+    wanted = ("yaw_deg", "pitch_deg", "pose_estimated", *others)
+    return labels.select([name for name in wanted if name in labels.column_names])
 
 
 def is_frontal(labels: pa.Table) -> NDArray[np.bool_]:

@@ -8,7 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from poseface.data.images import decode, resize
+from poseface.data.face import Image
+from poseface.data.images import decode, fitted, resize
 from poseface.data.table import FaceTable, Rows
 from poseface.data.threads import in_batches, in_threads
 from poseface.errors import InputError, suggest
@@ -35,12 +36,12 @@ class Selection:
 
     def __init__(
         self,
-        tables: Sequence[Location],
+        tables: Sequence[Location | FaceTable],
         people: Collection[str] | None = None,
         barred: Sequence[Runs] = (),
         views: Location | None = None,
     ) -> None:
-        self._tables = [FaceTable(folder) for folder in tables]
+        self._tables = [t if isinstance(t, FaceTable) else FaceTable(t) for t in tables]
         kept = [np.ones(len(table.labels), bool) for table in self._tables]
         if people is not None:
             kept[-1] = is_among(self._tables[-1].labels, people)
@@ -63,7 +64,7 @@ class Selection:
         """The images of these rows (default: all) at this height and width, decoded in threads."""
 
         def decoded(batch: list[tuple[bytes, str]]) -> Pixels:
-            return np.stack([resize(decode(*image), *size) for image in batch])
+            return np.stack([fitted(decode(*image), *size) for image in batch])
 
         images = self._named_images(np.arange(len(self)) if rows is None else rows)
         yield from in_threads(decoded, in_batches(images, _BATCH))
@@ -75,6 +76,10 @@ class Selection:
                 file.write(batch.data)
             file.flush()
             return np.memmap(file, np.uint8, "r+").reshape(-1, *size, 3)
+
+    def images(self, rows: Rows) -> list[Image]:
+        """As they are stored."""
+        return [decode(*named) for named in self._named_images(rows)]
 
     def _named_images(self, rows: Rows) -> Iterator[tuple[bytes, str]]:
         for table, kept in zip(self._tables, self._kept, strict=True):
@@ -96,7 +101,9 @@ def from_afar(pixels: Pixels, side_px: int | None) -> Pixels:
     """As a distant camera would see them: shrunk to this side, and enlarged again."""
     if side_px is None or side_px >= pixels.shape[1]:
         return pixels
-    return np.stack([resize(resize(each, side_px, side_px), *each.shape[:2]) for each in pixels])
+    height, width = pixels.shape[1:3]
+    small = side_px, max(1, round(side_px * width / height))
+    return np.stack([resize(resize(each, *small), height, width) for each in pixels])
 
 
 def to_runs(mask: NDArray[np.bool_]) -> Runs:

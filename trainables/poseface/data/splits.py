@@ -27,7 +27,7 @@ class SplitSettings(Settings):
     """The share of people kept for the final test, where no official split applies."""
     official: bool = True
     """Where a table marks its own test and validation people, hold out those."""
-    folds: Annotated[int, Field(ge=1)] | Literal["auto"] = "auto"
+    folds: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = "auto"
     """Cross-validation folds; 1 is a single held-out set. `auto` is 5, or 1 with an official
     validation set, 1,000 people or 100,000 faces."""
     validation: float = Field(0.2, gt=0, lt=1)

@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from poseface.data.poses import BIN_DEG, degrees_of, is_frontal, yaw_bins
+from poseface.data.poses import BIN_DEG, degrees_of, is_frontal, pose_labels, yaw_bins
 from poseface.evaluation.evidence import Evidence
 from poseface.evaluation.identification import probes_of, thinned_gallery
 from poseface.evaluation.matching import margins
@@ -27,7 +27,7 @@ def continuous_bins(evidence: Evidence) -> dict[str, Any]:
         spare[lineup.gallery] = False
         spare &= np.array(labels["capture"].is_valid(), bool)
     probes = np.union1d(lineup.probes, np.flatnonzero(spare))
-    bins = yaw_bins(labels.select(["yaw_deg"]).take(probes)).clip(min=BIN_DEG)
+    bins = yaw_bins(pose_labels(labels).take(probes)).clip(min=BIN_DEG)
     lineup = replace(lineup, gallery=gallery, probes=probes, bins=bins)
     accuracies = probes_of(lineup).accuracies(margins(evidence.as_scored(probes), lineup) > 0)
     return {"continuous": {**accuracies, "gallery_images": each}}

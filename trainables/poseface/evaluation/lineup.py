@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, yaw_bins
+from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, pose_labels, yaw_bins
 from poseface.data.selection import is_view
 from poseface.errors import InputError
 
@@ -43,7 +43,7 @@ def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | boo
     """The lineup of these rows, or of those `among` them."""
     among = among & may_be_scored(labels, captures)
     first_photos = _first_photos(labels) if captures == "views" else None
-    views, labels = is_view(labels), labels.select(["identity", "yaw_deg", "capture"])
+    views, labels = is_view(labels), pose_labels(labels, "identity", "capture")
     person = np.asarray(labels["identity"].combine_chunks().dictionary_encode().indices, np.intp)
     gallery, probes = is_frontal(labels) & among, is_turned(labels) & among
     if first_photos is not None:

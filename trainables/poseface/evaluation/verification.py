@@ -10,7 +10,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from poseface.data.pair_lists import Pair
-from poseface.data.poses import degrees_of
+from poseface.data.poses import measured_degrees
 from poseface.errors import InputError
 from poseface.evaluation.evidence import Evidence
 from poseface.evaluation.matching import unit_length
@@ -36,7 +36,7 @@ def verification(evidence: Evidence) -> dict[str, Any]:
     kept = [pair for pair in evidence.pairs if pair.first in row_of and pair.second in row_of]
     first = unit_length(evidence.views[:2].sum(axis=0))
     second = first if evidence.from_afar is None else unit_length(evidence.from_afar)
-    yaw_deg = np.abs(degrees_of(evidence.labels, "yaw_deg"))
+    yaw_deg = np.abs(measured_degrees(evidence.labels, "yaw_deg"))
     scored, unscored = {}, []
     for name in sorted({pair.protocol for pair in evidence.pairs}):
         pairs = [pair for pair in kept if pair.protocol == name]

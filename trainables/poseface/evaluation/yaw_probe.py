@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from poseface.data.poses import degrees_of
+from poseface.data.poses import measured_degrees
 from poseface.evaluation.evidence import Evidence
 from poseface.evaluation.matching import unit_length
 from poseface.evaluation.statistics import t_half_width
@@ -23,7 +23,7 @@ _FEWEST_PEOPLE = 3
 
 
 def yaw_probe(evidence: Evidence) -> dict[str, Any]:
-    yaw_deg = degrees_of(evidence.labels, "yaw_deg")
+    yaw_deg = measured_degrees(evidence.labels, "yaw_deg")
     known = np.flatnonzero(np.isfinite(yaw_deg))
     names = evidence.labels["identity"].to_numpy()[known]
     people, person = np.unique(names, return_inverse=True)

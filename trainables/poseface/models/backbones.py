@@ -7,8 +7,8 @@ from torch import Tensor, nn
 
 from poseface import plugins
 from poseface.errors import InputError
-from poseface.location import Location
 from poseface.models.iresnet import load_iresnet
+from poseface.models.recogniser import model_file
 from poseface.models.settings import BUILT_IN, BackboneSettings
 
 
@@ -41,7 +41,7 @@ def _build(settings: BackboneSettings) -> nn.Module:
     if plugins.is_plugin(settings.backbone):
         return _users_backbone(settings)
     if settings.is_file:
-        return load_iresnet(Location.of(settings.backbone), settings.input_px)
+        return load_iresnet(model_file(settings.backbone), settings.input_px, settings)
     from poseface.models.timm_model import TimmModel  # timm takes seconds to import.
 
     name = settings.backbone.removeprefix("timm/")

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from poseface.errors import InputError
 from poseface.location import Location
+from poseface.models.convention import Convention
 from poseface.models.settings import BackboneSettings
 
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 14, 3), 100: (3, 13, 30, 3)}
@@ -37,11 +38,31 @@ class _Block(nn.Module):
         return outputs
 
 
+class _Converted(nn.Module):
+    """From RGB in [-1, 1] to what a checkpoint was trained on."""
+
+    matrix: Tensor
+    offsets: Tensor
+
+    def __init__(self, convention: Convention) -> None:
+        super().__init__()
+        matrix, offsets = map(torch.from_numpy, convention.affine())
+        self.register_buffer("matrix", matrix[..., None, None], persistent=False)
+        self.register_buffer("offsets", offsets, persistent=False)
+
+    def forward(self, images: Tensor) -> Tensor:
+        return torch.conv2d(images, self.matrix, self.offsets)
+
+
 class IResNet(nn.Sequential):
     """[batch, 3, side, side] to [batch, 512]. Its last two modules are the last layer."""
 
-    def __init__(self, blocks: Sequence[int], side_px: int) -> None:
+    def __init__(
+        self, blocks: Sequence[int], side_px: int, convention: Convention | None = None
+    ) -> None:
         super().__init__()
+        if convention and not convention.is_standard:
+            self.add_module("convention", _Converted(convention))
         inputs = _CHANNELS[0]
         self.add_module("conv1", nn.Conv2d(3, inputs, 3, padding=1, bias=False))
         self.add_module("bn1", nn.BatchNorm2d(inputs))
@@ -61,13 +82,14 @@ def build(settings: BackboneSettings) -> nn.Module:
     return IResNet(BLOCKS[int(settings.backbone.removeprefix("iresnet"))], settings.input_px)
 
 
-def load_iresnet(file: Location, side_px: int) -> IResNet:
+def load_iresnet(file: Location, side_px: int, convention: Convention | None = None) -> IResNet:
     """From InsightFace's `backbone.pth`. Its tensors tell its depth."""
     weights = _read_tensors(file)
     numbered = {
         match.groups() for name in weights if (match := re.match(r"layer(\d)\.(\d+)", name))
     }
-    net = IResNet([sum(layer == str(n) for layer, _ in numbered) for n in range(1, 5)], side_px)
+    blocks = [sum(layer == str(n) for layer, _ in numbered) for n in range(1, 5)]
+    net = IResNet(blocks, side_px, convention)
     expected = {name: list(tensor.shape) for name, tensor in net.state_dict().items()}
     for name in [*expected, *weights]:
         found = list(weights[name].shape) if name in weights else "absent"

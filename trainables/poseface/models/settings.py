@@ -5,6 +5,7 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from poseface.data.face import CROP_PX
+from poseface.models.convention import Convention
 from poseface.models.identity_losses import NAMES
 from poseface.plugins import is_plugin
 from poseface.settings import Settings
@@ -21,7 +22,7 @@ BUILT_IN = {
 _FILES = (".onnx", ".pth", ".pt")
 
 
-class BackboneSettings(Settings):
+class BackboneSettings(Convention):
     backbone: str = "casia"
     """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, an iResNet's `.pth` file, which is read
     as tensors only and can run no code, a recogniser's `.onnx` file, which stays frozen, or

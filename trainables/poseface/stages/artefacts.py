@@ -18,7 +18,7 @@ from poseface.stages.settings import EmbeddingSettings
 
 _WEIGHTS = "weights.safetensors"
 _TRUNK = "trunk.json"
-_LABELS = ["identity", "yaw_deg", "pitch_deg", "capture", "source", VIEW]
+_LABELS = ["identity", "yaw_deg", "pitch_deg", "pose_estimated", "capture", "source", VIEW]
 _VIEWS = ("feature", "mirrored", "distant")
 _DISTANT_PX = b"distant_px"
 

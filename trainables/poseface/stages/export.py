@@ -12,6 +12,9 @@ from torch import Tensor, nn
 from poseface.location import Location
 from poseface.models.backbones import build_backbone
 from poseface.models.embedding import EmbeddingNet
+from poseface.models.onnx_export import standardised
+from poseface.models.onnx_files import STANDARD, image_input
+from poseface.models.recogniser import model_file
 from poseface.models.settings import BackboneSettings
 from poseface.stages.artefacts import read_weights
 from poseface.stages.trunk import load_embedding_net
@@ -48,11 +51,12 @@ def write_model(
 ) -> None:
     """The backbone and then these layers. A frozen recogniser's own file takes its place."""
     if settings.frozen:
-        model = onnx.load_from_string(Location.of(settings.backbone).read_bytes())
+        model = standardised(model_file(settings.backbone), settings)
     else:
         model = _to_onnx(backbone, settings.input_px)
     for layer in layers:
         _append_linear(model, **layer)
+    helper.set_model_props(model, {STANDARD: "RGB [batch, 3, height, width] in [-1, 1]"})
     (out / "model.onnx").write_bytes(model.SerializeToString())
 
 
@@ -99,6 +103,6 @@ def _append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None
     )
     graph.node.append(helper.make_node("Flatten", [features], [flat]))
     graph.node.append(helper.make_node("Gemm", [flat, weights, biases], [output], transB=1))
-    batch = graph.input[0].type.tensor_type.shape.dim[0]
+    batch = image_input(model)[0].type.tensor_type.shape.dim[0]
     shape = [batch.dim_param or batch.dim_value or None, len(bias)]
     graph.output.append(helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, shape))

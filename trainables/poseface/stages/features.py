@@ -14,7 +14,7 @@ from poseface.data.table import Rows
 from poseface.errors import DivergedError
 from poseface.location import Location
 from poseface.models.backbones import build_backbone, to_input
-from poseface.models.recogniser import Recogniser
+from poseface.models.recogniser import OnnxRecogniser, model_file
 from poseface.models.settings import BackboneSettings
 from poseface.stages.artefacts import FeatureCache, Features, require_distant
 from poseface.stages.trunk import load_embedding_net
@@ -80,12 +80,12 @@ def cache_features(
 ) -> None:
     """`net` takes the images, or else the output of the ONNX recogniser that `settings` name."""
     threads = torch.get_num_threads()
-    recogniser = Recogniser(Location.of(settings.backbone), threads) if settings.frozen else None
-    size = recogniser.size if recogniser else (settings.input_px, settings.input_px)
+    recogniser = OnnxRecogniser(model_file(settings.backbone), threads) if settings.frozen else None
+    size = recogniser.size(settings) if recogniser else (settings.input_px, settings.input_px)
 
     def embed(pixels: Pixels) -> Tensor:
         if recogniser:
-            return net(torch.from_numpy(recogniser(pixels)).to(worker.device)).cpu()
+            return net(torch.from_numpy(recogniser(pixels, settings)).to(worker.device)).cpu()
         return net(to_input(torch.from_numpy(pixels).to(worker.device))).cpu()
 
     share = np.arange(len(faces))[worker.share(len(faces))]

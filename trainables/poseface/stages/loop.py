@@ -82,8 +82,22 @@ class Training(ABC):
 def on_device(net: Net, worker: Worker) -> Net:
     """In the layout that convolutions are fastest in, and with batch norm shared among GPUs."""
     if worker.device.type == "cuda" and worker.world_size > 1:
-        net = nn.SyncBatchNorm.convert_sync_batchnorm(net)
+        net = with_shared_batch_norm(net)
     net.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+    return net
+
+
+def with_shared_batch_norm(net: Net) -> Net:
+    """Torch's converter takes any subclass for plain batch norm, and so drops timm's activations.
+
+    A subclass that neither library knows keeps its own code, and is not shared.
+    """
+    from timm.layers.norm_act import BatchNormAct2d, convert_sync_batchnorm
+
+    for module in list(net.modules()):
+        for name, child in module.named_children():
+            if type(child) in (nn.BatchNorm1d, nn.BatchNorm2d, nn.BatchNorm3d, BatchNormAct2d):
+                module.add_module(name, convert_sync_batchnorm(child))
     return net
 
 

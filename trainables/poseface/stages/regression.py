@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor, nn
+from torch import Tensor
 
 from poseface.errors import InputError
 from poseface.location import Location
@@ -14,7 +14,7 @@ from poseface.models.regressor import HEADS, Parameters, Regressor
 from poseface.stages.artefacts import write_weights
 from poseface.stages.augmentation import move_pixels
 from poseface.stages.lanes import Lanes
-from poseface.stages.loop import Batch, Training, fit
+from poseface.stages.loop import Batch, Training, fit, on_device
 from poseface.stages.regressor_settings import RECORD, RegressorSettings
 from poseface.stages.shape_labels import ShapeLabels
 from poseface.stages.worker import History, Worker
@@ -69,9 +69,7 @@ class RegressorTraining(Training):
         self.net.mean = targets.nanmean(0)
         self.net.deviation = (targets - self.net.mean).square().nanmean(0).sqrt()
         self.net.deviation[_XY] = self.net.deviation[_XY].hypot(torch.tensor(settings.shift / 2))
-        if worker.device.type == "cuda" and worker.world_size > 1:
-            self.net = nn.SyncBatchNorm.convert_sync_batchnorm(self.net)
-        self.net.to(worker.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.net = on_device(self.net, worker)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         # There are no mirrors: a model's modes need not be symmetric, so a mirror has no label.

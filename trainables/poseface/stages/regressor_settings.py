@@ -5,6 +5,7 @@ from typing import Self
 from pydantic import Field, model_validator
 
 from poseface.data.face import CROP_PX
+from poseface.settings import LARGEST_BATCH, MOST_EPOCHS, SEEDS
 from poseface.stages.settings import Arithmetic
 
 RECORD = "regressor.json"
@@ -18,9 +19,9 @@ class RegressorSettings(Arithmetic):
     """Start from ImageNet weights, as the paper does."""
     image_size: int = Field(CROP_PX, ge=33, le=512)
     """The input's side in pixels."""
-    epochs: int = Field(20, ge=1)
+    epochs: int = Field(20, ge=1, le=MOST_EPOCHS)
     """Passes over the training images."""
-    batch_size: int = Field(64, ge=2)
+    batch_size: int = Field(64, ge=2, le=LARGEST_BATCH)
     """Images a step, over all workers together."""
     learning_rate: float = Field(1e-3, gt=0)
     """Adam's, at the start. It falls to zero along a cosine."""
@@ -28,7 +29,7 @@ class RegressorSettings(Arithmetic):
     """The largest random shift, as a fraction of the image's side."""
     validation: float = Field(0.1, gt=0, lt=1)
     """The share of people who are held out, to measure the error on."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=SEEDS)
     """Of the starting weights, the batches and who is held out."""
 
     @model_validator(mode="after")

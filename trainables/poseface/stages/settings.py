@@ -5,7 +5,7 @@ from typing import ClassVar, Literal, Self
 from pydantic import Field, model_validator
 
 from poseface.models.settings import BackboneSettings, LossSettings
-from poseface.settings import Settings
+from poseface.settings import LARGEST_BATCH, MOST_EPOCHS, Settings
 from poseface.stages.trainees import Trainees
 
 Precision = Literal["auto", "float32", "bfloat16", "float16"]
@@ -30,16 +30,16 @@ class EmbeddingSettings(Arithmetic, Trainees, LossSettings, BackboneSettings):
     """The weight of the squared error of the 7 normalised pose values."""
     lambda_landmarks: float = Field(0.01, ge=0)
     """The weight of the squared error of the 136 normalised landmark coordinates."""
-    epochs: int = Field(20, ge=1)
+    epochs: int = Field(20, ge=1, le=MOST_EPOCHS)
     """Passes over the training images."""
-    batch_size: int = Field(128, ge=2)
+    batch_size: int = Field(128, ge=2, le=LARGEST_BATCH)
     """Images a step, over all workers together. A pair loss rounds it down to whole runs of one
     person."""
     learning_rate: float = Field(3e-4, gt=0)
     """Adam's, at the start."""
     decay: float = Field(0.25, gt=0, le=1)
     """Multiplies the learning rate every `decay_epochs`."""
-    decay_epochs: int = Field(5, ge=1)
+    decay_epochs: int = Field(5, ge=1, le=MOST_EPOCHS)
     """Epochs between drops in the learning rate."""
     mirror: bool = True
     """Mirror half of the training images, and their labels."""
@@ -70,11 +70,11 @@ class ReconstructionSettings(Arithmetic, LossSettings):
     """The weight of the squared distance between a pair's 256 identity features (§5.4)."""
     learning_rate: float = Field(1e-4, gt=0)
     """Adam's."""
-    epochs: int = Field(30, ge=0)
+    epochs: int = Field(30, ge=0, le=MOST_EPOCHS)
     """The limit. An epoch pairs each non-frontal face with a reference."""
-    patience: int = Field(5, ge=1)
+    patience: int = Field(5, ge=1, le=MOST_EPOCHS)
     """Stop after this many epochs without a better validation score."""
-    batch_size: int = Field(128, ge=1)
+    batch_size: int = Field(128, ge=1, le=LARGEST_BATCH)
     """Pairs a step in each fold, over all workers together."""
     mirror: bool = True
     """Use the mirror image's features for half of the faces."""
@@ -97,9 +97,9 @@ class FineTuningSettings(Arithmetic):
 
     layers: Literal["last", "all"] = "last"
     """The last layer alone, on cached features and with batch norm frozen, or the whole network."""
-    epochs: int = Field(10, ge=1)
+    epochs: int = Field(10, ge=1, le=MOST_EPOCHS)
     """Passes over the set's faces and their mirrors."""
-    batch_size: int = Field(16, ge=2)
+    batch_size: int = Field(16, ge=2, le=LARGEST_BATCH)
     """Faces a step, over all workers together."""
     optimiser: Literal["adam", "sgd"] = "adam"
     """SGD has a momentum of 0.9."""

@@ -7,7 +7,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 from pydantic import Field, model_validator
 
-from poseface.settings import Settings
+from poseface.settings import SEEDS, Settings
 
 PROCEDURAL = "procedural"
 
@@ -35,7 +35,7 @@ class SynthesisSettings(Settings):
     """A photo is skipped if its points miss the fit by more than this share of its eyes' span."""
     jitter: float = Field(1.0, ge=0, le=4)
     """The error in each view's framing, as a multiple of a detector's."""
-    seed: int = Field(0, ge=0)
+    seed: int = Field(0, ge=0, lt=SEEDS)
     """Of that error."""
 
     @model_validator(mode="after")

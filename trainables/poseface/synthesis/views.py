@@ -3,14 +3,16 @@
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import product
+from typing import Self
 
 import numpy as np
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from poseface.data.poses import BIN_DEG, FRONTAL_DEG
-from poseface.settings import Settings
+from poseface.settings import SEEDS, Settings
 
 CAPTURES = ("1", "2")
+_MOST_PHOTOS = 2_000_000
 
 # The bins of |yaw|, in an order whose every prefix is spread from near-frontal to profile.
 _BIN_ORDER = (2, 5, 0, 3, 1, 4)
@@ -19,18 +21,27 @@ _BIN_ORDER = (2, 5, 0, 3, 1, 4)
 class RenderSettings(Settings):
     """A set of synthetic people, and the photos taken of each."""
 
-    people: int = Field(default=80, ge=1)
+    people: int = Field(default=80, ge=1, le=100_000)
     """How many people. Adding more leaves the first ones as they were."""
-    frontal_views: int = Field(default=4, ge=1)
+    frontal_views: int = Field(default=4, ge=1, le=1000)
     """Photos of each person with |yaw| up to 5°."""
-    turned_views: int = Field(default=12, ge=0)
+    turned_views: int = Field(default=12, ge=0, le=1000)
     """Photos of each person with |yaw| over 5°, spread over both sides and 15° bins up to 90°."""
     max_pitch_deg: float = Field(default=15.0, ge=0, le=45)
     """Pitch is uniform within this angle of level."""
     grid_deg: float = Field(default=0, ge=0, le=90)
     """If above 0, each capture has instead one photo at every multiple of this in yaw and pitch."""
-    seed: int = Field(default=0, ge=0)
+    seed: int = Field(default=0, ge=0, lt=SEEDS)
     """Another seed gives other people."""
+
+    @model_validator(mode="after")
+    def _is_within_the_limit(self) -> Self:
+        each: float = self.frontal_views + self.turned_views
+        if step := self.grid_deg:
+            each = len(CAPTURES) * (2 * (90 // step) + 1) * (2 * (self.max_pitch_deg // step) + 1)
+        if not self.people * each <= _MOST_PHOTOS:
+            raise ValueError(f"would render over the limit of {_MOST_PHOTOS:,} photos")
+        return self
 
 
 class Stream(IntEnum):

@@ -15,7 +15,7 @@ SET_TITLES = {
     "all_poses": "All poses",
 }
 _MODEL_NAMES = {
-    "untrained": "the recogniser as it was, since fine-tuning did not beat it on validation",
+    "untrained": "the recogniser as it was",
     "finetuned": "the recogniser fine-tuned on that set",
     "reconstruction": "the recogniser fine-tuned on that set, with reconstruction",
 }
@@ -59,7 +59,13 @@ def training_conclusion(training: Found, synthetic: bool) -> str:
     (loss,) = (each for each in test["differences"] if each["against"] == "all_poses")
     own, everything = (test["models"][loss[key]]["mean"]["rank1"] for key in ("model", "against"))
     who = f"{people} unseen {'synthetic heads' if synthetic else 'people'}"
-    if winner["number"] == 0:  # The first trial has every pose.
+    (worth,) = (each for each in test["differences"] if each["against"] == "untrained")
+    if training["model"]["name"] == "untrained":
+        found = (
+            "No training set is recommended, since fine-tuning on the best one that was found "
+            f"({winner['poses']}) did not beat the recogniser on validation."
+        )
+    elif winner["number"] == 0:  # The first trial has every pose.
         found = (
             "No smaller training set that was tried came within the tolerance of all "
             f"{winner['size']} poses, which give rank-1 {own:.3f} on {who}."
@@ -70,7 +76,10 @@ def training_conclusion(training: Found, synthetic: bool) -> str:
             f"{' with mirrors' * winner['mirror']}: on {who}, rank-1 is {own:.3f} against "
             f"{everything:.3f} with all poses, {gain(loss)}, which is {loss['verdict']}."
         )
-    sentences = [found, f"model.onnx is {_MODEL_NAMES[training['model']['name']]}."]
+    tuned = (
+        f"On {who}, that fine-tuning changes rank-1 by {gain(worth)}, which is {worth['verdict']}."
+    )
+    sentences = [found, tuned, f"model.onnx is {_MODEL_NAMES[training['model']['name']]}."]
     if people < FEWEST_TEST_PEOPLE:
         sentences.append(f"That is no recommendation: it takes {FEWEST_TEST_PEOPLE} test people.")
     return " ".join(sentences)

@@ -53,10 +53,7 @@ def collect_results(
 
 def training_results(plan: PosePlan, choice: SetChoice, test: Location) -> dict[str, Any]:
     winner = choice.winner
-    pairs = [
-        ("untrained" if choice.model == "untrained" else "finetuned", "all_poses"),
-        ("finetuned", "untrained"),
-    ]
+    pairs = [("finetuned", "all_poses"), ("finetuned", "untrained")]
     pairs += [("reconstruction", "finetuned")] * (winner.best_epoch > 1)
     return {
         "winner": _step(winner),

@@ -6,8 +6,9 @@ from typing import Any
 from poseface.errors import InputError, suggest
 from poseface.settings import Settings
 from posetune.study.ablation.schema import Ablation, AblationSettings
-from posetune.study.checking import plain_study, refuse_unknown_keys, set_key, validate
+from posetune.study.checking import plain_study, refuse_unknown_keys, validate
 from posetune.study.schema import StudySettings
+from posetune.study.yaml_text import set_key
 
 
 class _AblationFile(Settings):

@@ -18,6 +18,7 @@ from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.layouts import UNTRAINED, Layout, lay_out
 from poseface.stages.settings import ReconstructionSettings, TrainingSet
 from posetune.study.base_plan import BasePlan, check_batch
+from posetune.study.conventions import find_conventions
 from posetune.study.data import open_data
 from posetune.study.division import Division, divide
 from posetune.study.pinning import pin_code, pin_files
@@ -183,6 +184,7 @@ def make_pose_plan(study: PoseStudy) -> PosePlan:
         code,
         pin_files([study]),
         division.barred,
+        find_conventions([study], data, division.split),
         protocol,
         settings.recogniser,
         settings.poses.distant_px,

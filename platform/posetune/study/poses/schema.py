@@ -9,7 +9,7 @@ from poseface.data.pose_text import Written, checked
 from poseface.evaluation.pose_sets.layouts import Sampling, Table
 from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.models.settings import BackboneSettings
-from poseface.settings import Settings
+from poseface.settings import MOST_TRIALS, Settings
 from poseface.stages.settings import FineTuningSettings, ReconstructionSettings
 from posetune.study.schema import BaseStudy, CommonSettings, Distance
 
@@ -17,7 +17,9 @@ SAME = "same"
 
 
 class StudyPoses(Distance, PoseSettings):
-    bins_deg: tuple[float, ...] = Field((-90, -70, -45, -15, 15, 45, 70, 90), min_length=2)
+    bins_deg: tuple[float, ...] = Field(
+        (-90, -70, -45, -15, 15, 45, 70, 90), min_length=2, max_length=73
+    )
     """The edges of the yaw bins of tables. The default is the paper's."""
 
     def for_counting(self) -> PoseSettings:
@@ -29,11 +31,11 @@ def _same_or_poses(written: Any) -> str:
 
 
 class SetSearchSettings(Settings):
-    trials: int = Field(0, ge=0)
+    trials: int = Field(0, ge=0, le=MOST_TRIALS)
     """Training sets to try. With none, the search is left out."""
-    random_trials: int = Field(6, ge=1)
+    random_trials: int = Field(6, ge=1, le=MOST_TRIALS)
     """Complete trials, the starting sets among them, needed before TPE takes over from chance."""
-    max_poses: int = Field(6, ge=1)
+    max_poses: int = Field(6, ge=1, le=127)
     """The most poses in a set, besides the first trial's, which has them all."""
     mirror: bool | Literal["search"] = "search"
     """Whether mirror images stand in for the opposite side."""

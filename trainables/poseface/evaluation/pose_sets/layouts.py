@@ -10,7 +10,7 @@ from poseface.settings import Settings
 
 UNTRAINED = "untrained"
 _BINS = "bins"
-Count = Annotated[int, Field(ge=1)] | Literal["all"]
+Count = Annotated[int, Field(ge=1, le=10_000)] | Literal["all"]
 
 
 def _poses_or(*words: str) -> BeforeValidator:
@@ -25,7 +25,7 @@ class Sampling(Settings):
     """Probes a person in each cell of a table. Ung et al. draw 1."""
     gallery: Count = "all"
     """Gallery photos a person. They draw 15."""
-    repeats: int = Field(5, ge=1)
+    repeats: int = Field(5, ge=1, le=1000)
     """Draws to average, wherever a cell draws at random."""
 
 
@@ -69,10 +69,10 @@ class Table(Line):
     """The pose set of the probes."""
     gallery: Annotated[str, _poses_or()] = "all"
     """The pose set of the gallery."""
-    rows: tuple[Line, ...] = Field((Line(),), min_length=1)
+    rows: tuple[Line, ...] = Field((Line(),), min_length=1, max_length=100)
     """Each has the keys of a table, but for `rows`, `columns` and `both_ways`. Its `probes` or
     `gallery` may be `bins`, for one row a yaw bin."""
-    columns: tuple[Line, ...] = Field((Line(),), min_length=1)
+    columns: tuple[Line, ...] = Field((Line(),), min_length=1, max_length=100)
     """As the rows."""
     both_ways: bool = False
     """Report it again with the gallery's poses and the probes' exchanged. Ung et al.'s §3

@@ -23,7 +23,7 @@ class PoseSettings(Settings):
     """Rank-1 over all probes, or at the probes' worst yaw: Ung et al.'s uniform recognition."""
     tolerance: float = Field(0.02, gt=0, lt=1)
     """The rank-1 that may be given up against all poses."""
-    max_size: Annotated[int, Field(ge=1)] | Literal["all"] = "all"
+    max_size: Annotated[int, Field(ge=1, le=127)] | Literal["all"] = "all"
     """The most poses in a set."""
     require: PoseText = "none"
     """Poses that every set has."""
