@@ -59,6 +59,8 @@ class Location:
         if isinstance(where, Location):
             return where
         text = os.fspath(where)
+        if re.search(r"[\ud800-\udfff]", text):
+            raise InputError(f"The name {text!a} is not UTF-8 text. Rename it.")
         if "://" not in text:
             return cls(str(Path(text).expanduser().resolve()))
         if re.match(r"\w+://[^/]*(:.*)?@", text):
@@ -120,9 +122,14 @@ class Location:
 
     def children(self, suffix: str = "") -> list[Self]:
         """What this folder holds, by name, without hidden files. An absent folder holds nothing."""
-        found = self._info(fs.FileSelector(self.path, allow_not_found=True))
-        names = sorted(info.base_name for info in found)
-        return [self / name for name in names if name.endswith(suffix) and name[0] != "."]
+        names = []
+        if self.is_local:  # pyarrow passes over a dangling link, and fails on a Latin-1 name.
+            with suppress(FileNotFoundError), self._failing_as_os_error():
+                names = [child.name for child in Path(self.path).iterdir()]
+        else:
+            found = self._info(fs.FileSelector(self.path, allow_not_found=True))
+            names = [info.base_name for info in found]
+        return [self / name for name in sorted(names) if name.endswith(suffix) and name[0] != "."]
 
     def sizes(self) -> dict[str, int]:
         """The bytes of every file under this folder, by its path from here."""

@@ -7,7 +7,14 @@ import pyarrow as pa
 
 FORMAT = 1
 FORMAT_KEY = b"posetune.face_table"
+NOTE_KEY = b"posetune.note"
+STAMP_KEY = b"posetune.part"
+"""A hash of the rows that a part was written with."""
+LISTED_KEY = b"posetune.listed"
+"""In the footer alone, where it marks a file that posetune itself wrote into a listed table."""
 UNFINISHED = "_unfinished"
+PARTS_FILE = "_parts.json"
+"""Each part's stamp, and the names of the other Parquet files that the table needs."""
 
 LABELS = pa.schema(
     {

@@ -8,6 +8,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from poseface.data.columns import LABELS
+from poseface.data.formats import check_format
 from poseface.data.poses import degrees_of
 from poseface.data.writing import write_parquet
 from poseface.errors import InputError
@@ -45,8 +46,7 @@ def read_embeddings(file: Location, mirrored: bool) -> tuple[pa.Table, NDArray[n
     try:
         stored = pq.ParquetFile(file.open())
         schema = stored.schema_arrow
-        if (version := int((schema.metadata or {}).get(_FORMAT_KEY, FORMAT))) > FORMAT:
-            raise InputError(f"{file} has format {version}, from a newer posetune. Upgrade.")
+        check_format(schema, _FORMAT_KEY, FORMAT, file)
         if missing := [name for name in ("identity", _VIEWS[0]) if name not in schema.names]:
             raise InputError(f"{file} is not a file of embeddings: it lacks {', '.join(missing)}.")
         if not stored.metadata.num_rows:

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from poseface.data.columns import FORMAT, FORMAT_KEY
+from poseface.data.formats import check_format
 from poseface.data.writing import to_parquet
 from poseface.errors import InputError
 from poseface.location import Location
@@ -31,6 +32,8 @@ def read_pairs(table: Location) -> list[Pair]:
     if table.is_file() or not (file := table / PAIRS_FILE).exists():
         return []
     try:
-        return [Pair(**row) for row in pq.ParquetFile(file.open()).read().to_pylist()]
+        stored = pq.ParquetFile(file.open())
+        check_format(stored.schema_arrow, FORMAT_KEY, FORMAT, file)
+        return [Pair(**row) for row in stored.read().to_pylist()]
     except (pa.ArrowException, TypeError) as error:
         raise InputError(f"{file} cannot be read as a list of pairs: {error}") from error

@@ -15,6 +15,8 @@ from numpy.typing import NDArray
 
 from poseface.data.columns import FORMAT, FORMAT_KEY, LABELS, LIST_LENGTHS, REQUIRED, UNFINISHED
 from poseface.data.face import SplitName
+from poseface.data.formats import check_format
+from poseface.data.parts import Part, require_whole
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -40,11 +42,13 @@ class FaceTable:
                 f"The face table {folder} does not exist. `posetune import` makes one."
             )
         self.folder = folder
-        parts = [folder] if folder.is_file() else self._finished_parts()
+        files = [folder] if folder.is_file() else self._finished_parts()
         with ThreadPoolExecutor() as pool:
-            labels = list(pool.map(_read_labels, parts))
-        self._sizes = dict(zip(parts, map(len, labels), strict=True))
-        self.labels: pa.Table = pa.concat_tables(labels)
+            parts = dict(zip(files, pool.map(_read_part, files), strict=True))
+        if files != [folder]:
+            require_whole(folder, parts)
+        self._sizes = {file: len(part.labels) for file, part in parts.items()}
+        self.labels: pa.Table = pa.concat_tables(part.labels for part in parts.values())
         """Every column of `LABELS`, null where the table lacks it."""
         if not self.labels:
             raise InputError(f"The face table {folder} has no rows.")
@@ -128,9 +132,9 @@ def _unreadable(part: Location, error: Exception) -> InputError:
     return InputError(f"{part} cannot be read as part of a face table: {error}")
 
 
-def _read_labels(part: Location) -> pa.Table:
+def _read_part(part: Location) -> Part:
     try:
-        file = pq.ParquetFile(part.open())
+        file = pq.ParquetFile(source := part.open())
         _check_schema(file.schema_arrow, part)
         stored = set(file.schema_arrow.names)
         found = file.read([name for name in LABELS.names if name in stored], use_threads=False)
@@ -141,12 +145,12 @@ def _read_labels(part: Location) -> pa.Table:
     except (pa.ArrowException, OSError) as error:
         raise _unreadable(part, error) from error
     _check_values(labels, part)
-    return labels
+    metadata, footer = file.schema_arrow.metadata, file.metadata.metadata
+    return Part(labels, source.size(), metadata or {}, footer or {})
 
 
 def _check_schema(schema: pa.Schema, part: Location) -> None:
-    if (version := int((schema.metadata or {}).get(FORMAT_KEY, FORMAT))) > FORMAT:
-        raise InputError(f"{part} has format {version}, from a newer posetune. Upgrade to read it.")
+    check_format(schema, FORMAT_KEY, FORMAT, part)
     if missing := [name for name in REQUIRED if name not in schema.names]:
         raise InputError(f"{part} is not part of a face table: it lacks {', '.join(missing)}.")
     if (kind := schema.field("image").type) not in (pa.binary(), pa.large_binary()):

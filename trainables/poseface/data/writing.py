@@ -1,5 +1,6 @@
 """Writes face tables, a file at a time. Until the last is written, readers refuse the table."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
@@ -8,10 +9,21 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from poseface.data.columns import BULK, FORMAT, FORMAT_KEY, LABELS, UNFINISHED
+from poseface.data.columns import (
+    BULK,
+    FORMAT,
+    FORMAT_KEY,
+    LABELS,
+    LISTED_KEY,
+    NOTE_KEY,
+    PARTS_FILE,
+    STAMP_KEY,
+    UNFINISHED,
+)
 from poseface.data.face import Face
 from poseface.data.fingerprints import fingerprint
 from poseface.data.images import encode
+from poseface.data.parts import part_name, stamp_of
 from poseface.data.threads import in_batches, in_threads
 from poseface.errors import InputError
 from poseface.location import Location
@@ -22,7 +34,6 @@ ROWS_PER_FILE = 1024
 ROWS_PER_GROUP = 256
 """The fewest rows that a reader can fetch."""
 LEFT_OUT_FILE = "_left_out.txt"
-_NOTE_KEY = b"posetune.note"
 
 
 def write_table(faces: Iterable[Face], folder: Location) -> None:
@@ -38,8 +49,9 @@ def to_row(face: Face) -> Row:
 
 
 def left_out_file(lines: Sequence[str]) -> dict[str, bytes]:
-    """For `TableWriter.finish`: the photos that have no row, each with the reason."""
-    return {LEFT_OUT_FILE: "".join(f"{line}\n" for line in lines).encode()} if lines else {}
+    """For `TableWriter.finish`: the files that have no row, each with the reason."""
+    text = "".join("\\n".join(line.splitlines()) + "\n" for line in lines)
+    return {LEFT_OUT_FILE: text.encode(errors="backslashreplace")} if lines else {}
 
 
 def read_left_out(folder: Location) -> list[str]:
@@ -70,11 +82,14 @@ class TableWriter:
         self.parts += 1
 
     def add(self, rows: Sequence[Row], note: Mapping[str, Any] | None = None) -> None:
-        metadata = {FORMAT_KEY: str(FORMAT), _NOTE_KEY: json.dumps(note)}
+        batch = pa.RecordBatch.from_pylist(rows, pa.schema([*LABELS, *BULK]))
+        stamp = hashlib.sha256(batch.serialize()).hexdigest()
+        metadata = {FORMAT_KEY: str(FORMAT), NOTE_KEY: json.dumps(note), STAMP_KEY: stamp}
         if not self._marked:
             self._marker.write_bytes(b"")
             self._marked = True
-        write_parquet(pa.Table.from_pylist(rows, pa.schema([*LABELS, *BULK], metadata)), self._next)
+        table = pa.table(batch).replace_schema_metadata(metadata)
+        self._next.write_bytes(to_parquet(table, {LISTED_KEY: PARTS_FILE}))
         self.keep()
 
     def finish(self, extras: Mapping[str, bytes | pa.Buffer] | None = None) -> None:
@@ -84,11 +99,19 @@ class TableWriter:
                 file.delete()
         for name, content in (extras or {}).items():
             (self._folder / name).write_bytes(content)
+        if parts := [_part(self._folder, number) for number in range(self.parts)]:
+            stamps = map(stamp_of, in_threads(_metadata, parts))
+            listed = {
+                "parts": {part.name: stamp for part, stamp in zip(parts, stamps, strict=True)},
+                "extras": [name for name in extras or () if name.endswith(".parquet")],
+            }
+            (self._folder / PARTS_FILE).write_json(listed)
         self._marker.delete()
 
     def abandon(self) -> None:
         """Remove the files so far, and so leave the folder free for another table."""
         self._earlier |= {_part(self._folder, number) for number in range(self.parts)}
+        self.parts = 0
         self.finish()
 
     @property
@@ -102,17 +125,23 @@ def read_notes(folder: Location, parts: int) -> Iterator[Any]:
 
 
 def _part(folder: Location, number: int) -> Location:
-    return folder / f"part-{number:05}.parquet"
+    return folder / part_name(number)
+
+
+def _metadata(part: Location) -> Any:
+    return pq.read_schema(part.open()).metadata
 
 
 def _note(part: Location) -> Any:
-    return json.loads(pq.read_schema(part.open()).metadata[_NOTE_KEY])
+    return json.loads(_metadata(part)[NOTE_KEY])
 
 
-def to_parquet(table: pa.Table) -> pa.Buffer:
+def to_parquet(table: pa.Table, footer: Mapping[bytes, str] | None = None) -> pa.Buffer:
     sink = pa.BufferOutputStream()
     small = [name for name in table.column_names if name not in BULK.names]
-    pq.write_table(table, sink, ROWS_PER_GROUP, use_dictionary=small, write_statistics=small)
+    with pq.ParquetWriter(sink, table.schema, use_dictionary=small, write_statistics=small) as file:
+        file.write_table(table, ROWS_PER_GROUP)
+        file.add_key_value_metadata(footer or {})
     return sink.getvalue()
 
 
