@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from poseface.data.alignment import Box, Points, Similarity
 from poseface.data.face import Image
 from poseface.data.images import resize
+from poseface.data.importers.dataset import UnreadableError
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -17,6 +18,9 @@ _DETECTION_PX = 320
 _CLOSE_UP_PX = 256
 _CLOSE_UP_PER_BOX = 2.2
 _MIN_CONFIDENCE = 0.5
+_COMPARABLE_HEIGHT = 0.7
+_CENTRAL, _ASIDE = 0.1, 0.2
+"""How far a face is from the middle, as a share of the photo."""
 _HUB_FILE = re.compile(r"hf://([\w.-]+/[\w.-]+)/(.+)")
 _HUB_NAMES = {"yunet": "hf://opencv/face_detection_yunet/face_detection_yunet_2023mar.onnx"}
 _HUB_NAMES["opencv/face_detection_yunet"] = _HUB_NAMES["yunet"]
@@ -54,24 +58,27 @@ class Detector:
             raise InputError(f"{file} is not a YuNet face detector in ONNX form.") from error
 
     def five_points(self, photo: Image, box: Box | None = None) -> Points | None:
-        """Eyes, nose and mouth corners of the face in the box, or else of the most prominent."""
+        """Eyes, nose and mouth corners of the face in the box, or else of the most prominent.
+
+        Without a box, a photo in which no face stands out from another is unreadable.
+        """
         looks = (self._close_up, self._overall) if box else (self._overall, self._close_up)
-        found = (look(photo, box or Box.whole(photo)) for look in looks)
+        found = (look(photo, box or Box.whole(photo), not box) for look in looks)
         return next((points for points in found if points is not None), None)
 
-    def _overall(self, photo: Image, box: Box) -> Points | None:
+    def _overall(self, photo: Image, box: Box, alone: bool) -> Points | None:
         shrink = min(1, _DETECTION_PX / max(photo.shape[:2]))
         height, width = (max(1, round(side * shrink)) for side in photo.shape[:2])
         faces = self._detect(resize(photo, height, width))
-        points = _most_prominent(faces, Box(*np.multiply(box, shrink)))
+        points = _most_prominent(faces, Box(*np.multiply(box, shrink)), alone)
         return None if points is None else points / shrink
 
-    def _close_up(self, photo: Image, box: Box) -> Points | None:
+    def _close_up(self, photo: Image, box: Box, alone: bool) -> Points | None:
         """This enlarges a small face, and gives room to one that fills its photo."""
         side = max(box.width, box.height) * _CLOSE_UP_PER_BOX
         view = Similarity.framing(box, side, _CLOSE_UP_PX)
         seen = Box(*[_CLOSE_UP_PX / 2] * 2, *np.multiply(box[2:], abs(view.slope)))
-        points = _most_prominent(self._detect(view.crop(photo, _CLOSE_UP_PX)), seen)
+        points = _most_prominent(self._detect(view.crop(photo, _CLOSE_UP_PX)), seen, alone)
         return None if points is None else view.inverse.move(points)
 
     def _detect(self, image: Image) -> NDArray[np.float64]:
@@ -85,8 +92,20 @@ class Detector:
         return np.asarray([] if found is None else found, np.float64).reshape(-1, 15)
 
 
-def _most_prominent(faces: NDArray[np.float64], box: Box) -> Points | None:
+def _most_prominent(faces: NDArray[np.float64], box: Box, alone: bool) -> Points | None:
     """Of the faces centred in the box. Large, sure and central ones count most."""
-    off_centre = (np.abs(faces[:, :2] + faces[:, 2:4] / 2 - box[:2]) / box[2:]).max(1)
+    centres = faces[:, :2] + faces[:, 2:4] / 2
+    off_centre = (np.abs(centres - box[:2]) / box[2:]).max(1)
     prominence = faces[:, 3] * faces[:, 14] * (1 - off_centre) * (off_centre <= 0.5)
-    return faces[prominence.argmax(), 4:14].reshape(5, 2) if prominence.any() else None
+    if not prominence.any():
+        return None
+    best = prominence.argmax()
+    # A second box around the same face is no rival.
+    apart = (np.abs(centres - centres[best]) > faces[best, 2:4] / 2).any(1)
+    rivals = apart & (faces[:, 3] >= _COMPARABLE_HEIGHT * faces[best, 3])
+    rivals &= off_centre <= (_ASIDE if off_centre[best] <= _CENTRAL else 0.5)
+    if alone and rivals.any():
+        raise UnreadableError(
+            "it shows several faces of a similar size (crop it, or give a box in a manifest)"
+        )
+    return faces[best, 4:14].reshape(5, 2)

@@ -86,3 +86,14 @@ def test_a_pack_cannot_run_code(folder, tmp_path):
 
     pickle.loads((folder / "lfw.bin").read_bytes())
     assert (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize("pack", ["mine.bin", "train.rec"])
+def test_a_pack_of_whole_photos_is_not_taken_for_crops(folder, pack):
+    files = [encoded(picture(seed, 250)) for seed in range(4)]
+    (folder / "mine.bin").write_bytes(pickle.dumps((files, [True, False])))
+    write_records(folder, dict(enumerate(record(0, file) for file in files)))
+    with pytest.raises(InputError, match=r"250 × 250 pixels.*--detector.*--cropped"):
+        imported("insightface", folder / pack, folder / "out")
+    rows = imported("insightface", folder / pack, folder / "out", cropped=True)
+    assert [row["alignment"] for row in rows.values()] == ["cropped"] * 4

@@ -1,5 +1,7 @@
 """London and Pointing'04, with YuNet as the judge of signs and crops."""
 
+import pickle
+
 import cv2
 import numpy as np
 import pytest
@@ -9,6 +11,7 @@ from poseface.data.detector import Detector
 from poseface.data.images import decode
 from poseface.data.importers import find_dataset
 from poseface.data.importers.dataset import Options
+from poseface.errors import InputError
 from poseface.location import Location
 from support.photos import encoded, imported
 
@@ -80,3 +83,45 @@ def test_positive_pitch_looks_up(assets, detector):
             y = detector.five_points(decode(found.load(photo)[1], "photo"))[:, 1]
             nose_height[photo.pitch_deg].append((y[3:].mean() - y[2]) / (y[3:] - y[:2]).mean())
     assert np.mean(nose_height[30]) > np.mean(nose_height[-30]) + 0.1
+
+
+def fronts(assets, count):
+    return [f.read_bytes() for f in sorted(assets.glob("data/london/neutral_front/*.jpg"))[:count]]
+
+
+def test_a_pack_of_whole_photos_gives_the_crops_that_folders_do(assets, folder):
+    for number, file in enumerate(files := fronts(assets, 4)):
+        (folder / f"in/{number}/1.jpg").write_bytes(file)
+    (folder / "mine.bin").write_bytes(pickle.dumps((files, [False, False])))
+    packed, loose = (
+        imported(format, folder / source, folder / format, detector=assets / "models/yunet.onnx")
+        for format, source in {"insightface": "mine.bin", "folders": "in"}.items()
+    )
+    np.testing.assert_array_equal(*([r["image"] for r in t.values()] for t in (packed, loose)))
+
+
+def test_of_several_faces_only_one_that_stands_out_is_taken(assets, folder):
+    one, other = (decode(file, "") for file in fronts(assets, 2))
+    far = cv2.copyMakeBorder(cv2.resize(other, (220, 220)), *[115] * 4, cv2.BORDER_REPLICATE)
+    photos = {
+        "alone": [one],
+        "central": [other[:, 75:375], one[:, 75:375], other[:, 75:375]],
+        "larger": [far, one],
+        "level": [other, one],
+        "other": [other],
+    }
+    for name, faces in photos.items():
+        (folder / f"in/train/{name}/1.png").write_bytes(encoded(np.hstack(faces)))
+    yunet = assets / "models/yunet.onnx"
+    rows = imported("folders", folder / "in", folder / "out", detector=yunet).values()
+    assert [row["identity"] for row in rows] == ["alone", "central", "larger", "other"]
+    right, central, larger, wrong = (row["image"].astype(int) for row in rows)
+    assert b"level/1.png: it shows several faces" in (folder / "out/_left_out.txt").read_bytes()
+
+    (folder / "in/train/level").copy_to(folder / "in/test/level")
+    with pytest.raises(InputError, match=r"test split needs .* give a box"):
+        imported("folders", folder / "in", folder / "tested", detector=yunet)
+    (folder / "a.csv").write_bytes(b"path,identity,x,y,w,h\nin/test/level/1.png,a,570,120,210,260")
+    (boxed,) = imported("manifest", folder / "a.csv", folder / "boxed", detector=yunet).values()
+    for crop in (central, larger, boxed["image"]):
+        assert np.abs(crop - right).mean() < np.abs(crop - wrong).mean()

@@ -73,7 +73,8 @@ class Cropper:
         """What placed the crop, where, and any five points that were found on the way."""
         whole = Box.whole(image)
         middle = Similarity.framing(whole, min(whole.width, whole.height))
-        if self.dataset.cropped or self.options.cropped:
+        small = max(whole[2:]) <= _SURELY_A_CROP_PX
+        if self.options.cropped or (self.dataset.cropped and small):
             if photo.landmarks is None and self.detector:
                 return "cropped", middle, self.detector.five_points(image, whole)
             return "cropped", middle, photo.landmarks
@@ -90,11 +91,12 @@ class Cropper:
             return "box", Similarity.framing(photo.box, max(photo.box[2:]) * CROP_PER_BOX), None
         if self.detector:
             return "centre", middle, None
-        if max(whole[2:]) <= _SURELY_A_CROP_PX:
+        if small:
             return "cropped", middle, None
         raise InputError(
-            f"{photo.source} has neither landmarks nor a box to align it by. Give --detector "
-            "yunet, or YuNet's ONNX file. If the photos are aligned crops, give --cropped."
+            f"{photo.source} is {whole.width} × {whole.height} pixels, and has neither landmarks "
+            "nor a box to align it by. Give --detector yunet, or YuNet's ONNX file. If the photos "
+            "are aligned crops, give --cropped."
         )
 
 
