@@ -1,5 +1,6 @@
 import posetune
 from poseface.data.table import FaceTable
+from poseface.data.writing import read_left_out
 from support.makers import linear_recogniser
 from support.photos import cfp_tree, encoded, imported, picture, plant, record, write_records
 
@@ -19,6 +20,7 @@ def test_a_source_and_a_table_on_s3_give_what_they_do_on_disk(bucket, folder):
         for root in (bucket, folder):
             imported(format, make(root / f"{format}-photos"), root / format)
         assert FaceTable(bucket / format).digest == FaceTable(folder / format).digest
+        assert read_left_out(bucket / format) == read_left_out(folder / format)
 
     linear_recogniser(model := f"{folder}/model.onnx")
     assert posetune.evaluate(f"{bucket}/cfp", model) == posetune.evaluate(f"{folder}/cfp", model)

@@ -29,7 +29,7 @@ def import_faces(
     """Align a data set's photos into a face table, or go on with an import that was interrupted.
 
     `estimate_pose` fits `shape_model` to the points of each face that has no yaw.
-    Gives what the table holds, as `audit` does, with its `pairs` and the photos `left_out`.
+    Gives what the table holds, as `audit` does, with its `pairs` and the files `left_out`.
     """
     from collections import Counter
 

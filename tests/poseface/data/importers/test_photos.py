@@ -1,7 +1,9 @@
 """Photos as cameras and editors save them, and imports that go wrong."""
 
+import os
 import struct
 import zlib
+from pathlib import Path
 
 import numpy as np
 import PIL.Image
@@ -64,7 +66,7 @@ def test_an_unreadable_training_photo_is_listed_and_left_out(folder):
     (root / "a/3.jpg").write_bytes(b"")
     assert list(imported("folders", root, folder / "out")) == ["a/1.png"]
     listed = (folder / "out/_left_out.txt").read_bytes().decode().splitlines()
-    assert [line[:21] for line in listed] == ["a/2.jpg: it is damage", "a/3.jpg: it is not an"]
+    assert [line[:21] for line in listed[:2]] == ["a/2.jpg: it is damage", "a/3.jpg: it is not an"]
 
 
 def test_an_unreadable_photo_that_a_protocol_needs_is_an_error(folder):
@@ -100,3 +102,19 @@ def test_an_import_goes_on_after_an_interruption(folder, monkeypatch, change, re
     imported("folders", root, folder / "calm")
     assert FaceTable(folder / "out").digest == FaceTable(folder / "calm").digest
     assert b"a/1.png" in (folder / "out/_left_out.txt").read_bytes()
+
+
+def test_a_resumed_import_takes_changed_pixels_and_mended_photos(folder, monkeypatch):
+    monkeypatch.setattr("poseface.data.importers.importing.ROWS_PER_FILE", 2)
+    root = plant(folder / "in", [f"train/a/{number}.bmp" for number in range(4)])
+    (root / "train/a/0.bmp").write_bytes(encoded(picture(7), "BMP"))
+    for path in ("train/a/3.bmp", "val/b/1.bmp"):
+        (root / path).write_bytes(b"junk")
+    with pytest.raises(InputError, match="validation split needs"):
+        imported("folders", root, folder / "out")
+    before = Path(root.path, "train/a/0.bmp").stat()
+    for path in (changed := ("train/a/0.bmp", "train/a/3.bmp", "val/b/1.bmp")):
+        (root / path).write_bytes(encoded(COLOUR, "BMP"))
+    os.utime(f"{root}/train/a/0.bmp", ns=(before.st_atime_ns, before.st_mtime_ns))
+    rows = imported("folders", root, folder / "out")
+    np.testing.assert_array_equal([rows[path]["image"] for path in changed], [COLOUR] * 3)

@@ -11,14 +11,8 @@ from functools import partial
 from poseface.data.alignment import Box
 from poseface.data.importers.dataset import DataSet, Options, Photo
 from poseface.data.importers.decoding import decode_photo
-from poseface.data.importers.files import (
-    IMAGE_SUFFIX,
-    list_files,
-    matches,
-    photos_like,
-    read_file,
-    read_lines,
-)
+from poseface.data.importers.files import read_file, read_lines
+from poseface.data.importers.listing import IMAGE_SUFFIX, Listing
 from poseface.data.pair_lists import Pair
 from poseface.errors import InputError
 from poseface.location import Location
@@ -33,20 +27,24 @@ _VIEWS = {"F": "frontal", "P": "profile"}
 
 
 def find(root: Location, options: Options) -> DataSet:
-    paths = list_files(root)
-    found = photos_like(root, paths, f"Images/{_KEY}", "Data/Images/001/frontal/01.jpg")
-    sources = {_key(path.groups()): path.string for path in found}
-    fiducials = {
-        _key(p.groups()): root / p.string for p in matches(paths, rf"Fiducials/{_KEY}\.txt")
-    }
-    if not (lists := matches(paths, r"Pair_list_F\.txt")):
+    files = Listing(root)
+    sources: dict[_Key, str] = {}
+    for path in files.photos_like(f"Images/{_KEY}", "Data/Images/001/frontal/01.jpg"):
+        if (twin := sources.setdefault(_key(path.groups()), path.string)) != path.string:
+            raise InputError(f"{root} holds CFP twice: {twin} and {path.string}. Give one folder.")
+    fiducials = {_key(p.groups()): p.string for p in files.matches(rf"Fiducials/{_KEY}\.txt")}
+    if not (lists := files.matches(r"Pair_list_F\.txt")):
         raise InputError(f"{root} lacks Protocol/Pair_list_F.txt. Give the folder that holds Data.")
     photos = [
         Photo(source, key[0], 0 if key[1] == "frontal" else None) for key, source in sources.items()
     ]
     profiles = {sources[k]: f for k, f in fiducials.items() if k in sources and k[1] == "profile"}
-    pairs = read_cfp_pairs((root / lists[0].string).parent, sources)
-    return DataSet(photos, partial(_load, root, profiles), "cfp", pairs)
+    protocol = (root / lists[0].string).parent
+    pairs = read_cfp_pairs(protocol, sources)
+    read = files.matches(r"(Pair_list_[FP]|Split/F[FP]/\d\d/(?:same|diff))\.txt")
+    used = [p.string for p in read if root / p.string == protocol / f"{p[1]}.txt"]
+    dataset = DataSet(photos, partial(_load, root, profiles), "cfp", pairs)
+    return files.accounted(dataset, [*used, *profiles.values()])
 
 
 def read_cfp_pairs(protocol: Location, sources: dict[_Key, str]) -> list[Pair]:
@@ -102,12 +100,12 @@ def _read_pair(where: str, line: str, same: bool, lists: list[dict[int, _Key]]) 
     return keys
 
 
-def _load(root: Location, profiles: dict[str, Location], photo: Photo) -> tuple[Photo, bytes]:
+def _load(root: Location, profiles: dict[str, str], photo: Photo) -> tuple[Photo, bytes]:
     file = read_file(root / photo.source)
     if fiducials := profiles.get(photo.source):
         try:
-            x = [float(line.partition(",")[0]) for _, line in read_lines(fiducials)]
+            x = [float(line.partition(",")[0]) for _, line in read_lines(root / fiducials)]
             photo = replace(photo, yaw_deg=90 if x[21] > x[0] else -90)
         except (ValueError, IndexError):
-            raise InputError(f"{fiducials} must hold 30 lines of `x,y`.") from None
+            raise InputError(f"{root / fiducials} must hold 30 lines of `x,y`.") from None
     return replace(photo, box=Box.whole(decode_photo(file))), file

@@ -60,6 +60,6 @@ class DataSet:
     """Of a published set, whose numbers for people mean nothing in another."""
     pairs: Sequence[Pair] = ()
     cropped: bool = False
-    """Whether the photos are aligned crops already."""
+    """Whether the photos are aligned crops already, unless they are too large for that."""
     left_out: Sequence[str] = ()
-    """Images that have no place in the layout, each with the reason."""
+    """Files that have no place in the layout, each with the reason."""

@@ -1,40 +1,14 @@
-"""The files of a data set: listing them, and reading them within limits."""
+"""The files of a data set: reading them within limits."""
 
 import json
-import re
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 
 from poseface.data.importers.dataset import Photo, UnreadableError
 from poseface.errors import InputError
 from poseface.location import Location
 
-IMAGE_SUFFIX = r"\.(?:jpe?g|jfif|png|bmp|p[gpn]m|webp|tiff?|gif|avif|hei[cf])"
-"""HEIF cannot be read. It is here so that such photos are listed, and not passed over."""
 MOST_PHOTO_BYTES = 500_000_000
 MOST_LIST_BYTES = 2_000_000_000
-_HIDDEN = re.compile(r"(^|/)(\.|__MACOSX/|@eaDir/)")
-
-
-def list_files(root: Location) -> list[str]:
-    """Every path under `root`, in order, without what file managers hide."""
-    if root.is_file():
-        raise InputError(f"{root} is a file. Give the data set's folder, unpacked.")
-    return sorted(path for path in root.sizes() if not _HIDDEN.search(path))
-
-
-def matches(paths: Iterable[str], pattern: str) -> list[re.Match[str]]:
-    """The paths that end in this pattern, in any letter case and under any further folders."""
-    whole = re.compile(f"(?:.*/)?{pattern}", re.IGNORECASE | re.ASCII)
-    return list(filter(None, map(whole.fullmatch, paths)))
-
-
-def photos_like(
-    root: Location, paths: Iterable[str], pattern: str, example: str
-) -> list[re.Match[str]]:
-    """The images whose paths, less the suffix, match. There must be some."""
-    if found := matches(paths, pattern + IMAGE_SUFFIX):
-        return found
-    raise InputError(f"{root} holds no photos named like {example}.")
 
 
 def files_under(root: Location) -> Callable[[Photo], tuple[Photo, bytes]]:

@@ -1,6 +1,7 @@
 """InsightFace's packs of aligned crops: `.rec` with `.idx` to train on, and `.bin` to verify on."""
 
 from poseface.data.importers.dataset import DataSet, Options
+from poseface.data.importers.listing import Listing
 from poseface.data.importers.records import read_records
 from poseface.data.importers.verification_packs import read_verification_pack
 from poseface.errors import InputError
@@ -9,12 +10,18 @@ from poseface.location import Location
 
 def find(source: Location, options: Options) -> DataSet:
     """A folder stands for its one `.rec` file, or failing that for its one `.bin` file."""
-    if not source.is_file():
-        packs = source.children(".rec") or source.children(".bin")
-        if len(packs) != 1:
-            names = ", ".join(pack.name for pack in packs) or "no .rec or .bin file"
-            raise InputError(f"{source} holds {names}. Give one pack's file.")
-        source = packs[0]
+    if source.is_file():
+        return _read(source)
+    files = Listing(source)
+    top = [path for path in files.paths if "/" not in path]
+    packs = [p for p in top if p.endswith(".rec")] or [p for p in top if p.endswith(".bin")]
+    if len(packs) != 1:
+        names = ", ".join(packs) or "no .rec or .bin file"
+        raise InputError(f"{source} holds {names}. Give one pack's file.")
+    return files.accounted(_read(source / packs[0]), [*packs, packs[0].removesuffix("rec") + "idx"])
+
+
+def _read(source: Location) -> DataSet:
     stem, _, suffix = source.name.rpartition(".")
     if suffix.lower() == "bin":
         return read_verification_pack(source)

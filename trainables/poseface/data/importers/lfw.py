@@ -3,7 +3,8 @@
 import re
 
 from poseface.data.importers.dataset import DataSet, Options, Photo
-from poseface.data.importers.files import files_under, list_files, matches, photos_like, read_lines
+from poseface.data.importers.files import files_under, read_lines
+from poseface.data.importers.listing import Listing
 from poseface.data.pair_lists import Pair
 from poseface.errors import InputError
 from poseface.location import Location
@@ -15,12 +16,12 @@ _DIFFERENT = re.compile(r"(\S+)\s+([0-9]{1,4})\s+(\S+)\s+([0-9]{1,4})")
 
 
 def find(root: Location, options: Options) -> DataSet:
-    paths = list_files(root)
+    files = Listing(root)
     sources: dict[tuple[str, int], str] = {}
-    for path in photos_like(root, paths, _PATH, "Jo_Doe/Jo_Doe_0001.jpg"):
+    for path in files.photos_like(_PATH, "Jo_Doe/Jo_Doe_0001.jpg"):
         if (twin := sources.setdefault((path[1], int(path[2])), path.string)) != path.string:
             raise InputError(f"{root} holds LFW twice: {twin} and {path.string}. Give one folder.")
-    inside = [root / path.string for path in matches(paths, r"pairs\.txt")]
+    inside = [root / path.string for path in files.matches(r"pairs\.txt")]
     file = options.pairs or next(iter(inside), root.parent / "pairs.txt")
     if not options.pairs and not file.is_file():
         raise InputError(
@@ -28,7 +29,8 @@ def find(root: Location, options: Options) -> DataSet:
             "folders format to import the photos without a protocol."
         )
     photos = [Photo(source, name) for (name, _), source in sources.items()]
-    return DataSet(photos, files_under(root), "lfw", read_lfw_pairs(file, sources))
+    dataset = DataSet(photos, files_under(root), "lfw", read_lfw_pairs(file, sources))
+    return files.accounted(dataset, [file.url.removeprefix(f"{root}/")])
 
 
 def read_lfw_pairs(file: Location, sources: dict[tuple[str, int], str]) -> list[Pair]:

@@ -11,7 +11,8 @@ import numpy as np
 
 from poseface.data.alignment import Points
 from poseface.data.importers.dataset import DataSet, Options, Photo, UnreadableError
-from poseface.data.importers.files import list_files, photos_like, read_file
+from poseface.data.importers.files import read_file
+from poseface.data.importers.listing import Listing
 from poseface.location import Location
 
 _YAW_DEG = {
@@ -42,17 +43,19 @@ _INNER_POINTS = (
 
 
 def find(root: Location, options: Options) -> DataSet:
-    photos, paths = [], list_files(root)
-    for path in photos_like(root, paths, _PATH, "neutral_front/001_03.jpg"):
+    photos, files = [], Listing(root)
+    for path in files.photos_like(_PATH, "neutral_front/001_03.jpg"):
         expression, view, identity = map(str.lower, path.groups())
         photos.append(
             Photo(path.string, identity, _YAW_DEG[view], 0, capture="1", expression=expression)
         )
-    return DataSet(photos, partial(_load, root, frozenset(paths)), "london")
+    templates = files.beside(photos, ".tem")
+    dataset = DataSet(photos, partial(_load, root, templates), "london")
+    return files.accounted(dataset, templates.values())
 
 
-def _load(root: Location, paths: frozenset[str], photo: Photo) -> tuple[Photo, bytes]:
-    if (template := f"{photo.source.rpartition('.')[0]}.tem") in paths:
+def _load(root: Location, templates: dict[str, str], photo: Photo) -> tuple[Photo, bytes]:
+    if template := templates.get(photo.source):
         photo = replace(photo, landmarks=_to_ibug(_read(root / template)), landmarks_align=False)
     return photo, read_file(root / photo.source)
 

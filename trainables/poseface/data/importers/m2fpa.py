@@ -7,13 +7,8 @@ as -0.0, which is taken to mean that they negated the publisher's.
 import re
 
 from poseface.data.importers.dataset import DataSet, Options, Photo
-from poseface.data.importers.files import (
-    IMAGE_SUFFIX,
-    files_under,
-    list_files,
-    matches,
-    photos_like,
-)
+from poseface.data.importers.files import files_under
+from poseface.data.importers.listing import IMAGE_SUFFIX, Listing
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -26,12 +21,12 @@ _EXAMPLES = "0001/White/Happy/above2-1.jpg or 0001/name_15.0_-22.5.jpeg"
 
 
 def find(root: Location, options: Options) -> DataSet:
-    paths = list_files(root)
-    photos = [_published(path) for path in matches(paths, _PUBLISHED + IMAGE_SUFFIX)] or [
+    files = Listing(root)
+    photos = [_published(path) for path in files.matches(_PUBLISHED + IMAGE_SUFFIX)] or [
         Photo(path.string, path[1], -float(path[3]), -float(path[2]))
-        for path in photos_like(root, paths, _RENAMED, _EXAMPLES)
+        for path in files.photos_like(_RENAMED, _EXAMPLES)
     ]
-    return DataSet(photos, files_under(root), "m2fpa")
+    return files.accounted(DataSet(photos, files_under(root), "m2fpa"))
 
 
 def _published(path: re.Match[str]) -> Photo:

@@ -5,7 +5,8 @@ A recording is a capture. As in Peng et al., the first 229 subjects train and th
 """
 
 from poseface.data.importers.dataset import DataSet, Options, Photo
-from poseface.data.importers.files import files_under, list_files, photos_like
+from poseface.data.importers.files import files_under
+from poseface.data.importers.listing import Listing
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -36,13 +37,19 @@ _EXPRESSIONS = dict.fromkeys([(1, 1), (2, 1), (3, 1), (4, 1), (4, 2)], "neutral"
 """By session and recording."""
 _PATH = rf"\d\d_\d/(\d{{3}})_(\d\d)_(\d\d)_({'|'.join(_CAMERAS)})_(\d\d)"
 _EXAMPLE = "session01/multiview/001/01/05_1/001_01_01_051_07.png"
+_UNUSED = {
+    "highres/.*": "it is not of the multi-view recordings",
+    "(?:08_1|19_1)/[^/]+": "its camera looks from above",
+}
 _TRAINING_SUBJECTS = 229
 _USUAL_NEUTRAL_SHOT = 7
 
 
 def find(root: Location, options: Options) -> DataSet:
-    paths = (path for path in list_files(root) if "highres" not in path.lower().split("/"))
-    found = photos_like(root, paths, _PATH, _EXAMPLE)
+    files = Listing(root)
+    for pattern, reason in _UNUSED.items():
+        files.leave_out((path.string for path in files.matches(pattern)), reason)
+    found = files.photos_like(_PATH, _EXAMPLE)
     neutral = _USUAL_NEUTRAL_SHOT if options.neutral_light is None else options.neutral_light
     if options.neutral_light is not None and neutral not in {int(path[5]) for path in found}:
         raise InputError(f"--neutral-light is {neutral}, but {root} has no photo of that shot.")
@@ -63,4 +70,4 @@ def find(root: Location, options: Options) -> DataSet:
                 split=("test" if subject in testing else "train") if testing else None,
             )
         )
-    return DataSet(photos, files_under(root), "multipie")
+    return files.accounted(DataSet(photos, files_under(root), "multipie"))

@@ -8,7 +8,8 @@ from dataclasses import replace
 
 from poseface.data.alignment import Box
 from poseface.data.importers.dataset import DataSet, Options, Photo
-from poseface.data.importers.files import list_files, photos_like, read_file, read_text
+from poseface.data.importers.files import read_file, read_text
+from poseface.data.importers.listing import Listing
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -16,19 +17,19 @@ _PATH = r"person\d\d/person(\d\d)(\d)\d\d([+-]\d\d?)([+-]\d\d?)"
 
 
 def find(root: Location, options: Options) -> DataSet:
-    paths, photos = list_files(root), []
-    for path in photos_like(root, paths, _PATH, "Person01/person01100-90+0.jpg"):
+    files, photos = Listing(root), []
+    files.leave_out((p.string for p in files.matches("Front/[^/]+")), "it repeats another photo")
+    for path in files.photos_like(_PATH, "Person01/person01100-90+0.jpg"):
         identity, series, tilt, pan = path.groups()
         # Their positive pan turns the nose to the image's left.
         photos.append(Photo(path.string, identity, -int(pan), int(tilt), capture=series))
-    present = set(paths)
+    boxes = files.beside(photos, ".txt")
 
     def load(photo: Photo) -> tuple[Photo, bytes]:
-        text = f"{photo.source.rpartition('.')[0]}.txt"
-        box = _box(root / text) if text in present else None
+        box = _box(root / boxes[photo.source]) if photo.source in boxes else None
         return replace(photo, box=box), read_file(root / photo.source)
 
-    return DataSet(photos, load, "pointing04")
+    return files.accounted(DataSet(photos, load, "pointing04"), boxes.values())
 
 
 def _box(file: Location) -> Box | None:

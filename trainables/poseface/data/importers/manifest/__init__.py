@@ -9,7 +9,7 @@ from posixpath import normpath
 from poseface.data.face import SplitName
 from poseface.data.importers.dataset import DataSet, Options, Photo
 from poseface.data.importers.files import files_under
-from poseface.data.importers.folders import SPLIT_NAMES
+from poseface.data.importers.levels import SPLIT_NAMES
 from poseface.data.importers.manifest.geometry import read_angles, read_boxes, read_landmarks
 from poseface.data.importers.manifest.sheet import Sheet, read_sheet
 from poseface.errors import InputError
