@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from poseface.data.audit.copies import Sides
-from poseface.data.audit.leaks import Auditor, Leak, describe
+from poseface.data.audit.leaks import Auditor, Leak, describe, spellings_of
 from poseface.data.poses import is_frontal
 from poseface.data.selection import Runs, is_among, to_runs
 from poseface.data.splits import Marks, Split, read_marks, split_people
@@ -80,7 +80,8 @@ def _sides_of_the_target(labels: pa.Table, split: Split, marks: Marks | None) ->
 def _sides_of_another(table: FaceTable, training: int, settings: CommonSettings) -> Sides:
     """Its own test people are not trained on, so that they can still test the model later."""
     marks = read_marks(table.labels) if settings.split.official else None
-    return np.where(is_among(table.labels, marks.test if marks else ()), -1, training)
+    tested = spellings_of(table.labels, marks.test) if marks else ()
+    return np.where(is_among(table.labels, tested), -1, training)
 
 
 def _audited(
@@ -91,13 +92,12 @@ def _audited(
         return auditor.drop(sides, titles)
     if not (leaks := auditor.leaks(sides, titles)):
         return sides, []
-    namesakes = any(
-        leak["kind"] == "identity" and leak["held_out"]["table"] != leak["offender"]["table"]
-        for leak in leaks
-    )
+    twins = [(leak["held_out"], leak["offender"]) for leak in leaks if leak["kind"] == "identity"]
+    namesakes = any(a["table"] != b["table"] for a, b in twins)
+    spellings = any(a["table"] == b["table"] and a["identity"] != b["identity"] for a, b in twins)
     raise InputError(
         f"Training would see what is held out:\n{describe(leaks)}\nMend the data, or set "
         "audit.leaks=drop to leave the offenders out of training."
-        + namesakes
-        * " If the tables only name their people alike, set audit.namesakes=different."
+        + spellings * " Give each person one spelling, and tell different people further apart."
+        + namesakes * " If the tables only name their people alike, set audit.namesakes=different."
     )

@@ -78,3 +78,22 @@ def test_an_official_split_is_followed_and_no_tables_test_people_train(plan):
     target.append(Face("t0", picture(200), 0, 0, split="train"))
     with pytest.raises(InputError, match=r"the same identity: t0 \(test"):
         plan([target])
+
+
+def test_a_second_spelling_is_refused_wherever_it_falls(plan):
+    target = marked(people("t", 14), ["test"] * 3 + ["train"] * 11)
+    twin = [replace(face, identity="T0") for face in people("x", 1, seed=100)]
+    for name, split in (("T0", "train"), ("T0", "test"), ("T5", "train")):
+        faces = [replace(face, identity=name, split=split) for face in twin]
+        with pytest.raises(InputError, match=rf"(?s)same identity: .*{name}.*one spelling"):
+            plan([target + faces])
+    split, trained = plan([target + marked(twin, ["train"])], "audit.leaks=drop")
+    assert (split.test, trained) == (("t0", "t1", "t2"), {f"t{n}" for n in range(3, 14)})
+    with pytest.raises(InputError, match="test person has two names"):
+        plan([target + marked(twin, ["test"])], "audit.leaks=drop")
+
+
+def test_another_tables_test_person_trains_under_no_spelling(plan):
+    other = marked(people("o", 2, seed=100), ["test", "train"])
+    other.append(Face("O0", picture(200), split="train"))
+    assert plan([other, people("t", 20)])[1] & {"o0", "O0", "o1"} == {"o1"}

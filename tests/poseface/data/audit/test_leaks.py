@@ -1,3 +1,5 @@
+import pickle
+
 import numpy as np
 import pytest
 
@@ -91,3 +93,22 @@ def test_real_copies_are_found_and_a_studios_other_people_are_not(assets, folder
     assert sorted((e["held_out"]["identity"], e["offender"]["identity"]) for e in found) == sorted(
         (f"a{number}", f"b{number}") for number in range(0, 78, 4)
     )
+
+
+@pytest.mark.parametrize("splits", [(None, None), ("test", "train"), ("test", "test")])
+@pytest.mark.parametrize("twin", ["zoë_doe", "Zoë-Doe", " Zoë  Doe ", "Zoe\u0308 Doe"])
+def test_two_spellings_in_one_table_are_one_person(folder, twin, splits):
+    faces = [Face("Zoë Doe", picture(n), split=splits[0]) for n in (0, 1)]
+    faces += [Face(twin, picture(2), split=splits[1]), Face("Zoe Doe", picture(3))]
+    assert leaks(folder, faces) == [("identity", "Zoë Doe", twin)]
+
+
+def test_a_pack_leaks_only_the_photos_that_it_shares_with_another_table(folder):
+    files = [encoded(picture(seed)) for seed in (0, 1, 0, 2)]
+    (folder / "lfw.bin").write_bytes(pickle.dumps((files, [True, False])))
+    imported("insightface", folder / "lfw.bin", pack := folder / "pack")
+    assert posetune.audit(str(pack))["leaks"] == []
+    write_table([Face("0", picture(9)), Face("x", picture(2))], other := folder / "other")
+    for tables in ((pack, other), (other, pack)):
+        (leak,) = posetune.audit(*map(str, tables))["leaks"]
+        assert {leak["held_out"]["identity"], leak["offender"]["identity"]} == {"3", "x"}

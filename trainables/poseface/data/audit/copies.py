@@ -67,7 +67,7 @@ class CopyFinder:
         for pairs in _in_chunks(self._candidates(sides[self._rows])):
             plain, mirrored = distances(self._prints[pairs[:, 0]], self._prints[pairs[:, 1]])
             for at in np.flatnonzero(np.fmin(plain, mirrored) <= TOLERANCE):
-                row, other = self._rows[pairs[at]].tolist()
+                row, other = sorted(self._rows[pairs[at]].tolist())
                 copy = Copy("re-encoded copy", row, other)
                 if mirrored[at] < plain[at] or not plain[at]:
                     copy = copy._replace(kind="mirrored copy" if plain[at] else "photo")

@@ -1,7 +1,8 @@
 """Finds people and photos that stand on two sides of a line that training must not cross."""
 
 import re
-from collections.abc import Iterator, Sequence
+import unicodedata
+from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, TypedDict
 
 import numpy as np
@@ -12,9 +13,11 @@ from poseface.data.audit.copies import CopyFinder, Sides
 from poseface.data.selection import is_among
 from poseface.data.splits import read_marks
 from poseface.data.table import FaceTable
+from poseface.errors import InputError
 from poseface.settings import Settings
 
 _LEAKS_NAMED = 20
+_VERIFICATION_PACK = re.compile(r".*\.bin, sha256 \w+", re.IGNORECASE)
 
 
 class AuditSettings(Settings):
@@ -49,7 +52,11 @@ class Auditor:
         self._tables, self._copies = tables, CopyFinder(tables)
         self._starts = np.cumsum([0, *(len(table.labels) for table in tables)])
         self.person = _people(tables, settings.namesakes == "same")
-        """A number for each row. A person of the target has the same in every table."""
+        """A number for each row. A person of the target has the same under every spelling."""
+        self.spelling = np.zeros_like(self.person)
+        """A number for each row, by the target's exact names. Other tables' rows have the last."""
+        names, own = _names(tables[-1].labels)
+        self.spelling[: -len(own)], self.spelling[-len(own) :] = len(names), own
 
     def leaks(self, sides: Sides, titles: Sequence[str]) -> list[Leak]:
         return [self._leak(*found, sides, titles) for found in self._find(sides)]
@@ -62,15 +69,24 @@ class Auditor:
         leaks, standing = [], self.person * len(titles) + sides
         while found := list(self._find(sides)):
             leaks += [self._leak(*each, sides, titles) for each in found]
+            if tested := [leak for leak in leaks if leak["offender"]["side"] == titles[0]]:
+                raise InputError(
+                    f"One test person has two names, and cannot be dropped:\n{describe(tested)}\n"
+                    "Spell them alike, or tell them further apart."
+                )
             sides = np.where(np.isin(standing, standing[[row for *_, row in found]]), -1, sides)
         return sides, leaks
 
     def _find(self, sides: Sides) -> Iterator[tuple[str, int, int]]:
         """Each leak's kind, its held-out row and its offender."""
         present = np.flatnonzero(sides >= 0)
-        # For each person, one row of each side that they are on, from the most guarded.
-        standing = self.person[present] * (sides.max() + 1) + sides[present]
-        rows = present[np.unique(standing, return_index=True)[1]]
+        # A person's rows by side, from the most guarded. A second spelling would count as a
+        # stranger, so it is a fault on any side.
+        order = np.lexsort((self.spelling[present], sides[present], self.person[present]))
+        rows = present[order]
+        spelt = np.diff(self.spelling[rows], prepend=0) != 0
+        starts = np.diff(self.person[rows], prepend=-1) | np.diff(sides[rows], prepend=-1)
+        rows = rows[(starts != 0) | (spelt & (rows >= self._starts[-2]))]
         for at in np.flatnonzero(np.diff(self.person[rows]) == 0):
             yield "identity", int(rows[at]), int(rows[at + 1])
         for kind, row, other in self._copies.across(sides):
@@ -102,7 +118,7 @@ def audit_tables(faces: FaceTable, other: FaceTable | None, settings: AuditSetti
         own = 1 - (is_among(labels, marks.test) & ~marks.astray(labels))
         titles = ["test", "training", ""]
     else:
-        own = auditor.person[count:]
+        own = auditor.spelling[count:] * (not _is_pack(faces))
         titles = [""] * (own.max() + 2)
     return auditor.leaks(np.concatenate([np.full(count, len(titles) - 1), own]), titles)
 
@@ -127,17 +143,25 @@ def describe(leaks: Sequence[Leak]) -> str:
     return "\n".join(lines + more)
 
 
+def spellings_of(labels: pa.Table, people: Collection[str]) -> list[str]:
+    """Every name in the table that stands for one of these people."""
+    plain = set(map(_plain, people))
+    return [name for name in labels["identity"].unique().to_pylist() if _plain(name) in plain]
+
+
 def _people(tables: Sequence[FaceTable], by_name: bool) -> NDArray[np.intp]:
     *others, target = tables
-    names, own = _names(target.labels)
-    in_target = {_plain(name): number for number, name in enumerate(names)} if by_name else {}
+    names, rows = _names(target.labels)
+    in_target: dict[str, int] = {}
+    own = np.array([in_target.setdefault(_plain(name), n) for n, name in enumerate(names)])[rows]
     people, count = [], len(names)
     for table in others:
         names, rows = _names(table.labels)
+        known = in_target if by_name and not (_is_pack(table) or _is_pack(target)) else {}
         published = [_datasets(table), _datasets(target)]
         own_numbers = None not in set.union(*published) and not set.intersection(*published)
         numbers = [
-            new if own_numbers and name.isdigit() else in_target.get(_plain(name), new)
+            new if own_numbers and name.isdigit() else known.get(_plain(name), new)
             for new, name in enumerate(names, start=count)
         ]
         people.append(np.array(numbers)[rows])
@@ -154,6 +178,12 @@ def _datasets(table: FaceTable) -> set[str | None]:
     return set(table.labels["dataset"].unique().to_pylist())
 
 
+def _is_pack(table: FaceTable) -> bool:
+    """A verification pack names nobody, and repeats a photo for each pair that uses it."""
+    return all(_VERIFICATION_PACK.fullmatch(name or "") for name in _datasets(table))
+
+
 def _plain(name: str) -> str:
-    """Jo_Doe in one set is jo doe in another."""
-    return re.sub(r"[\s_-]+", " ", name.casefold())
+    """Jo_Doe is jo doe, and macOS and Windows spell an accented name differently."""
+    folded = unicodedata.normalize("NFKD", name).casefold()
+    return " ".join(re.sub("[_-]", " ", folded).split())
