@@ -75,6 +75,7 @@ def evaluate(
     With `shrink_px`, the probes and the second face of each pair are seen from afar. The module
     of a metric may be in the working folder.
     """
+    from poseface.data.names import require_one_spelling
     from poseface.data.pair_lists import read_pairs
     from poseface.data.poses import has_estimates, is_turned
     from poseface.data.selection import Selection, from_afar, is_among, views_of
@@ -105,6 +106,7 @@ def evaluate(
     selection = Selection([table := FaceTable(folder := Location.of(faces))])
     labels, pairs = selection.labels, read_pairs(folder)
     require_paired_faces(pairs, labels)
+    require_one_spelling(labels, str(faces))
     if is_turned(labels).any() or not (pairs or protocol.metrics):
         require_lineup(labels, rule, str(faces))
 

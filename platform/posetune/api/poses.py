@@ -34,6 +34,7 @@ def poses(
     from poseface.evaluation.pose_sets.settings import PoseSettings
     from poseface.location import Location
     from posetune.api.options import settings_of
+    from posetune.report.conclusion import with_caveats
     from posetune.report.poses.conclusion import gallery_conclusion
 
     written = {"gallery": gallery_poses, "probes": probe_poses, "by": by, "step_deg": step_deg}
@@ -45,7 +46,8 @@ def poses(
         raise InputError(f"The report is a web page, so {page} must end in .html.")
 
     found = analyse_files(Location.of(gallery), Location.of(probes), settings, mirrors, seed)
-    found = {"conclusion": gallery_conclusion(found, found["synthetic"])} | found
+    said = with_caveats(gallery_conclusion(found, found["synthetic"]), found["yaw_estimated"])
+    found = {"conclusion": said} | found
     if page:
         from posetune.report.poses.page import gallery_files
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from poseface.data.poses import YAWS_ARE_ESTIMATES
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
 
 MODEL_TITLES = {
@@ -63,6 +64,10 @@ def conclusion(results: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
+def with_caveats(conclusion: str, yaw_estimated: object) -> str:
+    return f"{conclusion} {YAWS_ARE_ESTIMATES}" if yaw_estimated else conclusion
+
+
 def audit_summary(audit: Mapping[str, Any]) -> str:
     leaks, left_out = len(audit["leaks_dropped"]), audit["faces_left_out"]
     parts = [
@@ -71,5 +76,6 @@ def audit_summary(audit: Mapping[str, Any]) -> str:
         audit["official_split"] and "The test people are the table's own.",
         audit["detector_missed"]
         and f"Missed by the detector, and kept: {audit['detector_missed']}.",
+        audit["pose_estimated"] and YAWS_ARE_ESTIMATES,
     ]
     return " ".join(filter(None, parts))

@@ -10,6 +10,7 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
+from poseface.data.formats import check_format
 from poseface.data.writing import to_parquet
 from poseface.errors import InputError
 from poseface.evaluation.statistics import Probes
@@ -60,6 +61,5 @@ class Hits:
             table = pq.read_table((study / FILE).open())
         except (OSError, pa.ArrowException) as error:
             raise InputError(f"Run {study.name} again, which rewrites its files: {error}") from None
-        if (version := int((table.schema.metadata or {}).get(_FORMAT_KEY, FORMAT))) > FORMAT:
-            raise InputError(f"{study / FILE} has format {version}, from a newer posetune.")
+        check_format(table.schema, _FORMAT_KEY, FORMAT, study / FILE)
         return cls.of(table, gallery_people)

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from poseface.data.audit.coverage import pose_grid
+from poseface.data.poses import YAWS_ARE_ESTIMATES
 from poseface.data.writing import LEFT_OUT_FILE
 
 _LEFT_OUT_NAMED = 10
@@ -50,7 +51,8 @@ def _details(table: Mapping[str, Any]) -> list[str]:
         table["alignment"] and f"Aligned: {_counted(table['alignment'], 'by')}.",
         table["detector_missed"]
         and f"Missed by the detector, and kept: {table['detector_missed']}.",
-        table["pose_estimated"] and f"Pose estimated: {table['pose_estimated']}.",
+        table["pose_estimated"]
+        and f"Pose estimated: {table['pose_estimated']}. {YAWS_ARE_ESTIMATES}",
         table["splits"] and f"Official split: {_counted(table['splits'], 'in')}.",
     ]
     return [line.replace("by cropped", "already") for line in lines if line]

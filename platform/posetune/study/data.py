@@ -7,6 +7,7 @@ import pyarrow as pa
 
 from poseface.data.audit.leaks import Auditor, describe
 from poseface.data.columns import LABELS
+from poseface.data.names import require_one_spelling
 from poseface.data.pair_lists import read_pairs
 from poseface.data.selection import is_among
 from poseface.data.splits import read_marks
@@ -88,7 +89,7 @@ def open_test_table(name: str, data: Data, settings: CommonSettings) -> TestTabl
     marks = read_marks(table.labels) if settings.split.official else None
     people = tuple(sorted(marks.test)) if marks else None
     tested = is_among(table.labels, people) if people else np.ones(len(table.labels), bool)
-    labels = table.labels.filter(tested)
+    require_one_spelling(labels := table.labels.filter(tested), name)
     captures = strictest_captures(labels)
     if not (line_up(labels, captures).is_scorable or read_pairs(table.folder)):
         raise InputError(f"{name} cannot be tested: it has neither pair lists nor probes by yaw.")

@@ -9,15 +9,13 @@ import pyarrow as pa
 
 from poseface.data.audit.copies import Sides
 from poseface.data.audit.leaks import Auditor, Leak, describe, spellings_of
-from poseface.data.poses import is_frontal
+from poseface.data.poses import is_frontal, pose_labels
 from poseface.data.selection import Runs, is_among, to_runs
 from poseface.data.splits import Marks, Split, read_marks, split_people
 from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, scorable_people, strictest_captures
 from posetune.study.schema import CommonSettings
-
-_DECIDING = ["identity", "yaw_deg", "capture"]
 
 
 @dataclass(frozen=True)
@@ -47,7 +45,7 @@ def divide(
     """`None` stands for the rendered heads, which are all different and are not yet drawn."""
     marks = read_marks(target) if settings.split.official else None
     astray = marks.astray(target) if marks else np.zeros(len(target), bool)
-    labels = target.select(_DECIDING).filter(~astray)
+    labels = pose_labels(target, "identity", "capture").filter(~astray)
     people = labels["identity"].unique().to_pylist()
     captures: Captures = "views" if views_are_probes else strictest_captures(labels)
     frontal = set(labels["identity"].filter(is_frontal(labels)).to_pylist())

@@ -1,6 +1,9 @@
 """Embeddings as an Arrow column, and the file that `posetune embed` writes."""
 
+import json
+from collections.abc import Mapping
 from contextlib import suppress
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -17,8 +20,17 @@ from poseface.location import Location
 FORMAT = 1
 MIRRORED = "mirrored_embedding"
 _VIEWS = ("embedding", MIRRORED)
-_LABELS_READ = ["identity", "yaw_deg", "pitch_deg", "source", "split", "synthetic"]
+_LABELS_READ = [
+    "identity",
+    "yaw_deg",
+    "pitch_deg",
+    "pose_estimated",
+    "source",
+    "split",
+    "synthetic",
+]
 _FORMAT_KEY = b"posetune.embeddings"
+_MODEL_KEY = b"posetune.model"
 _VALUES_A_CHUNK = 2**30
 
 
@@ -30,13 +42,24 @@ def to_matrix(column: pa.Array) -> NDArray[np.float32]:
     return np.asarray(column.flatten()).reshape(len(column), -1)
 
 
-def write_embeddings(labels: pa.Table, views: NDArray[np.float32], file: Location) -> None:
-    """`views` is [views, faces, features]: the faces', and then perhaps their mirror images'."""
+def write_embeddings(
+    labels: pa.Table,
+    views: NDArray[np.float32],
+    file: Location,
+    model: Mapping[str, Any] | None = None,
+) -> None:
+    """`views` is [views, faces, features]: the faces', and then perhaps their mirror images'.
+
+    `model` says what made them, and goes into the file's metadata.
+    """
     for name, view in zip(_VIEWS, views, strict=False):
         # One Arrow list array holds under 2**31 values, which a few million faces exceed.
         parts = map(to_column, np.array_split(view, 1 + view.size // _VALUES_A_CHUNK))
         labels = labels.append_column(name, pa.chunked_array(parts).cast(pa.list_(pa.float32())))
-    write_parquet(labels.replace_schema_metadata({_FORMAT_KEY: str(FORMAT)}), file)
+    write_parquet(
+        labels.replace_schema_metadata({_FORMAT_KEY: str(FORMAT), _MODEL_KEY: json.dumps(model)}),
+        file,
+    )
 
 
 def read_embeddings(file: Location, mirrored: bool) -> tuple[pa.Table, NDArray[np.float32]]:

@@ -40,6 +40,11 @@ def score(lineups: Sequence[Lineup], margins: Sequence[NDArray[np.float32]]) -> 
     )
 
 
+def has_collapsed(score: Score) -> bool:
+    """Whether a model gives everyone one embedding, so that nearly every probe is a tie."""
+    return abs(score["margin"]) < 1e-5 and score["rank1"] < 0.25
+
+
 def objective(score: Score) -> float:
     """One number that orders scores by rank-1, and equal ones by margin (which is within ±2)."""
     return round(score["rank1"], 6) + 1e-7 * score["margin"]

@@ -137,7 +137,7 @@ class OnnxRecogniser(Recogniser):
         }
         if len(shapes) > 1 and layouts and self._type:
             shapes = self._real_shapes([*shapes], layouts[0]) or shapes
-        names = [name for name in shapes if _is_flat(shapes[name])]
+        names = [name for name in shapes if len(shapes) == 1 or _is_flat(shapes[name])]
         names.sort(key=lambda name: _unlike_an_embedding(name, shapes[name]))
         if not (len(inputs) == 1 and self._type and layouts and names):
             takes = ", ".join(f"{each.type} {each.shape}" for each in inputs)
@@ -242,7 +242,7 @@ def _sides(value: Any) -> list[Any]:
 
 def _is_flat(sides: list[Any]) -> bool:
     """A detector gives a list of boxes for each image, which has three axes."""
-    return len(sides) != 3 or 1 in sides[1:]
+    return len(sides) != 3 or sides[1] == 1
 
 
 def _unlike_an_embedding(name: str, sides: list[Any]) -> tuple[bool, bool, bool]:

@@ -6,6 +6,7 @@ from typing import Any
 from poseface.errors import InputError, suggest
 from poseface.location import Location
 from posetune.report.ablation.comparison import against, conclusion
+from posetune.report.conclusion import with_caveats
 from posetune.report.outputs import read_results
 from posetune.report.probes import Hits
 
@@ -20,10 +21,16 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
     hits = list(map(_hits, names, folders, results))
     synthetic, first = any(own["synthetic"] for own in results), results[0]
     margin = first["settings"]["report.margin"]
+    estimated = any(own["audit"]["pose_estimated"] for own in results)
     if not paired:
         rows = {name: row for own in hits for name, row in against(own, "", margin, 1).items()}
         said = "These are not paired: other people or photos can make a test easier or harder."
-        return {"conclusion": said, "baseline": None, "variants": rows, "synthetic": synthetic}
+        return {
+            "conclusion": with_caveats(said, estimated),
+            "baseline": None,
+            "variants": rows,
+            "synthetic": synthetic,
+        }
 
     for name, own in zip(names, results, strict=True):
         if own["test"]["digest"] != first["test"]["digest"]:
@@ -42,7 +49,12 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
             joined.by_name[name] = dict(zip(theirs, seeds.values(), strict=False))
     rows = against(joined, baseline, margin, comparisons=len(joined.by_name) - 1)
     said = conclusion(rows, baseline, len(first["test"]["people"]), synthetic)
-    return {"conclusion": said, "baseline": baseline, "variants": rows, "synthetic": synthetic}
+    return {
+        "conclusion": with_caveats(said, estimated),
+        "baseline": baseline,
+        "variants": rows,
+        "synthetic": synthetic,
+    }
 
 
 def _read(folder: Location) -> dict[str, Any]:

@@ -1,7 +1,6 @@
 """Finds people and photos that stand on two sides of a line that training must not cross."""
 
 import re
-import unicodedata
 from collections.abc import Collection, Iterator, Sequence
 from typing import Literal, TypedDict
 
@@ -10,6 +9,7 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from poseface.data.audit.copies import CopyFinder, Sides
+from poseface.data.names import plain
 from poseface.data.selection import is_among
 from poseface.data.splits import read_marks
 from poseface.data.table import FaceTable
@@ -145,15 +145,15 @@ def describe(leaks: Sequence[Leak]) -> str:
 
 def spellings_of(labels: pa.Table, people: Collection[str]) -> list[str]:
     """Every name in the table that stands for one of these people."""
-    plain = set(map(_plain, people))
-    return [name for name in labels["identity"].unique().to_pylist() if _plain(name) in plain]
+    wanted = set(map(plain, people))
+    return [name for name in labels["identity"].unique().to_pylist() if plain(name) in wanted]
 
 
 def _people(tables: Sequence[FaceTable], by_name: bool) -> NDArray[np.intp]:
     *others, target = tables
     names, rows = _names(target.labels)
     in_target: dict[str, int] = {}
-    own = np.array([in_target.setdefault(_plain(name), n) for n, name in enumerate(names)])[rows]
+    own = np.array([in_target.setdefault(plain(name), n) for n, name in enumerate(names)])[rows]
     people, count = [], len(names)
     for table in others:
         names, rows = _names(table.labels)
@@ -161,7 +161,7 @@ def _people(tables: Sequence[FaceTable], by_name: bool) -> NDArray[np.intp]:
         published = [_datasets(table), _datasets(target)]
         own_numbers = None not in set.union(*published) and not set.intersection(*published)
         numbers = [
-            new if own_numbers and name.isdigit() else known.get(_plain(name), new)
+            new if own_numbers and name.isdigit() else known.get(plain(name), new)
             for new, name in enumerate(names, start=count)
         ]
         people.append(np.array(numbers)[rows])
@@ -181,9 +181,3 @@ def _datasets(table: FaceTable) -> set[str | None]:
 def _is_pack(table: FaceTable) -> bool:
     """A verification pack names nobody, and repeats a photo for each pair that uses it."""
     return all(_VERIFICATION_PACK.fullmatch(name or "") for name in _datasets(table))
-
-
-def _plain(name: str) -> str:
-    """Jo_Doe is jo doe, and macOS and Windows spell an accented name differently."""
-    folded = unicodedata.normalize("NFKD", name).casefold()
-    return " ".join(re.sub("[_-]", " ", folded).split())

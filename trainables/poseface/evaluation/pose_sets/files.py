@@ -6,7 +6,9 @@ import numpy as np
 import pyarrow as pa
 
 from poseface.data.embeddings import MIRRORED, read_embeddings
+from poseface.data.names import require_one_spelling
 from poseface.data.pose_grid import Grid
+from poseface.data.poses import has_estimates
 from poseface.data.splits import in_seeded_order
 from poseface.errors import InputError
 from poseface.evaluation.pose_sets.analysis import analyse
@@ -29,6 +31,7 @@ def analyse_files(
             f"The gallery's embeddings have {gallery_views.shape[2]} values and the probes' "
             f"{probe_views.shape[2]}. Both must come from one model."
         )
+    require_one_spelling(pa.concat_tables([gallery_labels, probe_labels]), "The embeddings")
     columns = gallery_labels["identity"], probe_labels["identity"]
     names = in_seeded_order({name for column in columns for name in column.to_pylist()}, seed)
     numbers = {name: number for number, name in enumerate(names)}
@@ -64,6 +67,7 @@ def analyse_files(
     labels = (gallery_labels, probe_labels)
     return analyse(gallery, probes, candidates, settings, mirrors, test, seed) | {
         "left_out": left_out,
+        "yaw_estimated": any(map(has_estimates, labels)),
         "synthetic": any(True in each["synthetic"].to_pylist() for each in labels),
     }
 
