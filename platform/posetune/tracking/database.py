@@ -7,17 +7,21 @@ from mlflow.version import VERSION
 
 from poseface.location import Location
 from posetune.store.cache import cached
-from posetune.tracking.server import DATABASE, default_uri
+from posetune.tracking.addresses import relocate
+from posetune.tracking.server import DATABASE, default_uri, sqlite_uri
 
 
 def open_client(uri: str, storage: Location) -> MlflowClient:
-    if uri == default_uri(storage) and not (file := storage / DATABASE).exists():
+    if uri != default_uri(storage):
+        return MlflowClient(uri)
+    if not (file := storage / DATABASE).exists():
         # MLflow's migrations take over a second, and it cannot open a database if they were cut
         # short. So they run once a machine, aside.
         with cached(f"mlflow-{VERSION}", _create) as empty, suppress(FileExistsError):
             file.write_bytes(empty.read_bytes(), exclusive=True)
+    relocate(uri, storage)
     return MlflowClient(uri)
 
 
 def _create(file: Location) -> None:
-    MlflowClient(f"sqlite:///{file}").search_experiments()
+    MlflowClient(sqlite_uri(file)).search_experiments()

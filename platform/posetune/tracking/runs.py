@@ -12,6 +12,7 @@ from poseface.location import Location
 from posetune.report.outputs import MODEL
 from posetune.report.text import as_markdown
 from posetune.study.space import show
+from posetune.tracking.addresses import artefact_root, is_shared_database, relocate
 from posetune.tracking.database import open_client
 from posetune.tracking.entries import Entry
 from posetune.tracking.findings import result_entries, study_metrics, study_tags
@@ -38,7 +39,9 @@ class StudyRuns:
         self._client = open_client(uri, storage)
         self._study_id, self._parent = study_id, parent
         # A server decides where artefacts go; a bare database would put them in the working folder.
-        artefacts = None if uri.startswith("http") else str(storage / "mlflow-artifacts")
+        artefacts = None if uri.startswith("http") else artefact_root(storage)
+        if is_shared_database(uri, storage):
+            relocate(uri, storage, only=(parent.name, study_id))
         self._experiment = self._find_experiment(parent.name, artefacts)
         self._runs = dict(self._find_runs())
         self._top = self._open(parent)

@@ -4,10 +4,12 @@ import os
 import sys
 from typing import NoReturn
 
+import sqlalchemy
+
 from poseface.errors import InputError
 from poseface.location import Location
 
-DATABASE = "mlflow.db"
+DATABASE, ARTEFACTS = "mlflow.db", "mlflow-artifacts"
 ENVIRONMENT = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
     "MLFLOW_LOGGING_LEVEL": "WARNING",
@@ -18,13 +20,21 @@ ENVIRONMENT = {
 }
 
 
+def sqlite_uri(file: Location) -> str:
+    return sqlalchemy.URL.create("sqlite", database=file.path).render_as_string()
+
+
 def default_uri(storage: Location) -> str | None:
     """A database in the storage, unless that is S3, where SQLite cannot live."""
-    return f"sqlite:///{storage / DATABASE}" if storage.is_local else None
+    return sqlite_uri(storage / DATABASE) if storage.is_local else None
 
 
 def tracking_uri(storage: Location) -> str | None:
-    return os.environ.get("MLFLOW_TRACKING_URI") or default_uri(storage)
+    """However `MLFLOW_TRACKING_URI` spells the storage's own database, it is the default."""
+    uri = os.environ.get("MLFLOW_TRACKING_URI")
+    file = sqlalchemy.make_url(uri).database if uri and uri.startswith("sqlite:///") else None
+    is_own = file and os.path.realpath(file) == (storage / DATABASE).path
+    return uri if uri and not is_own else default_uri(storage)
 
 
 def serve(storage: Location, port: int) -> NoReturn:
@@ -32,10 +42,15 @@ def serve(storage: Location, port: int) -> NoReturn:
     uri = tracking_uri(storage)
     if uri and uri.startswith("http"):
         raise InputError("MLFLOW_TRACKING_URI names a server: open it in a browser instead.")
-    if not (uri and (os.environ.get("MLFLOW_TRACKING_URI") or (storage / DATABASE).exists())):
+    is_own = uri == default_uri(storage)
+    if not uri or (is_own and not (storage / DATABASE).exists()):
         raise InputError(
             f"There are no runs in {storage}. Give the --storage that `run` was given."
         )
+    if is_own:
+        from posetune.tracking.addresses import relocate
+
+        relocate(uri, storage)
     print(f"The MLflow UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.", flush=True)
     command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
     options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
