@@ -57,7 +57,10 @@ class FinishedStudy:
         from posetune.study.space import Distribution
 
         # A study that is being extended has more records than results.
-        trials = read_trials(self._folder)[: len(self.results["trials"])]
+        numbers = {trial["number"] for trial in self.results["trials"]}
+        trials = [trial for trial in read_trials(self._folder) if trial.number in numbers]
+        if lost := numbers - {trial.number for trial in trials if trial.state != "running"}:
+            raise InputError(f"{self.name} has lost trial {min(lost)}. Run the study again.")
         space = self.results["space"]
         if variants := self.results.get("variants"):
             if variant not in variants:

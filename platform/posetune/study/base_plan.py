@@ -70,7 +70,8 @@ class BasePlan(ABC):
         return self
 
     def undrawn(self, trials: Sequence[Trial]) -> int:
-        return max(0, self.trials - len(trials))
+        """Those whose records were deleted count, even if the budget has since been lowered."""
+        return max([self.trials, *(trial.number + 1 for trial in trials)]) - len(trials)
 
     def trials_left(self, trials: Sequence[Trial]) -> int:
         return self.undrawn(trials) + sum(trial.state == "running" for trial in trials)

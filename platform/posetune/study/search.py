@@ -20,7 +20,7 @@ from poseface.stages.stopping import best_so_far
 from posetune.study.pruning import Bar, median_bar
 from posetune.study.schema import Study
 from posetune.study.space import Distribution
-from posetune.study.trial import Trial
+from posetune.study.trial import Trial, free_number
 
 _TRIALS_A_BLOCK = 200
 _BEST_KEPT = 25
@@ -38,14 +38,17 @@ class Searching(Protocol):
 class Search:
     def __init__(self, study: Study, trials: Iterable[Trial] = ()) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._settings = study.settings
+        self._study, self._settings = study, study.settings
         self._distributions = {key: for_optuna(value) for key, value in study.space.items()}
         self._trials = {trial.number: trial for trial in sorted(trials, key=attrgetter("number"))}
         self._curves = [best_so_far(trial.history) for trial in self._complete()]
         self._next_number = max(self._trials, default=-1) + 1
+        self._bars: dict[int, Bar] = {}
         self._rebuild()
 
     def ask(self) -> Trial:
+        if len(self._trials) < self._next_number:
+            return self._draw_again(free_number(self._trials))
         if (number := self._next_number) % _TRIALS_A_BLOCK == 0:
             self._rebuild()
         self._next_number += 1
@@ -55,6 +58,15 @@ class Search:
         self._trials[number] = Trial(number=number, params=asked.params, started=time.time())
         return self._trials[number]
 
+    def _draw_again(self, number: int) -> Trial:
+        """A trial whose record was deleted, from what was known when it was first drawn."""
+        earlier = Search(self._study, map(self._trials.__getitem__, range(number)))
+        trial = earlier.ask()
+        self._trials = dict(sorted((self._trials | {number: trial}).items()))
+        self._bars[number] = earlier.bar(trial)
+        self._rebuild()
+        return trial
+
     def tell(self, trial: Trial) -> None:
         self._trials[trial.number] = trial
         if trial.state == "complete":
@@ -63,7 +75,7 @@ class Search:
 
     def bar(self, trial: Trial) -> Bar:
         """What a trial that starts now must keep above."""
-        return median_bar(self._curves, self._settings.search)
+        return self._bars.get(trial.number) or median_bar(self._curves, self._settings.search)
 
     def _complete(self) -> list[Trial]:
         return [trial for trial in self._trials.values() if trial.state == "complete"]

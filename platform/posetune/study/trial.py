@@ -1,5 +1,7 @@
 """The record of one trial."""
 
+from collections.abc import Container
+from itertools import count
 from typing import Any, Literal, Self
 
 from pydantic import BaseModel, ConfigDict
@@ -23,6 +25,9 @@ class Trial(BaseModel):
     started: float
     """Unix time."""
     seconds: float | None = None
+    versions: dict[str, str] = {}
+    precision: str | None = None
+    """The number format that it was really computed in. The first release recorded neither."""
 
     def with_(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
@@ -48,3 +53,8 @@ class Trial(BaseModel):
     @property
     def objective(self) -> float:
         return objective(self.score)
+
+
+def free_number(taken: Container[int]) -> int:
+    """The lowest, so that a trial whose record was deleted is made again in its place."""
+    return next(number for number in count() if number not in taken)

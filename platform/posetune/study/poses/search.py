@@ -22,7 +22,7 @@ from posetune.study.poses.plan import PosePlan
 from posetune.study.pruning import Bar
 from posetune.study.search import for_optuna, sampler_for
 from posetune.study.space import Params
-from posetune.study.trial import Trial
+from posetune.study.trial import Trial, free_number
 
 Start = tuple[Members, bool]
 """A set, and whether it is mirrored."""
@@ -43,7 +43,7 @@ class SetSearch:
         self._starts = [(self._candidates.everything, False), *allowed]
 
     def ask(self) -> Trial:
-        number = max(self._trials, default=-1) + 1
+        number = free_number(self._trials)
         drawn = self._optuna(number).ask(self._others)
         others = {key: drawn.params[key] for key in self._plan.study.space}
         tried = [trial.params for trial in self._trials.values()]
@@ -112,7 +112,7 @@ class SetSearch:
         study = optuna.create_study(directions=["minimize", "maximize"], sampler=sampler)
         for _, trial in sorted(self._trials.items()):
             members = self._candidates.named(str(trial.params["poses"]))
-            if trial.state != "complete" or not self._is_allowed(members):
+            if trial.state != "complete" or trial.number > number or not self._is_allowed(members):
                 continue
             free = [n for n in members if n not in self._candidates.required]
             params = {key: trial.params[key] for key in self._others} | {"free poses": len(free)}
