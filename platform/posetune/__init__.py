@@ -6,7 +6,7 @@ from posetune.api.finished import FinishedStudy, load
 from posetune.api.models import embed, evaluate
 from posetune.api.poses import poses
 from posetune.api.starting import init, schema
-from posetune.api.storage import clean, status
+from posetune.api.storage import clean, delete, status
 from posetune.api.studies import compare, plan, run, ui
 from posetune.api.synthesis import render, synthesize, train_regressor
 from posetune.errors import StudyError
@@ -18,6 +18,7 @@ __all__ = [
     "audit",
     "clean",
     "compare",
+    "delete",
     "embed",
     "evaluate",
     "import_faces",

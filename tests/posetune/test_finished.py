@@ -79,3 +79,10 @@ def test_a_study_opens_by_name_or_by_folder_and_only_once_finished(folder):
     (folder / "studies/night/results.json").delete()
     with pytest.raises(posetune.InputError, match="not a finished study"):
         posetune.load("night", storage=folder.path)
+
+
+@pytest.mark.parametrize("text", ['{"accuracy": 0.9}', "[]", '{"format": "x"}', '{"format": 1}'])
+def test_another_tools_results_are_refused(folder, text):
+    (folder / "results.json").write_bytes(text.encode())
+    with pytest.raises(posetune.InputError, match="not posetune's"):
+        posetune.load(folder.path)

@@ -46,14 +46,15 @@ def test_optuna():
 def test_status():
     found = {
         each["name"]: (each["state"], each["best"]["number"], each["best"]["score"])
-        + (sum(stage["stored"] for stage in each["stages"]),)
         for each in posetune.status()
     }
     assert found == {
-        "ablation": ("finished", 0, 0, 31),
-        "poses": ("finished", 1, 0.5, 33),
-        "search": ("finished", 0, 0, 13),
+        "ablation": ("finished", 0, 0),
+        "poses": ("finished", 1, 0.5),
+        "search": ("finished", 0, 0),
     }
+    stored = [sum(stage["stored"] for stage in each["stages"]) for each in posetune.status()]
+    assert stored == [31, 33, 13]
 
 
 def test_compare():

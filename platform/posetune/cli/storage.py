@@ -1,8 +1,8 @@
 """The commands on a storage."""
 
 import sys
-from collections.abc import Mapping, Sequence
-from typing import Annotated, Any
+from functools import partial
+from typing import Annotated
 
 import typer
 
@@ -12,6 +12,7 @@ from posetune.cli.output import Json, print_json
 from posetune.cli.studies import Storage
 
 app = typer.Typer()
+Yes = Annotated[bool, typer.Option("--yes", help="Delete without asking.")]
 
 
 @app.command()
@@ -33,23 +34,35 @@ def status(
 
 
 @app.command()
-def clean(
-    storage: Storage = DEFAULT_STORAGE,
-    yes: Annotated[bool, typer.Option("--yes", help="Delete without asking.")] = False,
-) -> None:
+def clean(storage: Storage = DEFAULT_STORAGE, yes: Yes = False) -> None:
     """Show the stages that no study uses, then free them."""
-
-    def confirm(unused: Sequence[Mapping[str, Any]]) -> bool:
-        for each in unused:
-            print(f"{_megabytes([each]):>11}  {each['what']}  ({each['place']})")
-        if yes or sys.stdin.isatty():
-            return yes or typer.confirm(f"Delete these {_megabytes(unused)}?")
-        print(f"--yes deletes these {_megabytes(unused)}.")
-        return False
-
-    freed = api.clean(storage=storage, confirm=confirm)
+    freed = api.clean(storage=storage, confirm=partial(_confirm, yes))
     print(f"Freed {_megabytes(freed)}." if freed else "Nothing was deleted.")
 
 
-def _megabytes(unused: Sequence[Mapping[str, Any]]) -> str:
-    return f"{sum(each['bytes'] for each in unused) / 1e6:,.1f} MB"
+@app.command()
+def delete(
+    name: Annotated[str, typer.Argument(help="A study's name.")],
+    storage: Storage = DEFAULT_STORAGE,
+    yes: Yes = False,
+) -> None:
+    """Show all that is held of a study, MLflow's copy included, then erase it."""
+    if found := api.delete(name, storage=storage, confirm=partial(_confirm, yes)):
+        left = " What is marked above stays." * any(each["stays"] for each in found)
+        print(f"Erased {name}, {_megabytes(found)}.{left}")
+    else:
+        print("Nothing was deleted.")
+
+
+def _confirm(yes: bool, found: api.Listing) -> bool:
+    for each in sorted(found, key=lambda each: bool(each.get("stays"))):
+        line, stays = f"{each['what']}  ({each['place']})", each.get("stays")
+        print(f"{'stays':>11}  {line}  {stays}" if stays else f"{_megabytes([each]):>11}  {line}")
+    if yes or sys.stdin.isatty():
+        return yes or typer.confirm(f"Delete these {_megabytes(found)}?")
+    print(f"--yes deletes these {_megabytes(found)}.")
+    return False
+
+
+def _megabytes(found: api.Listing) -> str:
+    return f"{sum(each['bytes'] for each in found if not each.get('stays')) / 1e6:,.1f} MB"

@@ -26,6 +26,7 @@ from posetune.study.planning import AnyPlan
 from posetune.study.pruning import Bar
 from posetune.study.search import Searching
 from posetune.study.trial import Trial
+from posetune.versions import versions
 
 _NO_CPU = {"cpu": 0, "memory": 1e6}
 """Tune refuses a trial that asks for nothing at all."""
@@ -116,7 +117,11 @@ def _run(number: int, bar: Bar, job: _Job) -> None:
     except _NOT_THE_TRIALS_FAULT:
         raise
     except Exception as error:
-        job.records.save(job.records.trial(number).with_(state="failed", error=describe(error)))
+        job.records.save(_failed(job.records.trial(number), describe(error)))
+
+
+def _failed(trial: Trial, error: str) -> Trial:
+    return trial.with_(state="failed", error=error, versions=versions())
 
 
 class _StoredSearch(Searcher):
@@ -173,9 +178,7 @@ class _StoredSearch(Searcher):
             if self._deaths[number] <= _RESTARTS_OF_A_DEAD_ACTOR:
                 self._waiting.append(trial)
                 return
-            trial = trial.with_(
-                state="failed", error="Its process kept dying, perhaps out of memory."
-            )
+            trial = _failed(trial, "Its process kept dying, perhaps out of memory.")
             self._records.save(trial)
         self._search.tell(trial)
         self._on_change(trial)

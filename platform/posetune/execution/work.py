@@ -7,17 +7,21 @@ from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 
+from torch import distributed
+
 from poseface.errors import DivergedError, InputError
-from poseface.location import Location
 from poseface.stages.pose_trials import score_training_set
+from poseface.stages.precision import training_dtype
 from poseface.stages.reconstruction import cross_validate
 from poseface.stages.scoring import validate
+from poseface.stages.settings import Precision
 from poseface.stages.stopping import has_converged
 from poseface.stages.worker import History, Worker
-from posetune.errors import StudyError
+from posetune.errors import DamagedStageError, StudyError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
+from posetune.store.watched import Watched
 from posetune.study.ablation.plan import AblationPlan, arm_of
 from posetune.study.code import plugin_hash
 from posetune.study.planning import AnyPlan
@@ -25,6 +29,7 @@ from posetune.study.poses.plan import PosePlan
 from posetune.study.pruning import Bar
 from posetune.study.stage import FUNCTIONS, Stage, code_hashes
 from posetune.study.trial import Trial
+from posetune.versions import versions
 
 _TRIAL_PROGRESS_EVERY_S = 5
 
@@ -46,30 +51,60 @@ def compute_stages(stages: Sequence[Stage], records: StudyStore, worker: Worker)
         # Another study may have finished it meanwhile.
         if out := worker.from_first(partial(store.begin, stage)):
             try:
-                _compute(stage, out, store, worker)
+                _compute(stage, Watched(out.url, out.endpoint), records, worker)
             except DivergedError as error:
                 records.note_failure(stage.key, f"{stage.title}: {error}")
                 raise
 
 
-def _compute(stage: Stage, out: Location, store: StageStore, worker: Worker) -> None:
-    with Inputs(store) as inputs:
+def _compute(stage: Stage, out: Watched, records: StudyStore, worker: Worker) -> None:
+    with Inputs(store := StageStore(records.storage)) as inputs:
         arguments = inputs.resolve(stage.arguments)
         record = StageRecord(
-            title=stage.title, settings=stage.settings, inputs=inputs.attempts, started=time.time()
+            title=stage.title,
+            settings=stage.settings,
+            inputs=inputs.attempts,
+            started=time.time(),
+            versions=versions(),
+            precision=_used(stage.settings.get("precision") if stage.epochs else None, worker),
         )
 
         def report(history: History) -> None:
             store.note_progress(stage.key, record.model_copy(update={"history": history}))
 
-        worker = replace(worker, report=report, checkpoint=store.checkpoint(stage.key, record))
-        record.history = resolve_name(FUNCTIONS[stage.kind])(out, worker, **arguments) or []
-        worker.wait_for_all()
+        checkpoint = store.checkpoint(stage.key, record)
+        checkpoint = Watched(checkpoint.url, checkpoint.endpoint, inputs.require_unchanged)
+        worker = replace(worker, report=report, checkpoint=checkpoint)
+        try:
+            record.history = resolve_name(FUNCTIONS[stage.kind])(out, worker, **arguments) or []
+        except Exception:
+            inputs.require_unchanged()  # Then that is the cause, and the stage has not failed.
+            raise
+        inputs.require_unchanged()
+        written = _written_by_all(out, worker)
         if worker.rank == 0:
             record.seconds, record.attempt = time.time() - record.started, out.name
-            record.files = inputs.hashes(stage, out)
+            require_storage(records)
+            record.files = inputs.hashes(stage, out) if out.exists() else {}
+            if not written <= {(out / name).url for name in record.files}:
+                out.delete()
+                raise DamagedStageError(f"The stage '{stage.title}' lost files as it was written.")
             store.publish(stage.key, record)
         worker.wait_for_all()
+
+
+def _written_by_all(out: Watched, worker: Worker) -> set[str]:
+    """The files that the attempt must hold. It waits for every worker."""
+    every = [(out.written, out.deleted)] * worker.world_size
+    if worker.world_size > 1:
+        distributed.all_gather_object(every, every[0])
+    written, deleted = (set[str]().union(*each) for each in zip(*every, strict=True))
+    return written - deleted
+
+
+def _used(precision: Precision | None, worker: Worker) -> str:
+    """`None` stands for work that does not train."""
+    return str(training_dtype(precision or "float32", worker.device)).removeprefix("torch.")
 
 
 def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
@@ -94,6 +129,7 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
         if isinstance(plan, PosePlan):
             arguments = inputs.resolve(plan.trial_arguments(trial.params))
             history, whole = score_training_set(worker, **arguments), True
+            trained = arguments["reconstruction"] if len(history) > 2 else None
         else:
             settings = plan.study.at(trial.params)
             own = settings.reconstruction
@@ -106,8 +142,12 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
             else:
                 history = validate(None, worker, **arguments)
             whole = has_converged(history, own.epochs, own.patience)
+            trained = own if own.epochs else None
     if worker.rank == 0:
         state = "complete" if whole else "pruned"
+        trial = trial.with_(
+            versions=versions(), precision=_used(trained and trained.precision, worker)
+        )
         records.save(trial.with_(state=state, history=history, seconds=time.monotonic() - started))
 
 

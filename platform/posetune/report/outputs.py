@@ -40,19 +40,28 @@ class Files:
 def common_results(
     plan: BasePlan, trials: Sequence[Trial], run_ids: Mapping[str, str]
 ) -> dict[str, Any]:
-    """What `results.json` has for every kind of study."""
+    """What `results.json` has for every kind of study. A run knows better `versions`."""
     return {
         "format": FORMAT,
         "name": plan.study.settings.name,
         "synthetic": plan.synthetic,
         "data": [asdict(source) for source in plan.sources],
-        "audit": plan.audit,
+        "audit": without_sources(plan.audit),
         "space": plan.study.written_space(),
         "settings": plan.study.flat(),
         "versions": versions(),
         "mlflow_run_id": run_ids.get("study"),
         "trials": [_trial(trial, run_ids.get(f"trial-{trial.number}")) for trial in trials],
     }
+
+
+def without_sources(audit: Mapping[str, Any]) -> dict[str, Any]:
+    """Each leak's photos are named by their rows, and not by their paths."""
+    leaks = [
+        leak | {side: leak[side] | {"source": None} for side in ("held_out", "offender")}
+        for leak in audit["leaks_dropped"]
+    ]
+    return {**audit, "leaks_dropped": leaks}
 
 
 def _trial(trial: Trial, run_id: str | None) -> dict[str, Any]:
@@ -88,8 +97,11 @@ def read_results(folder: Location) -> dict[str, Any]:
         raise InputError(f"{folder} is not a finished study: it has no results.json.") from None
     except ValueError:
         raise InputError(f"{folder}/results.json is damaged. Run the study again.") from None
-    if results["format"] > FORMAT:
-        raise InputError(f"{folder} has format {results['format']}, from a newer posetune.")
+    version = results.get("format") if isinstance(results, dict) else None
+    if isinstance(version, int) and version > FORMAT:
+        raise InputError(f"{folder} has format {version}, from a newer posetune.")
+    if version != FORMAT or not results.keys() >= {"name", "conclusion", "settings", "trials"}:
+        raise InputError(f"{folder} is not a finished study: its results.json is not posetune's.")
     return results
 
 

@@ -27,11 +27,16 @@ def status_text(study: Mapping[str, Any]) -> str:
         trials["budget"]
         and "Trials: {} of {budget}; {pruned} pruned, {failed} failed".format(ended, **trials),
         study["first_failure"] and f"First failure: {study['first_failure']}",
-        best
-        and f"Best: trial {best['number']}, rank-1 {best['score']:.3f} (optimistic{synthetic})",
+        best and f"{_best(study)}, rank-1 {best['score']:.3f} (optimistic{synthetic})",
         *_next_step(study),
     ]
     return "\n  ".join(filter(None, lines))
+
+
+def _best(study: Mapping[str, Any]) -> str:
+    best, title = study["best"], "Best" if study["state"] == "finished" else "Highest so far"
+    named = best["params"]["poses"] if best["number"] is None else f"trial {best['number']}"
+    return f"{title}: {named}"
 
 
 def _next_step(study: Mapping[str, Any]) -> list[str]:

@@ -19,6 +19,7 @@ from posetune.report.outputs import RESULTS, Files, common_files, common_results
 from posetune.store.activity import ActivityLog
 from posetune.store.inputs import Inputs, share
 from posetune.store.outputs import Outputs
+from posetune.store.provenance import versions_of
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.base_plan import short_hash
@@ -27,6 +28,7 @@ from posetune.study.resources import Resources
 from posetune.study.search import Searching
 from posetune.study.stage import Stage, with_inputs
 from posetune.study.trial import Trial
+from posetune.tracking.privacy import shareable
 from posetune.tracking.tracker import Tracker
 from posetune.versions import source_hash
 
@@ -72,7 +74,7 @@ class Run(ABC, Generic[P]):
         self._stages = StageStore(records.storage)
         self._activity = ActivityLog(records.folder, plan)
         self._tracker = Tracker(plan, records, study_id)
-        self._reused: set[str] = set()
+        self._needed: dict[str, Stage] = {}
         self._to_compute: dict[str, Stage] = {}
 
     def run(self) -> dict[str, Any]:
@@ -97,11 +99,15 @@ class Run(ABC, Generic[P]):
                 return self._write_outputs(finished, inputs)
 
     def _write_outputs(self, finished: Finished, inputs: Inputs) -> dict[str, Any]:
+        self._tracker.watch_stages(self._needed.values())  # Some may have been computed again.
         trials, run_ids = self.records.trials(), self._tracker.run_ids()
+        used = versions_of([*trials, *map(self._stages.record, self._needed)], self.records.folder)
         results = finished.results | common_results(self.plan, trials, run_ids)
+        results |= {"audit": self.plan.audit, "versions": used}
         basis = short_hash([results, sorted(inputs.attempts.items()), source_hash()])
         computed = sum(map(self._stages.has, self._to_compute.values()))
-        this_time = {"stages": {"computed": computed, "reused": len(self._reused)}}
+        reused = len(self._needed.keys() - self._to_compute.keys())
+        this_time = {"stages": {"computed": computed, "reused": reused}}
 
         outputs, stored = Outputs(self.records.folder), self.records.folder / RESULTS
         if outputs.are_from(basis) and not self._tracker.lacks_results(basis):
@@ -110,7 +116,9 @@ class Run(ABC, Generic[P]):
             results |= finished.slow_results() | this_time
             own, common = finished.files(results), common_files(results, finished.export)
             outputs.write(basis, own.shared | own.private | common)
-            self._tracker.write_results(basis, results, own.shared | common)
+            if (shared := shareable(results)) != results:
+                own, common = finished.files(shared), common_files(shared, finished.export)
+            self._tracker.write_results(basis, shared, own.shared | common)
         return dict(stored.read_json())
 
     def _cluster(self) -> Cluster:
@@ -131,7 +139,7 @@ class Run(ABC, Generic[P]):
         ended: list[Trial] = []
 
         def note(trial: Trial) -> None:
-            self._tracker.watch_trial(trial.number)
+            self._tracker.watch_trial(trial.number, None if trial.state == "running" else trial)
             if trial.state != "running":
                 ended.append(trial)
             self._need(plan.trial_stages(trial.params))
@@ -156,7 +164,7 @@ class Run(ABC, Generic[P]):
         self._activity.use(needed)
         missing = self._stages.missing(stages)
         self._to_compute |= {stage.key: stage for stage in missing}
-        self._reused = (self._reused | {stage.key for stage in needed}) - self._to_compute.keys()
+        self._needed |= {stage.key: stage for stage in needed}
         self._tracker.watch_stages(needed)
         return missing
 

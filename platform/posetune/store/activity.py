@@ -12,6 +12,7 @@ from pydantic import BaseModel
 
 from poseface.location import Location
 from posetune.background import every
+from posetune.store.lease import is_locked
 from posetune.store.records import read_if_whole, read_record, write_record
 from posetune.study.base_plan import BasePlan
 from posetune.study.stage import Stage
@@ -35,34 +36,49 @@ class Activity(BaseModel):
     stages: dict[str, UsedStage] = {}
     """By key, over all of the study's runs."""
     inputs: list[str] = []
-    """The digests of its tables and recognisers."""
+    """The digests of its tables and recognisers, likewise."""
+    remade: bool = False
+    """Whether this record was once lost, and with it what earlier runs used."""
+    partial: bool = False
+    """Whether no run has finished since then, so that it may lack stages that are still needed."""
     synthetic: bool = False
     arguments: list[str] = []
     """The study's file and overrides, as the last run was given them."""
     host: str | None = None
     working_folder: str | None = None
 
-    @property
-    def has_vanished(self) -> bool:
-        """Whether the driver died without a word."""
-        return self.state == "running" and time.time() - self.heartbeat > _VANISHED_AFTER_S
-
 
 def read_activity(study: Location) -> Activity:
     try:
         return read_record(study / "activity.json", Activity)
     except FileNotFoundError:
-        return Activity()
+        return Activity(state="finished" if (study / "results.json").exists() else "running")
+
+
+def is_running(study: Location) -> bool:
+    """On S3, a driver that is paused looks like one that has died."""
+    if study.is_local:
+        return is_locked(study)
+    activity = read_if_whole(study / "activity.json", Activity) or Activity()
+    return activity.state == "running" and time.time() - activity.heartbeat < _VANISHED_AFTER_S
+
+
+def may_be_writing(study: Location) -> bool:
+    """Whether it is running, or could yet go on."""
+    return is_locked(study) if study.is_local else read_activity(study).state == "running"
 
 
 class ActivityLog:
     def __init__(self, study: Location, plan: BasePlan) -> None:
-        self._file, self._lock = study / "activity.json", Lock()
-        earlier = read_if_whole(self._file, Activity) or Activity()
+        self._study, self._file, self._lock = study, study / "activity.json", Lock()
+        earlier = read_if_whole(self._file, Activity) or Activity(remade=True, partial=True)
+        self._begun = False
         self._activity = Activity(
             trials=plan.trials,
             stages=earlier.stages,
-            inputs=[digest for _, digest in plan.user_files],
+            inputs=sorted({*earlier.inputs, *(digest for _, digest in plan.user_files)}),
+            remade=earlier.remade,
+            partial=earlier.partial,
             synthetic=plan.synthetic,
             arguments=list(plan.study.arguments),
             host=socket.gethostname(),
@@ -75,7 +91,7 @@ class ActivityLog:
         try:
             with every(_BEAT_EVERY_S, self._write):
                 yield
-            self._activity.state = "finished"
+            self._activity.state, self._activity.partial = "finished", False
         except KeyboardInterrupt:
             self._activity.state = "interrupted"
             raise
@@ -99,5 +115,7 @@ class ActivityLog:
 
     def _write(self) -> None:
         with self._lock:
-            self._activity.heartbeat = time.time()
+            if self._begun and not self._study.children(".json"):  # It has been deleted.
+                return
+            self._begun, self._activity.heartbeat = True, time.time()
             write_record(self._file, self._activity)

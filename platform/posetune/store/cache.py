@@ -3,7 +3,7 @@
 import fcntl
 import os
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Set
 from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 
@@ -52,6 +52,27 @@ def cached(name: str, make: Callable[[Location], None], suffix: str = "") -> Ite
         yield copy / content
 
 
+def stamp(name: str, mark: str) -> Path:
+    """An empty file by which this machine's processes can remember a check."""
+    return _root() / f".{name}.{mark}.checked"
+
+
+def copies_of(names: Set[str]) -> list[Location]:
+    """Of the inputs with these digests and the stages with these keys, whole or half fetched."""
+    folders = {path: _name(path) for path in sorted(_root().iterdir()) if path.is_dir()}
+    return [Location(str(p)) for p, n in folders.items() if {n, n.rpartition("-")[0]} & names]
+
+
+def drop(copy: Location) -> None:
+    with FileLock(_root() / ".evict"):
+        if not _drop_unless_in_use(Path(copy.path)):
+            raise InputError(f"{copy} is in use on this machine. Try again once it is not.")
+
+
+def _name(copy: Path) -> str:
+    return copy.name.removeprefix(".").removesuffix(".draft")
+
+
 def _root() -> Path:
     if chosen := os.environ.get("POSETUNE_CACHE"):
         root = Path(chosen, "posetune-cache").absolute()
@@ -72,9 +93,17 @@ def _make_room(root: Path) -> None:
         for copy in copies:
             total += sum(copy.sizes().values())
             if total > _MOST_BYTES:
-                with (root / f".{copy.name}.use").open("w") as use, suppress(BlockingIOError):
-                    fcntl.flock(use, fcntl.LOCK_EX | fcntl.LOCK_NB)
-                    # Renamed first, so that a copy is never seen half deleted.
-                    (doomed := Location(str(root / ".doomed"))).delete()
-                    Path(copy.path).rename(doomed.path)
-                    doomed.delete()
+                _drop_unless_in_use(Path(copy.path))
+
+
+def _drop_unless_in_use(copy: Path) -> bool:
+    with copy.with_name(f".{_name(copy)}.use").open("w") as use, suppress(BlockingIOError):
+        fcntl.flock(use, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        # Renamed first, so that a copy is never seen half deleted.
+        draft = copy.with_name(f".{_name(copy)}.draft")
+        if copy != draft and copy.exists():
+            Location(str(draft)).delete()
+            copy.rename(draft)
+        Location(str(draft)).delete()
+        return True
+    return False

@@ -5,12 +5,11 @@ from contextlib import ExitStack
 from pathlib import PurePath
 from typing import Any
 
-from poseface.data.table import FaceTable
 from poseface.location import Location
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.cache import local_copy
 from posetune.store.stages import StageRecord, StageStore
-from posetune.study.pinning import content_hash
+from posetune.store.user_files import changed, holds, watch
 from posetune.study.stage import ByContent, Stage, resolve
 
 _checked: set[Location] = set()
@@ -25,6 +24,12 @@ class Inputs(ExitStack):
         self._store = store
         self.attempts: dict[str, str | None] = {}
         """Of the stages that were read."""
+        self._checks: dict[Location, Callable[[], None]] = {}
+
+    def require_unchanged(self) -> None:
+        """Of the user's files that are read where they lie. Call it before storing any result."""
+        for check in self._checks.values():
+            check()
 
     def resolve(self, arguments: Any) -> Any:
         return resolve(
@@ -64,28 +69,31 @@ class Inputs(ExitStack):
     def _given(self, argument: ByContent) -> Any:
         """A face table, or settings that name files."""
         if isinstance(argument.value, Location):
-            return self._user_file(argument.value, argument.content, lambda c: FaceTable(c).digest)
+            return self._user_file(argument.value, argument.content)
         files = {}
         for (key, url), (_, digest) in zip(argument.value, argument.content, strict=True):
             if url != digest:
                 place, suffix = Location(url, self._store.storage.endpoint), PurePath(url).suffix
-                files[key] = str(self._user_file(place, digest, content_hash, suffix))
+                files[key] = str(self._user_file(place, digest, suffix))
         return argument.value.model_copy(update=files)
 
-    def _user_file(
-        self, place: Location, digest: str, digest_of: Callable[[Location], str], suffix: str = ""
-    ) -> Location:
-        if place.is_local:
-            shared = _shared(self._store.storage, digest)
-            if shared.is_local or not (shared / "complete").exists():
-                return place
-            place = shared / "content"
+    def _user_file(self, place: Location, digest: str, suffix: str = "") -> Location:
+        shared = _shared(self._store.storage, digest)
+        if place.is_local and (shared.is_local or not (shared / "complete").exists()):
+            if place not in self._checks:
+                self._checks[place] = watch(place, digest)
+            return place
 
         def check(copy: Location) -> None:
-            if digest_of(copy) != digest:
-                raise StudyError(f"{place} has changed since the study was planned.")
+            if holds(copy, digest):
+                return
+            if not place.is_local:
+                raise changed(place)
+            shared.delete()
+            raise DamagedStageError(f"The uploaded copy of {place} is damaged.")
 
-        return self.enter_context(local_copy(place, digest, check, suffix))
+        source = shared / "content" if place.is_local else place
+        return self.enter_context(local_copy(source, digest, check, suffix))
 
 
 def share(files: Iterable[tuple[Location, str]], storage: Location) -> None:
@@ -93,7 +101,13 @@ def share(files: Iterable[tuple[Location, str]], storage: Location) -> None:
     for place, digest in files:
         shared = _shared(storage, digest)
         if place.is_local and not shared.is_local and not (shared / "complete").exists():
+            require_unchanged = watch(place, digest)
             place.copy_to(shared / "content")
+            try:
+                require_unchanged()
+            except StudyError:
+                shared.delete()
+                raise
             (shared / "complete").write_bytes(b"")
 
 

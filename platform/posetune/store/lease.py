@@ -6,10 +6,12 @@ long enough takes the next number, and a holder that finds a later number stops.
 compared.
 """
 
+import fcntl
 import time
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from pathlib import Path
 
 from filelock import FileLock, Timeout
 
@@ -19,6 +21,9 @@ from posetune.background import every
 from posetune.errors import StudyError
 from posetune.progress import console
 
+LEASES = "leases"
+_OUTWAIT_A_GLANCE_S = 0.5
+"""`is_locked` holds the lock for an instant."""
 _RENEW_EVERY_S = 4.0
 _EXPIRES_AFTER_S = 25.0
 _RELEASED = b"released"
@@ -27,35 +32,51 @@ _RELEASED = b"released"
 @contextmanager
 def sole_driver(study: Location) -> Iterator[None]:
     try:
-        with FileLock(f"{study}/.lock", timeout=0) if study.is_local else _lease(study):
+        with FileLock(f"{study}/.lock", _OUTWAIT_A_GLANCE_S) if study.is_local else _lease(study):
             yield
     except Timeout:
-        raise _taken(study) from None
+        raise taken(study) from None
+
+
+def is_locked(study: Location) -> bool:
+    """Whether a study on disk has a driver, even one that is paused."""
+    try:
+        with Path(study.path, ".lock").open() as lock:
+            fcntl.flock(lock, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except (BlockingIOError, FileNotFoundError) as error:
+        return isinstance(error, BlockingIOError)
+    return False
 
 
 @contextmanager
 def _lease(study: Location) -> Iterator[None]:
-    leases = (study / "leases").children()
+    leases = (study / LEASES).children()
     if leases and _is_held(leases[-1]):
-        raise _taken(study)
+        raise taken(study)
     number = int(leases[-1].name) + 1 if leases else 0
-    mine, successor = (study / "leases" / f"{n:06}" for n in (number, number + 1))
+    mine, successor = (study / LEASES / f"{n:06}" for n in (number, number + 1))
+    holder = _token()
+
+    def is_mine() -> bool:
+        return mine.exists() and mine.read_bytes().startswith(holder)
+
     with suppress(FileExistsError):
-        mine.write_bytes(token := _token(), exclusive=True)
-    if mine.read_bytes() != token:
-        raise _taken(study)
+        mine.write_bytes(holder, exclusive=True)
+    if not is_mine():
+        raise taken(study)
 
     def renew() -> None:
-        if successor.exists():
-            raise StudyError(f"Another driver has taken over {study}, so this one has stopped.")
-        mine.write_bytes(_token())
+        if successor.exists() or not is_mine():
+            raise StudyError(f"{study} has been taken over or deleted, so this driver has stopped.")
+        mine.write_bytes(holder + _token())
 
     try:
         with every(_RENEW_EVERY_S, renew):
             yield
     finally:
         with suppress(OSError):
-            mine.write_bytes(_RELEASED)
+            if is_mine():
+                mine.write_bytes(_RELEASED)
 
 
 def _is_held(lease: Location) -> bool:
@@ -75,5 +96,5 @@ def _token() -> bytes:
     return uuid.uuid4().hex.encode()
 
 
-def _taken(study: Location) -> InputError:
+def taken(study: Location) -> InputError:
     return InputError(f"The study in {study} is already running. `posetune status` shows it.")

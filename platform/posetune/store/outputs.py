@@ -2,6 +2,8 @@
 
 import hashlib
 from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
 
 from pydantic import BaseModel
 
@@ -14,6 +16,13 @@ class _Written(BaseModel):
     """A hash of all that the files were made from."""
     files: dict[str, str] = {}
     """Each one's SHA-256, by its path in the study's folder."""
+
+
+def stored_results(study: Location) -> dict[str, Any]:
+    """The content of `results.json`, or nothing if that is missing or damaged."""
+    with suppress(FileNotFoundError, ValueError, TypeError):
+        return dict((study / "results.json").read_json())
+    return {}
 
 
 class Outputs:

@@ -31,6 +31,9 @@ class StageRecord(BaseModel):
     """The output's folder. `None` while the stage runs."""
     files: dict[str, str] = {}
     """Each output file's SHA-256."""
+    versions: dict[str, str] = {}
+    precision: str | None = None
+    """The number format that it was really computed in. The first release recorded neither."""
 
 
 @dataclass(frozen=True)

@@ -2,18 +2,17 @@
 
 import shlex
 from collections import Counter
+from collections.abc import Sequence
 from datetime import UTC, datetime
 from typing import Any
 
 from poseface.errors import InputError, suggest
 from poseface.location import Location
-from posetune.store.activity import read_activity
+from posetune.store.activity import is_running, read_activity
+from posetune.store.outputs import stored_results
 from posetune.store.stages import StageStore
-from posetune.store.studies import StudyStore
-
-
-def study_names(storage: Location) -> list[str]:
-    return [s.name for s in (storage / "studies").children() if (s / "study.json").exists()]
+from posetune.store.studies import StudyStore, study_names
+from posetune.study.trial import Trial
 
 
 def statuses(storage: Location, name: str | None) -> list[dict[str, Any]]:
@@ -25,10 +24,10 @@ def statuses(storage: Location, name: str | None) -> list[dict[str, Any]]:
 
 
 def _status(records: StudyStore) -> dict[str, Any]:
+    running = is_running(records.folder)  # First, or a study that ends just now has vanished.
     activity, trials = read_activity(records.folder), records.trials()
+    state = "running" if running else {"running": "vanished"}.get(activity.state, activity.state)
     states = Counter(trial.state for trial in trials)
-    complete = [trial for trial in trials if trial.state == "complete"]
-    best = max(complete, key=lambda trial: trial.objective, default=None)
     stages = []
     for key, stage in activity.stages.items():
         record = StageStore(records.storage).latest(key)
@@ -38,7 +37,7 @@ def _status(records: StudyStore) -> dict[str, Any]:
     command = ["posetune", "run", *activity.arguments, "--storage", str(records.storage)]
     return {
         "name": records.name,
-        "state": "vanished" if activity.has_vanished else activity.state,
+        "state": state,
         "error": activity.error,
         "last_heard": datetime.fromtimestamp(activity.heartbeat, UTC).isoformat(" ", "seconds"),
         "folder": str(records.folder),
@@ -50,7 +49,19 @@ def _status(records: StudyStore) -> dict[str, Any]:
         "trials": {"budget": max(activity.trials, len(trials))}
         | {state: states[state] for state in ("complete", "pruned", "failed")},
         "first_failure": next((trial.error for trial in trials if trial.error), None),
-        "best": best
-        and {"number": best.number, "score": best.score["rank1"], "params": best.params},
+        "best": _chosen(records.folder) if state == "finished" else _best_so_far(trials),
         "stages": stages,
     }
+
+
+def _chosen(study: Location) -> dict[str, Any] | None:
+    """Pose studies and ablations do not choose by score alone. A gallery set has no number."""
+    best = stored_results(study).get("best")
+    return best and {key: best.get(key) for key in ("number", "score", "params")}
+
+
+def _best_so_far(trials: Sequence[Trial]) -> dict[str, Any] | None:
+    complete = [trial for trial in trials if trial.state == "complete"]
+    if not (best := max(complete, key=lambda trial: trial.objective, default=None)):
+        return None
+    return {"number": best.number, "score": best.score["rank1"], "params": best.params}

@@ -4,7 +4,7 @@ import time
 import uuid
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -12,16 +12,26 @@ from pydantic import BaseModel
 
 from poseface.errors import InputError
 from poseface.location import Location
+from posetune.store.activity import Activity
 from posetune.store.lease import sole_driver
-from posetune.store.records import read_record, write_record
+from posetune.store.records import read_if_whole, read_record, write_record
+from posetune.study.base_plan import short_hash
 from posetune.study.trial import Trial
 
+IDENTITY_FILES = ("study.json", "study.spare.json")
+"""Only this record says what the trials mean, so it is kept twice."""
 _S3_READS_AT_ONCE = 10
 
 
 class _Study(BaseModel):
     id: str
     definition: dict[str, Any]
+    storage: str | None = None
+    """Where it last ran."""
+    shared_id: str | None = None
+    """A copy's id in an MLflow outside the storage, where the original's runs have `id`."""
+    looks: list[str] = []
+    """Their keys, so that deleting a look's record does not undo the look."""
 
 
 class _Failure(BaseModel):
@@ -47,9 +57,17 @@ class StudyStore:
 
     def refuse_changes(self, definition: dict[str, Any]) -> None:
         """Trials under one name must be comparable: the same data, space, settings and code."""
-        if not (file := self.folder / "study.json").exists():
+        if not (study := self._identity()):
+            if (self.folder / "trials").children(".json") and self.folder.children(".json"):
+                raise InputError(
+                    f"{self.folder}/study.json is missing or damaged, so nothing says how the "
+                    "trials were run. Restore it, or start another study with name=NEW. "
+                    "Stages that still apply are reused."
+                )
             return
-        stored = read_record(file, _Study).definition
+        if self.exists():
+            read_record(self.folder / "study.json", _Study)
+        stored = study.definition
         changes = [
             f"  {key}: was {stored.get(key, 'absent')}, is now {definition.get(key, 'absent')}"
             for key in sorted(stored.keys() | definition.keys())
@@ -71,11 +89,38 @@ class StudyStore:
             try:
                 held.enter_context(sole_driver(self.folder))
                 self.refuse_changes(definition)
-                if not (file := self.folder / "study.json").exists():
-                    write_record(file, _Study(id=uuid.uuid4().hex, definition=definition))
+                if not _holds_a_study(self.folder):
+                    write_record(self.folder / "activity.json", Activity(heartbeat=time.time()))
+                study = self._identity() or _Study(id=uuid.uuid4().hex, definition=definition)
+                study.shared_id, study.storage = self.shared_id(), str(self.storage)
+                self._keep(study)
             except OSError as error:
                 raise InputError(f"The storage cannot be written. {error}") from None
-            yield read_record(file, _Study).id
+            yield study.id
+
+    def shared_id(self) -> str | None:
+        """Its id in an MLflow outside the storage. A moved study keeps it, and a copy does not."""
+        if not (study := self._identity()):
+            return None
+        if study.storage not in (None, str(self.storage)):
+            origin = Location(str(study.storage), self.storage.endpoint)
+            is_copy = True  # Unless the original is seen to be gone.
+            if origin.is_local or not self.storage.is_local:
+                with suppress(OSError):
+                    original = StudyStore(origin, self.name)._identity()
+                    is_copy = original is not None and original.id == study.id
+            if is_copy:
+                return short_hash([study.id, str(self.storage)])
+        return study.shared_id or study.id
+
+    def _identity(self) -> _Study | None:
+        whole = (read_if_whole(self.folder / name, _Study) for name in IDENTITY_FILES)
+        return next(filter(None, whole), None)
+
+    def _keep(self, study: _Study) -> None:
+        for name in IDENTITY_FILES:
+            if read_if_whole(self.folder / name, _Study) != study:
+                write_record(self.folder / name, study)
 
     def trials(self) -> list[Trial]:
         return read_trials(self.folder)
@@ -84,6 +129,8 @@ class StudyStore:
         return read_record(self._trial_file(number, "json"), Trial)
 
     def save(self, trial: Trial) -> None:
+        if trial.state == "running" and not trial.history:
+            self.checkpoint(trial.number).delete()  # Of a trial whose record was deleted.
         write_record(self._trial_file(trial.number, "json"), trial)
         if trial.state != "running":
             self.checkpoint(trial.number).delete()
@@ -95,9 +142,17 @@ class StudyStore:
         """Count a look at the test people, before it is taken. The same test counts once."""
         if not (file := self.folder / "looks" / f"{test_key}.json").exists():
             write_record(file, _Look(trial=winner, time=time.time()))
+        if study := self._identity():
+            self._keep(study.model_copy(update={"looks": sorted(self._looks())}))
 
     def looks(self) -> int:
-        return len((self.folder / "looks").children(".json"))
+        return len(self._looks())
+
+    def _looks(self) -> set[str]:
+        files, study = (self.folder / "looks").children(".json"), self._identity()
+        return {file.name.removesuffix(".json") for file in files}.union(
+            study.looks if study else ()
+        )
 
     def note_failure(self, stage_key: str, error: str) -> None:
         """A stage diverged. It would do so again, so an ablation goes on without it."""
@@ -109,6 +164,16 @@ class StudyStore:
 
     def _trial_file(self, number: int, suffix: str) -> Location:
         return self.folder / "trials" / f"{number:06}.{suffix}"
+
+
+def study_names(storage: Location) -> list[str]:
+    return [folder.name for folder in (storage / "studies").children() if _holds_a_study(folder)]
+
+
+def _holds_a_study(folder: Location) -> bool:
+    """Whichever of its records have been deleted."""
+    own = {*IDENTITY_FILES, "activity.json", "outputs.json", "trials"}
+    return not folder.is_file() and any(child.name in own for child in folder.children())
 
 
 def read_trials(study: Location) -> list[Trial]:

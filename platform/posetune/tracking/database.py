@@ -3,6 +3,7 @@
 from contextlib import suppress
 
 from mlflow import MlflowClient
+from mlflow.tracking._tracking_service.utils import _artifact_repos_cache
 from mlflow.version import VERSION
 
 from poseface.location import Location
@@ -12,6 +13,8 @@ from posetune.tracking.server import DATABASE, default_uri, sqlite_uri
 
 
 def open_client(uri: str, storage: Location) -> MlflowClient:
+    # A process remembers where artefacts go by the run's id, which a copied storage shares.
+    _artifact_repos_cache.clear()
     if uri != default_uri(storage):
         return MlflowClient(uri)
     if not (file := storage / DATABASE).exists():

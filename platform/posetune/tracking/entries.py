@@ -16,6 +16,7 @@ from posetune.report.conclusion import short_key
 from posetune.store.stages import StageRecord
 from posetune.study.schema import BaseStudy
 from posetune.study.trial import Trial
+from posetune.tracking.privacy import shareable_error
 
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
@@ -38,6 +39,7 @@ class Entry:
 
 
 def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
+    trial = trial.with_(error=shareable_error(trial.error))
     params: dict[str, Any] = {}
     for key, value in trial.params.items():
         name = short_key(key)
@@ -63,7 +65,7 @@ def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
         started=trial.started,
         seconds=trial.seconds,
         params=params,
-        tags={name: value for name, value in tags.items() if value},
+        tags={name: value for name, value in tags.items() if value} | _software(trial),
         curves=dict(enumerate(curves)),
         summary=summary,
         files={"trial.json": trial.model_dump_json(indent=1)},
@@ -78,10 +80,19 @@ def stage_entry(key: str, kind: str, record: StageRecord) -> Entry:
         started=record.started,
         seconds=record.seconds,
         params={f"stage.{name}": value for name, value in record.settings.items()},
-        tags={"kind": kind},
+        tags={"kind": kind} | _software(record),
         curves=dict(enumerate(map(_epoch, record.history))),
         files={"stage.json": record.model_dump_json(indent=1)},
     )
+
+
+def version_tags(versions: Mapping[str, str]) -> dict[str, str]:
+    return {f"version.{name}": version for name, version in versions.items()}
+
+
+def _software(record: StageRecord | Trial) -> dict[str, str]:
+    precision = {"precision": record.precision} if record.precision else {}
+    return version_tags(record.versions) | precision
 
 
 def _epoch(record: Mapping[str, Any]) -> dict[str, float]:

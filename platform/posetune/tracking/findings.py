@@ -9,7 +9,7 @@ from typing import Any
 from posetune.report.conclusion import short_key
 from posetune.report.headlines import headlines
 from posetune.study.base_plan import short_hash
-from posetune.tracking.entries import Entry
+from posetune.tracking.entries import Entry, version_tags
 
 Results = Mapping[str, Any]
 
@@ -19,7 +19,7 @@ _GALLERIES = ("gallery", "gallery_with_mirrors")
 
 def study_tags(results: Results) -> dict[str, Any]:
     best = {f"best.{short_key(key)}": value for key, value in results["best"]["params"].items()}
-    return best | {"model": results["model"]["name"]}
+    return best | {"model": results["model"]["name"]} | version_tags(results["versions"])
 
 
 def study_metrics(results: Results) -> dict[str, float]:
@@ -40,7 +40,11 @@ def study_metrics(results: Results) -> dict[str, float]:
 def result_entries(results: Results) -> list[Entry]:
     """An ablation's variants, or a pose study's galleries. New figures make a new run."""
     return [
-        replace(each, key=f"{each.key}-{short_hash([each.name, each.summary, each.curves])}")
+        replace(
+            each,
+            key=f"{each.key}-{short_hash([each.name, each.summary, each.curves])}",
+            tags={**each.tags, **version_tags(results["versions"])},
+        )
         for each in (*_variants(results), *_galleries(results))
     ]
 

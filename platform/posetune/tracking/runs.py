@@ -2,8 +2,9 @@
 
 import tempfile
 import time
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from mlflow.entities import Metric, Param, RunTag
@@ -17,8 +18,9 @@ from posetune.tracking.database import open_client
 from posetune.tracking.entries import Entry
 from posetune.tracking.findings import result_entries, study_metrics, study_tags
 from posetune.tracking.pages import FOR_TRAINING, NOTE, groups_of, links, saved_views
+from posetune.tracking.server import retired_name
 
-_STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
+STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
 _BASIS = "posetune.basis"
 _ENDED = ("FINISHED", "FAILED")
 _LONGEST_VALUE = 6000
@@ -30,6 +32,14 @@ class _Run:
     status: str = "RUNNING"
     epochs: int = 0
     """How many steps were logged while it ran."""
+    started_ms: int | None = None
+    ended_ms: int | None = None
+
+
+def every_page(search: Callable[..., Any]) -> Iterator[Any]:
+    yield from (page := search())
+    while page.token:
+        yield from (page := search(page_token=page.token))
 
 
 class StudyRuns:
@@ -53,6 +63,18 @@ class StudyRuns:
     def has_ended(self, key: str) -> bool:
         return key in self._runs and self._runs[key].status in _ENDED
 
+    def discard_if_stale(self, entry: Entry) -> None:
+        """Delete the run of a trial or a stage that has been made again, as its times show."""
+        if not (run := self._runs.get(entry.key)):
+            return
+        if run.status in _ENDED:
+            is_stale = entry.status not in _ENDED or run.ended_ms != _end_ms(entry)
+        else:  # A stage's start changes whenever it resumes.
+            is_stale = entry.tags["kind"] == "trial" and run.started_ms != int(entry.started * 1000)
+        if is_stale:
+            self._client.delete_run(run.id)
+            del self._runs[entry.key]
+
     def write(self, entry: Entry) -> None:
         """Each call to MLflow costs milliseconds, so none is made that would change nothing."""
         if self.has_ended(entry.key):
@@ -73,7 +95,7 @@ class StudyRuns:
                 self._client.log_text(run.id, text, name)
             tags = {} if is_new else entry.tags
             self._client.log_batch(run.id, metrics, _params(entry.params), _tags(tags))
-            self._end(run, entry.status, at + int(1000 * (entry.seconds or 0)))
+            self._end(run, entry.status, _end_ms(entry))
             return
         self._set_running(run)
         if points or is_new:
@@ -131,38 +153,41 @@ class StudyRuns:
 
     def _end(self, run: _Run, status: str, at_ms: int | None = None) -> None:
         self._client.set_terminated(run.id, status, at_ms)
-        run.status = status
+        run.status, run.ended_ms = status, at_ms
 
     def _open(self, entry: Entry) -> _Run:
         if entry.key not in self._runs:
-            tags = {**self._parent.tags, **entry.tags, _STUDY: self._study_id, _KEY: entry.key}
+            tags = {**self._parent.tags, **entry.tags, STUDY: self._study_id, _KEY: entry.key}
             if entry is not self._parent:
                 tags["mlflow.parentRunId"] = self._top.id
             texts = {tag.key: tag.value for tag in _tags(tags)}
             at = int(entry.started * 1000)
             run_id = self._client.create_run(self._experiment, at, texts, entry.name).info.run_id
-            self._runs[entry.key] = _Run(run_id)
+            self._runs[entry.key] = _Run(run_id, started_ms=at)
         return self._runs[entry.key]
 
     def _find_experiment(self, name: str, artefacts: str | None) -> str:
         experiment = self._client.get_experiment_by_name(name)
-        if experiment is None:
-            return self._client.create_experiment(name, artefacts, FOR_TRAINING)
-        if experiment.lifecycle_stage == "deleted":  # Its name stays taken.
-            self._client.restore_experiment(experiment.experiment_id)
-        return str(experiment.experiment_id)
+        if experiment and experiment.lifecycle_stage == "active":
+            return str(experiment.experiment_id)
+        if experiment:  # Its name stays taken, and MLflow renames only what is not deleted.
+            self._client.restore_experiment(number := experiment.experiment_id)
+            try:
+                self._client.rename_experiment(number, retired_name(name, number))
+            finally:
+                self._client.delete_experiment(number)
+        return self._client.create_experiment(name, artefacts, FOR_TRAINING)
 
     def _find_runs(self) -> Iterable[tuple[str, _Run]]:
-        token = None
-        while True:
-            page = self._client.search_runs(
-                [self._experiment], f"tags.`{_STUDY}` = '{self._study_id}'", page_token=token
-            )
-            for run in page:
-                epochs = int(run.data.tags.get(_EPOCHS, 0))
-                yield run.data.tags[_KEY], _Run(run.info.run_id, run.info.status, epochs)
-            if not (token := page.token):
-                return
+        own = f"tags.`{STUDY}` = '{self._study_id}'"
+        for run in every_page(partial(self._client.search_runs, [self._experiment], own)):
+            info, tags = run.info, run.data.tags
+            epochs = int(tags.get(_EPOCHS, 0))
+            yield tags[_KEY], _Run(info.run_id, info.status, epochs, info.start_time, info.end_time)
+
+
+def _end_ms(entry: Entry) -> int:
+    return int(entry.started * 1000) + int(1000 * (entry.seconds or 0))
 
 
 def _params(params: Mapping[str, Any]) -> list[Param]:

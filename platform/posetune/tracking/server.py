@@ -1,6 +1,7 @@
 """Where MLflow keeps a storage's runs, and the UI that shows them."""
 
 import os
+import re
 import sys
 from typing import NoReturn
 
@@ -35,6 +36,15 @@ def tracking_uri(storage: Location) -> str | None:
     file = sqlalchemy.make_url(uri).database if uri and uri.startswith("sqlite:///") else None
     is_own = file and os.path.realpath(file) == (storage / DATABASE).path
     return uri if uri and not is_own else default_uri(storage)
+
+
+def without_password(text: str) -> str:
+    return re.sub(r"://\S*@", "://", text)
+
+
+def retired_name(name: str, experiment_id: str) -> str:
+    """For a deleted experiment, which would keep its name taken. No study's name has a space."""
+    return f"{name} (deleted {experiment_id})"
 
 
 def serve(storage: Location, port: int) -> NoReturn:

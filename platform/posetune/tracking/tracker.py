@@ -5,7 +5,6 @@ same command fills it in.
 """
 
 import os
-import re
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
@@ -20,9 +19,9 @@ from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.base_plan import BasePlan
 from posetune.study.stage import Stage
+from posetune.study.trial import Trial
 from posetune.tracking.entries import Entry, stage_entry, trial_entry
-from posetune.tracking.server import ENVIRONMENT, tracking_uri
-from posetune.versions import versions
+from posetune.tracking.server import ENVIRONMENT, default_uri, tracking_uri, without_password
 
 if TYPE_CHECKING:
     from posetune.tracking.runs import StudyRuns
@@ -65,9 +64,10 @@ class Tracker:
         for stage in stages:
             self._watched[stage.key] = partial(self._stage_entry, stage)
 
-    def watch_trial(self, number: int) -> None:
+    def watch_trial(self, number: int, ended: Trial | None = None) -> None:
+        """Giving one that has `ended` spares reading it."""
         self._watched[f"trial-{number}"] = lambda: trial_entry(
-            self._plan.study, self._records.trial(number)
+            self._plan.study, ended or self._records.trial(number)
         )
 
     def run_ids(self) -> dict[str, str]:
@@ -94,10 +94,11 @@ class Tracker:
 
     def _sync(self, runs: "StudyRuns") -> None:
         for key, read in list(self._watched.items()):
-            if runs.has_ended(key):
-                del self._watched[key]
-            elif entry := read():
+            if entry := read():
+                runs.discard_if_stale(entry)
                 runs.write(entry)
+                if runs.has_ended(key) and self._watched[key] is read:
+                    del self._watched[key]
 
     def _attempt(self, step: Callable[["StudyRuns"], T]) -> T | None:
         if self._uri is None:
@@ -108,7 +109,7 @@ class Tracker:
                 return step(self._runs)
             except Exception as error:  # MLflow, its database driver and its HTTP client all raise.
                 if self._failed_at is None:
-                    cause = re.sub(r"://\S*@", "://", str(error))  # A URI can hold a password.
+                    cause = without_password(str(error))
                     console.print(
                         f"MLflow cannot be written: {shorten(cause, 300)}\n"
                         "The study goes on. Running it again fills MLflow in."
@@ -125,9 +126,11 @@ class Tracker:
             "kind": "study",
             "data_hash": " ".join(source.digest for source in self._plan.sources),
             "synthetic": str(self._plan.synthetic).lower(),
-        } | {f"version.{name}": version for name, version in versions().items()}
+        }
         params = {f"study.{key.replace(' ', '_')}": v for key, v in self._plan.definition().items()}
         parent = Entry(
             "study", self._records.name, "RUNNING", time.time(), params=params, tags=tags
         )
-        return StudyRuns(uri, self._records.storage, self._study_id, parent)
+        storage = self._records.storage
+        shared_id = None if uri == default_uri(storage) else self._records.shared_id()
+        return StudyRuns(uri, storage, shared_id or self._study_id, parent)

@@ -33,7 +33,7 @@ def store_study(storage, name, *stages):
     return records, log
 
 
-def test_status_shows_progress_and_how_a_run_ended(folder, monkeypatch):
+def test_status_shows_progress_and_how_a_run_ended(folder):
     records, log = store_study(folder, "night", SHARED, TRAINING)
     store_stage(store := StageStore(folder), SHARED)
     store.note_progress(
@@ -42,7 +42,8 @@ def test_status_shows_progress_and_how_a_run_ended(folder, monkeypatch):
     records.save(trial(0, 0.1, 0.75))
     records.save(trial(1, state="failed", error="MemoryError"))
     records.save(trial(2, state="running"))
-    shown = command("status", "--storage", folder).stdout
+    with records.opened({}):
+        shown = command("status", "--storage", folder).stdout
     for line in (
         "night: running",
         "1 of 2 stored",
@@ -52,9 +53,7 @@ def test_status_shows_progress_and_how_a_run_ended(folder, monkeypatch):
         assert line in shown
     assert "trial 0, rank-1 0.750" in shown
 
-    with monkeypatch.context() as later:
-        later.setattr("posetune.store.activity._VANISHED_AFTER_S", 0)
-        assert posetune.status("night", storage=folder)[0]["state"] == "vanished"
+    assert posetune.status("night", storage=folder)[0]["state"] == "vanished"
     with pytest.raises(OSError, match="full"), log.running():
         raise OSError("the disk is full")
     (status,) = posetune.status(storage=folder)
@@ -92,14 +91,15 @@ def test_clean_shows_first_and_frees_only_what_no_study_uses(folder):
     for stage in (SHARED, OWN):
         store_stage(store, stage)
     with store_study(folder, "kept", SHARED)[1].running():
-        store_study(folder, "busy", TRAINING)
+        busy, _ = store_study(folder, "busy", TRAINING)
     store_study(folder, "deleted", SHARED, OWN)[0].folder.delete()
 
     shown = command("clean", "--storage", folder, stdin=subprocess.DEVNULL).stdout
     assert OWN.key in shown
     assert "abandoned attempt at shared" in shown
     assert store.has(OWN)
-    command("clean", "--storage", folder, "--yes")
+    with busy.opened({}):
+        command("clean", "--storage", folder, "--yes")
     assert store.missing([SHARED, OWN]) == [OWN]
     assert [file.exists() for file in (abandoned, in_progress, notes)] == [False, True, True]
 
@@ -108,3 +108,41 @@ def test_clean_spares_a_stage_that_a_study_takes_up_while_it_asks(folder):
     store_stage(store := StageStore(folder), OWN)
     assert posetune.clean(storage=folder, confirm=lambda _: store_study(folder, "new", OWN)) == []
     assert store.has(OWN)
+
+
+def test_a_paused_driver_is_running_and_keeps_its_attempt(folder, monkeypatch):
+    records, _ = store_study(folder, "paused", TRAINING)
+    (StageStore(folder).begin(TRAINING) / "weights").write_bytes(b"half")
+    monkeypatch.setattr("posetune.store.activity._VANISHED_AFTER_S", 0)
+    with records.opened({}):
+        assert posetune.status(storage=folder)[0]["state"] == "running"
+        assert posetune.clean(storage=folder, confirm=bool) == []
+    (freed,) = posetune.clean(storage=folder, confirm=bool)
+    assert freed["what"] == "an abandoned attempt at an unfinished stage"
+
+
+def test_clean_waits_until_a_lost_activity_is_whole_again(folder):
+    store_stage(StageStore(folder), OWN)
+    records, _ = store_study(folder, "kept", OWN)
+    (records.folder / "study.json").delete()
+    assert posetune.clean(storage=folder, confirm=bool) == []
+    (records.folder / "activity.json").delete()
+    for _ in ("missing", "begun again"):
+        with pytest.raises(posetune.InputError, match="which stages kept uses"):
+            posetune.clean(storage=folder, confirm=bool)
+        _, log = store_study(folder, "kept", SHARED)
+    with log.running():
+        log.use([OWN])
+    assert posetune.clean(storage=folder, confirm=bool) == []
+
+
+@pytest.mark.parametrize(
+    ("best", "shown"), [({"number": 0}, "Best: trial 0, rank-1 0.500"), ({}, "Best: yaw 0, rank-1")]
+)
+def test_a_finished_studys_best_is_that_of_its_results(folder, best, shown):
+    records, log = store_study(folder, "poses")
+    with log.running():
+        records.save(trial(1, 0.1, 0.9))
+        best = best | {"score": 0.5, "params": {"poses": "yaw 0"}}
+        (records.folder / "results.json").write_json({"best": best})
+    assert shown in status_text(*posetune.status(storage=folder))

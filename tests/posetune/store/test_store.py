@@ -92,3 +92,28 @@ def test_a_damaged_stage_is_computed_again_and_so_is_all_that_came_from_it(folde
     assert store.missing([SECOND]) == [SECOND]
     compute(store, SECOND)
     assert store.missing([SECOND]) == []
+
+
+def test_a_deleted_study_record_comes_back_as_it_was_or_the_study_is_refused(folder):
+    records = StudyStore(folder, "study")
+    with records.opened({"a": 1}) as first:
+        records.save(trial(0, 0.1))
+        records.note_look("earlier", 0)
+    for name in ("study.json", "looks"):
+        (records.folder / name).delete()
+    with pytest.raises(InputError, match="was 1, is now 2"):
+        records.refuse_changes({"a": 2})
+    with records.opened({"a": 1}) as again:
+        records.note_look("later", 0)
+        assert (again, records.exists(), records.looks()) == (first, True, 2)
+    for file in records.folder.children(".json"):
+        if file.name.startswith("study"):
+            file.delete()
+    with pytest.raises(InputError, match="nothing says how the trials were run"):
+        records.refuse_changes({"a": 1})
+
+
+def test_a_trial_that_is_drawn_again_does_not_resume_the_old_ones_checkpoint(folder):
+    (records := StudyStore(folder, "study")).checkpoint(0).write_bytes(b"old")
+    records.save(trial(0, state="running"))
+    assert not records.checkpoint(0).exists()

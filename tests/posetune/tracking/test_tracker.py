@@ -1,9 +1,15 @@
+import shutil
+
+import pytest
 from mlflow import MlflowClient
 
 from posetune.store.studies import StudyStore
 from posetune.study.file import load_study
 from posetune.study.plan import make_plan
+from posetune.tracking.database import open_client
+from posetune.tracking.server import default_uri
 from posetune.tracking.tracker import Tracker
+from support.checks import runs_of
 from support.makers import trial
 from support.processes import free_port
 from support.reports import searched
@@ -36,7 +42,51 @@ def test_an_interrupted_trial_has_one_run_and_each_epoch_once(folder):
     assert next(iter(run.data.metrics.items())) == ("best_rank1", 0.5)
 
     client.delete_experiment(run.info.experiment_id)
-    assert follow(records)["trial-0"] == run_id
+    assert follow(records)["trial-0"] != run_id
+    assert client.get_run(run_id).info.lifecycle_stage == "deleted"
+
+
+@pytest.mark.parametrize("state", ["running", "complete"])
+def test_a_trial_that_is_made_again_gets_a_new_run(folder, state):
+    (records := StudyStore(folder, "demo")).save(trial(0, 0.1, 0.4, state=state))
+    follow(records)
+    records.save(trial(0, 0.1, 0.7, started=2e9))
+    run_id = follow(records)["trial-0"]
+    _, runs = runs_of(folder, {"name": "demo"})
+    (run,) = [run for run in runs if run.data.tags["kind"] == "trial"]
+    assert (run.info.run_id, run.data.metrics["validation/rank1"]) == (run_id, 0.7)
+
+
+@pytest.mark.parametrize("name", ["a%20b", "a?b", "a#b c", "é;%"])
+def test_any_path_holds_all_of_its_mlflow(folder, name):
+    (records := StudyStore(folder / name, "demo")).save(trial(0, 0.1, 0.4))
+    run_id = follow(records)["trial-0"]
+    files = {"mlflow.db", f"mlflow-artifacts/{run_id}/artifacts/trial.json"}
+    assert set(folder.sizes()) == {
+        f"{name}/{f}" for f in (*files, "studies/demo/trials/000000.json")
+    }
+
+
+@pytest.mark.parametrize("outside", [False, True])
+@pytest.mark.parametrize("carry", [shutil.move, shutil.copytree])
+def test_a_moved_or_copied_storage_leaves_its_old_place_alone(folder, monkeypatch, carry, outside):
+    old, new = StudyStore(folder / "old", "demo"), StudyStore(folder / "new", "demo")
+    if outside:
+        open_client(uri := default_uri(folder), folder)
+        monkeypatch.setenv("MLFLOW_TRACKING_URI", uri)
+    with old.opened({}):
+        old.save(trial(0, 0.1, 0.4))
+        first = follow(old)
+    carry(old.storage.path, new.storage.path)
+    before = old.storage.sizes()
+    with new.opened({}):
+        new.save(trial(0, 0.1, 0.5, started=2e9))
+        then = follow(new)
+    if not outside:
+        open_client(default_uri(new.storage), new.storage).log_text(first["trial-0"], "", "more")
+    assert old.storage.sizes() == before
+    assert (new.storage / f"mlflow-artifacts/{then['trial-0']}/artifacts/trial.json").exists()
+    assert (then["study"] != first["study"]) == (outside and carry is shutil.copytree)
 
 
 def test_a_server_that_is_down_stops_nothing_and_shows_no_password(folder, monkeypatch, capsys):
