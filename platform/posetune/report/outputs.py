@@ -47,6 +47,9 @@ def common_results(
         "synthetic": plan.synthetic,
         "data": [asdict(source) for source in plan.sources],
         "audit": without_sources(plan.audit),
+        "recognisers": [
+            {"file": file} | used.model_dump() for (file, _), used in plan.graph.conventions.items()
+        ],
         "space": plan.study.written_space(),
         "settings": plan.study.flat(),
         "versions": versions(),

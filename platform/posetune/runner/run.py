@@ -15,6 +15,7 @@ from posetune.errors import DamagedStageError, StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
 from posetune.progress import console, phase
+from posetune.report.conclusion import with_caveats
 from posetune.report.outputs import RESULTS, Files, common_files, common_results, results_file
 from posetune.store.activity import ActivityLog
 from posetune.store.inputs import Inputs, share
@@ -104,6 +105,9 @@ class Run(ABC, Generic[P]):
         used = versions_of([*trials, *map(self._stages.record, self._needed)], self.records.folder)
         results = finished.results | common_results(self.plan, trials, run_ids)
         results |= {"audit": self.plan.audit, "versions": used}
+        results["conclusion"] = with_caveats(
+            results["conclusion"], self.plan.audit["pose_estimated"]
+        )
         basis = short_hash([results, sorted(inputs.attempts.items()), source_hash()])
         computed = sum(map(self._stages.has, self._to_compute.values()))
         reused = len(self._needed.keys() - self._to_compute.keys())

@@ -21,11 +21,12 @@ def local_copy(
     name: str,
     check: Callable[[Location], None] = lambda copy: None,
     suffix: str = "",
+    transfer: Callable[[Location, Location], None] = Location.copy_to,
 ) -> AbstractContextManager[Location]:
     """`check` sees a new copy before anyone uses it, and raises to reject it."""
 
     def fetch(copy: Location) -> None:
-        source.copy_to(copy)
+        transfer(source, copy)
         check(copy)
 
     return cached(name, fetch, suffix)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from contextlib import ExitStack
+from functools import partial
 from pathlib import PurePath
 from typing import Any
 
@@ -9,7 +10,7 @@ from poseface.location import Location
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.cache import local_copy
 from posetune.store.stages import StageRecord, StageStore
-from posetune.store.user_files import changed, holds, watch
+from posetune.store.user_files import changed, copy, holds, watch
 from posetune.study.stage import ByContent, Stage, resolve
 
 _checked: set[Location] = set()
@@ -46,7 +47,7 @@ class Inputs(ExitStack):
         self.attempts[stage.key] = record.attempt
         folder = self._store.folder(stage.key) / str(record.attempt)
         if not folder.is_local:
-            return self._fetch(stage.key, folder, lambda copy: self._check(stage, record, copy))
+            return self._fetch(stage.key, folder, partial(self._check, stage, record))
         if folder not in _checked:
             self._check(stage, record, folder)
             _checked.add(folder)
@@ -57,7 +58,7 @@ class Inputs(ExitStack):
         return _hashes(attempt if attempt.is_local else self._fetch(stage.key, attempt))
 
     def _fetch(
-        self, key: str, folder: Location, check: Callable[[Location], None] = lambda copy: None
+        self, key: str, folder: Location, check: Callable[[Location], None] = lambda fetched: None
     ) -> Location:
         return self.enter_context(local_copy(folder, f"{key}-{folder.name}", check))
 
@@ -84,8 +85,8 @@ class Inputs(ExitStack):
                 self._checks[place] = watch(place, digest)
             return place
 
-        def check(copy: Location) -> None:
-            if holds(copy, digest):
+        def check(fetched: Location) -> None:
+            if holds(fetched, digest):
                 return
             if not place.is_local:
                 raise changed(place)
@@ -93,7 +94,7 @@ class Inputs(ExitStack):
             raise DamagedStageError(f"The uploaded copy of {place} is damaged.")
 
         source = shared / "content" if place.is_local else place
-        return self.enter_context(local_copy(source, digest, check, suffix))
+        return self.enter_context(local_copy(source, digest, check, suffix, copy))
 
 
 def share(files: Iterable[tuple[Location, str]], storage: Location) -> None:
@@ -102,7 +103,7 @@ def share(files: Iterable[tuple[Location, str]], storage: Location) -> None:
         shared = _shared(storage, digest)
         if place.is_local and not shared.is_local and not (shared / "complete").exists():
             require_unchanged = watch(place, digest)
-            place.copy_to(shared / "content")
+            copy(place, shared / "content")
             try:
                 require_unchanged()
             except StudyError:

@@ -8,6 +8,7 @@ from pathlib import Path
 from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from poseface.location import Location
+from poseface.models.recogniser import model_bytes, model_files
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.cache import stamp
 from posetune.study.base_plan import short_hash
@@ -23,6 +24,11 @@ def holds(place: Location, digest: str) -> bool:
         table = FaceTable(place)
         return table.digest == digest or table_hash(table) == digest
     return place.exists() and content_hash(place) == digest
+
+
+def copy(place: Location, to: Location) -> None:
+    """A model becomes one file, which holds the same by `holds`."""
+    to.write_bytes(model_bytes(place)) if place.is_file() else place.copy_to(to)
 
 
 def changed(place: Location) -> StudyError:
@@ -60,6 +66,8 @@ def watch(place: Location, digest: str) -> Callable[[], None]:
 def _signature(place: Location) -> list[tuple[str, int, int, int, int]]:
     if place.is_file():
         files = [place]
+        with suppress(InputError):  # A damaged model does not hold what was planned.
+            files = model_files(place)
     else:
         files = place.children(".parquet") or [place / name for name in sorted(place.sizes())]
     with suppress(FileNotFoundError):

@@ -18,6 +18,7 @@ from poseface.location import Location
 from poseface.synthesis.views import RenderSettings, plan_views
 from posetune.study.schema import RENDERED, CommonSettings
 from posetune.study.stage import ByContent, Stage
+from posetune.study.table_hash import table_hash
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
     for name, table in zip(settings.data, stored, strict=True):
         if table:
             labels, digest = table.labels, table.digest
-            tables.append(ByContent(table.folder, digest))
+            tables.append(ByContent(table.folder, table_hash(table)))
         else:
             arguments = {"settings": settings.rendered}
             tables.append(stage := Stage("faces", "synthetic heads", code["faces"], arguments))
@@ -98,7 +99,7 @@ def open_test_table(name: str, data: Data, settings: CommonSettings) -> TestTabl
     auditor = Auditor([*others, table], settings.audit)
     if leaks := auditor.leaks(np.concatenate([*sides, tested - 1]), ["only tested", "the study's"]):
         raise InputError(f"protocol.tables shares faces with the study's data:\n{describe(leaks)}")
-    return TestTable(name, ByContent(table.folder, table.digest), people, captures)
+    return TestTable(name, ByContent(table.folder, table_hash(table)), people, captures)
 
 
 def _rendered_labels(settings: RenderSettings) -> pa.Table:
