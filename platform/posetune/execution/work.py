@@ -10,6 +10,7 @@ from pkgutil import resolve_name
 from torch import distributed
 
 from poseface.errors import DivergedError, InputError
+from poseface.evaluation.scores import has_collapsed
 from poseface.stages.pose_trials import score_training_set
 from poseface.stages.precision import training_dtype
 from poseface.stages.reconstruction import cross_validate
