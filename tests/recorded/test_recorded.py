@@ -11,6 +11,10 @@ from support.recorded import FOLDER, STUDIES, leaves, run
 def test_a_fixed_seed_study_gives_its_recorded_losses_and_results(name, tmp_path):
     recorded = leaves(json.loads((FOLDER / f"{name}.json").read_text()))
     found = leaves(run(name, tmp_path))
-    assert {path: found.get(path) for path in recorded} == pytest.approx(
-        recorded, rel=1e-3, abs=1e-4
-    )
+    differing = {
+        path: (value, found.get(path))
+        for path, value in recorded.items()
+        if found.get(path)
+        != (pytest.approx(value, rel=1e-3, abs=1e-4) if isinstance(value, float) else value)
+    }
+    assert differing == {}

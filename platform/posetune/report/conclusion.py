@@ -1,9 +1,10 @@
 """The study's answer in words, for the terminal, the report and MLflow alike."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from poseface.data.poses import YAWS_ARE_ESTIMATES
+from poseface.evaluation.scores import Score, has_collapsed
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
 
 MODEL_TITLES = {
@@ -14,6 +15,10 @@ MODEL_TITLES = {
     "all_poses": "With all poses",
 }
 VIEWS_ARE_PROBES = "The data has no turned photos, so the probes are synthetic views of its own."
+COLLAPSED = (
+    "No trial is better than chance: each gives everyone the same embedding, as a network does "
+    "after too few steps or at too high a learning rate."
+)
 _NAMES = {
     "untrained": "the untrained backbone",
     "embedding": "the embedding-only model",
@@ -64,7 +69,10 @@ def conclusion(results: Mapping[str, Any]) -> str:
     return " ".join(sentences)
 
 
-def with_caveats(conclusion: str, yaw_estimated: object) -> str:
+def with_caveats(conclusion: str, yaw_estimated: object, scores: Sequence[Score] = ()) -> str:
+    """`scores` are the trials'."""
+    if scores and all(map(has_collapsed, scores)):
+        conclusion = f"{COLLAPSED} {conclusion}"
     return f"{conclusion} {YAWS_ARE_ESTIMATES}" if yaw_estimated else conclusion
 
 

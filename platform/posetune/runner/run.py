@@ -105,8 +105,9 @@ class Run(ABC, Generic[P]):
         used = versions_of([*trials, *map(self._stages.record, self._needed)], self.records.folder)
         results = finished.results | common_results(self.plan, trials, run_ids)
         results |= {"audit": self.plan.audit, "versions": used}
+        scores = [trial.score for trial in trials if trial.is_scored]
         results["conclusion"] = with_caveats(
-            results["conclusion"], self.plan.audit["pose_estimated"]
+            results["conclusion"], self.plan.audit["pose_estimated"], scores
         )
         basis = short_hash([results, sorted(inputs.attempts.items()), source_hash()])
         computed = sum(map(self._stages.has, self._to_compute.values()))

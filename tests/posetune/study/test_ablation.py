@@ -142,6 +142,7 @@ def test_what_variants_have_in_common_is_hashed_and_built_once(tmp_path, monkeyp
     monkeypatch.setattr(
         "posetune.study.pinning.content_hash", lambda _: calls.append("hash") or "0"
     )
+    monkeypatch.setattr("posetune.study.plan.find_conventions", lambda *_: {})
     monkeypatch.setattr("poseface.models.backbones.build_backbone", lambda *_, seed: None)
     monkeypatch.setattr("poseface.models.backbones.feature_count", lambda *_: calls.append("build"))
     plan = plan_study("leave_one_out", ["rendered.people=20", f"embedding.backbone={weights}"])

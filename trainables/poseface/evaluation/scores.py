@@ -42,7 +42,7 @@ def score(lineups: Sequence[Lineup], margins: Sequence[NDArray[np.float32]]) -> 
 
 def has_collapsed(score: Score) -> bool:
     """Whether a model gives everyone one embedding, so that nearly every probe is a tie."""
-    return abs(score["margin"]) < 1e-5 and score["rank1"] < 0.25
+    return abs(score["margin"]) < 1e-6 and score["rank1"] < 0.25
 
 
 def objective(score: Score) -> float:
