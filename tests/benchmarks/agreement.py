@@ -9,9 +9,9 @@ from benchmarks.harness import COMPILED
 from benchmarks.reconstruction import SETTINGS, history_of, made_up_folds
 from poseface.data.writing import write_table
 from poseface.location import Location
-from poseface.stages.worker import Worker
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
+from poseface.training.worker import Worker
 from support.stages import PEOPLE, embed
 
 PLAIN = {"precision": "float32"}

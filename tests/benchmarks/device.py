@@ -6,7 +6,7 @@ from statistics import median
 import torch
 
 from benchmarks.harness import TINY, timed
-from poseface.stages.precision import training_dtype
+from poseface.training.precision import training_dtype
 
 DEVICE = torch.device("cuda" if torch.cuda.is_available() else "cpu")
 ON_GPU = DEVICE.type == "cuda"

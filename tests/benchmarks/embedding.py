@@ -6,6 +6,7 @@ from pathlib import Path
 
 import torch
 from PIL import Image
+from poseface.stages.embedding import train_embedding
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baselines.embedding import train
@@ -14,11 +15,10 @@ from benchmarks.harness import COMPILED, TINY, side_by_side, timed
 from poseface.data.writing import write_table
 from poseface.location import Location
 from poseface.models.backbones import build_backbone
-from poseface.stages.embedding import train_embedding
-from poseface.stages.settings import EmbeddingSettings
-from poseface.stages.worker import KEEP_MEMORY, Worker
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
+from poseface.training.settings import EmbeddingSettings
+from poseface.training.worker import KEEP_MEMORY, Worker
 
 PEOPLE, COPIES, EPOCHS = (2, 1, 1) if TINY else (32, 32, 4) if ON_GPU else (32, 1, 6)
 IMAGES = PEOPLE * 16 * COPIES * EPOCHS

@@ -38,7 +38,7 @@ def planned(*overrides, search_seed=0):
 
 def stored(arguments, stages=()):
     """These arguments, with each stage among them as its folder."""
-    from poseface.stages.worker import Worker
+    from poseface.training.worker import Worker
     from posetune.execution.work import compute_stages
 
     records = StudyStore(Location.of(STORAGE), "trunks")
@@ -91,7 +91,8 @@ def loop_alone(inputs, settings, points):
 
 def _trial(inputs, settings, number, point):
     from poseface.stages.reconstruction import cross_validate
-    from poseface.stages.worker import Worker
+
+    from poseface.training.worker import Worker
 
     started = time.time()
     history = cross_validate(Worker(), **inputs, settings=settings.model_copy(update=point), seed=0)

@@ -48,7 +48,8 @@ def answers(ended):
 def unseen_rank1(settings):
     from poseface.stages.reconstruction import refit
     from poseface.stages.scoring import validate
-    from poseface.stages.worker import Worker
+
+    from poseface.training.worker import Worker
 
     plan = gamma_study.planned()
     stage = plan.graph.refit(plan.study.settings)

@@ -9,6 +9,8 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import torch
+from poseface.models.embedding import EmbeddingNet
+from poseface.stages.reconstruction import Folds, ReconstructionTraining
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baselines.reconstruction import cross_validate as fold_after_fold
@@ -16,12 +18,10 @@ from benchmarks.device import DEVICE
 from benchmarks.harness import COMPILED, TINY, side_by_side, timed
 from poseface.evaluation.lineup import line_up
 from poseface.models.casia import casia_net
-from poseface.models.embedding import EmbeddingNet
-from poseface.stages.loop import fit
-from poseface.stages.pairs import Pairs
-from poseface.stages.reconstruction import Folds, ReconstructionTraining
-from poseface.stages.settings import ReconstructionSettings
-from poseface.stages.worker import Worker
+from poseface.training.loop import fit
+from poseface.training.pairs import Pairs
+from poseface.training.settings import ReconstructionSettings
+from poseface.training.worker import Worker
 
 FOLDS, PEOPLE, YAWS = 5, 160, [0] * 4 + [30, 60, 90] * 4
 SETTINGS = ReconstructionSettings(epochs=1 if TINY else 10, patience=10)

@@ -1,9 +1,10 @@
 """Calls the stages directly, without Ray, on the `heads` table."""
 
 from poseface.stages.embedding import train_embedding
+
 from poseface.stages.features import rich_features
-from poseface.stages.settings import EmbeddingSettings
-from poseface.stages.worker import Worker
+from poseface.training.settings import EmbeddingSettings
+from poseface.training.worker import Worker
 
 PEOPLE = [f"head-{number:03}" for number in range(16)]
 TINY = {"width": 0.125, "image_size": 24, "epochs": 2, "batch_size": 16, "precision": "float32"}

@@ -3,12 +3,12 @@
 from functools import partial
 
 import torch
+from poseface.stages.reconstruction import refit
 from torch import distributed
 from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from poseface.stages.reconstruction import refit
-from poseface.stages.settings import ReconstructionSettings
-from poseface.stages.worker import Worker
+from poseface.training.settings import ReconstructionSettings
+from poseface.training.worker import Worker
 from support.stages import cache, embed
 
 

@@ -8,7 +8,7 @@ from contextlib import nullcontext
 from unittest.mock import patch
 
 import posetune
-from poseface.stages.worker import Worker
+from poseface.training.worker import Worker
 from posetune.execution.cluster import Cluster
 from posetune.execution.work import compute_stages, run_trial
 

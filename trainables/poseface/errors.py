@@ -8,6 +8,10 @@ class InputError(Exception):
     """Something that the user gave cannot be used. The message names the cause."""
 
 
+class PluginError(Exception):
+    """A user's own code raised an error. The message starts with their file and line."""
+
+
 class DivergedError(Exception):
     """Training produced a number that is not finite."""
 

@@ -41,7 +41,7 @@ def synthesize(
     picture = sheet_file(sheet, folder)
     with phase("Turning", "photos", int(may_be_frontal(source.labels, settings).sum())) as shown:
         from poseface.stages.synthesis import synthesize_views
-        from poseface.stages.worker import Worker
+        from poseface.training.worker import Worker
 
         synthesize_views(
             folder, Worker(), tables=[source.folder], settings=settings, on_progress=shown.update

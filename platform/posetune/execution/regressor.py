@@ -14,7 +14,7 @@ from poseface.location import Location
 from poseface.stages.regression import train_regressor
 from poseface.stages.regressor_settings import RECORD, RegressorSettings
 from poseface.stages.shape_labels import ShapeLabels
-from poseface.stages.worker import Worker
+from poseface.training.worker import Worker
 from posetune.background import every
 from posetune.errors import StudyError
 from posetune.execution.connection import connect, waiting_for

@@ -11,7 +11,7 @@ from typing import Any
 import ray
 from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
-from poseface.stages.worker import Worker
+from poseface.training.worker import Worker
 from posetune.execution.cluster import Allocation
 from posetune.execution.connection import waiting_for
 from posetune.execution.queue import StageQueue

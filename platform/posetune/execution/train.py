@@ -16,7 +16,7 @@ from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
 from poseface.errors import DivergedError, InputError
-from poseface.stages.worker import KEEP_MEMORY, Worker
+from poseface.training.worker import KEEP_MEMORY, Worker
 from posetune.errors import StudyError, describe
 from posetune.execution.cluster import Allocation
 from posetune.execution.rendezvous import NoRendezvous

@@ -100,7 +100,7 @@ def _run(number: int, bar: Bar, job: _Job) -> None:
     # Imported here, so that a driver whose trunks are stored starts its search without torch.
     import torch
 
-    from poseface.stages.worker import Worker
+    from poseface.training.worker import Worker
     from posetune.execution.work import require_storage, run_trial
 
     require_storage(job.records)

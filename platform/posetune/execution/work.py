@@ -7,16 +7,17 @@ from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
 
+from poseface.stages.pose_trials import score_training_set
+from poseface.stages.reconstruction import cross_validate
+from poseface.stages.scoring import validate
 from torch import distributed
 
 from poseface.errors import DivergedError, InputError
-from poseface.stages.pose_trials import score_training_set
-from poseface.stages.precision import training_dtype
-from poseface.stages.reconstruction import cross_validate
-from poseface.stages.scoring import validate
-from poseface.stages.settings import Precision
-from poseface.stages.stopping import has_converged
-from poseface.stages.worker import History, Worker
+from poseface.evaluation.scores import has_collapsed
+from poseface.training.precision import training_dtype
+from poseface.training.settings import Precision
+from poseface.training.stopping import best_epoch, has_converged
+from poseface.training.worker import History, Worker
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
@@ -145,6 +146,8 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
             trained = own if own.epochs else None
     if worker.rank == 0:
         state = "complete" if whole else "pruned"
+        if has_collapsed(history[best_epoch(history)]["score"]):
+            state, trial = "failed", trial.with_(error="It gives everyone the same embedding.")
         trial = trial.with_(
             versions=versions(), precision=_used(trained and trained.precision, worker)
         )

@@ -14,9 +14,9 @@ from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_r
 from poseface.data.splits import Split
 from poseface.errors import InputError
 from poseface.evaluation.lineup import line_up, require_frontal_and_turned
-from poseface.stages.supervision import supervision
-from poseface.stages.trainees import Trainees
 from poseface.synthesis.settings import planned_labels
+from poseface.training.supervision import supervision
+from poseface.training.trainees import Trainees
 from posetune.study.base_plan import BasePlan, check_batch, short_hash
 from posetune.study.conventions import find_conventions
 from posetune.study.data import Data, open_data, open_test_table

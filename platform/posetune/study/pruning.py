@@ -8,7 +8,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from poseface.stages.stopping import Epochs, best_so_far
+from poseface.training.stopping import Epochs, best_so_far
 from posetune.study.schema import SearchSettings
 
 

@@ -11,9 +11,9 @@ from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
 from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.settings import MOST_EPOCHS, MOST_TRIALS, SEEDS, Settings
-from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.views import RenderSettings
+from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
 from posetune.study.resources import Resources
 from posetune.study.space import Distribution, Params
 

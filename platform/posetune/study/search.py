@@ -16,7 +16,7 @@ from optuna.distributions import (
 )
 from optuna.trial import TrialState
 
-from poseface.stages.stopping import best_so_far
+from poseface.training.stopping import best_so_far
 from posetune.study.pruning import Bar, median_bar
 from posetune.study.schema import Study
 from posetune.study.space import Distribution

@@ -7,7 +7,7 @@ from typing import Any, Literal, Self
 from pydantic import BaseModel, ConfigDict
 
 from poseface.evaluation.scores import Score, objective
-from poseface.stages.stopping import best_epoch
+from poseface.training.stopping import best_epoch
 from posetune.study.space import Params
 
 

@@ -3,14 +3,14 @@
 import os
 
 import torch
+from poseface.models.embedding import EmbeddingNet
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
 from poseface.models.backbones import build_backbone, feature_count
-from poseface.models.embedding import EmbeddingNet
-from poseface.stages.precision import autocast
+from poseface.training.precision import autocast
 
 
 def train(photos, settings, device, layout):

@@ -13,7 +13,7 @@ from torch.nn.functional import cross_entropy, linear, mse_loss
 
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import score
-from poseface.stages.precision import autocast
+from poseface.training.precision import autocast
 
 
 def train_fold(folds, fold, settings):

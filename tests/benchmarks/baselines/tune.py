@@ -6,11 +6,11 @@ from statistics import fmean
 
 import ray
 import torch
+from poseface.stages.reconstruction import Folds
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
 from benchmarks.baselines.reconstruction import cross_validate, train_fold
-from poseface.stages.reconstruction import Folds
 from posetune.execution.private_ray import start_private_ray
 from posetune.tracking.server import ENVIRONMENT
 

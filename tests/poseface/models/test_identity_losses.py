@@ -5,17 +5,17 @@ import shutil
 
 import pytest
 import torch
+from poseface.models.embedding import EmbeddingNet
+from poseface.models.losses import build_loss, reconstruction_terms
+from poseface.models.reconstruction import ReconstructionNet
 from pydantic import ValidationError
 from pytorch_metric_learning import distances, losses
 
 from poseface.errors import InputError
-from poseface.models.embedding import EmbeddingNet
 from poseface.models.identity import ClassLoss
 from poseface.models.identity_losses import NAMES
-from poseface.models.losses import build_loss, reconstruction_terms
-from poseface.models.reconstruction import ReconstructionNet
 from poseface.models.settings import LossSettings
-from poseface.stages.worker import Worker
+from poseface.training.worker import Worker
 from posetune.study.code import code_hash
 from support.needs import ROOT
 

@@ -4,12 +4,12 @@ import math
 
 import pytest
 import torch
-
 from poseface.models.embedding import EmbeddingNet, Predictions
 from poseface.models.losses import build_loss, embedding_terms, pair_term, reconstruction_terms
 from poseface.models.reconstruction import ReconstructionNet
+
 from poseface.models.settings import LossSettings
-from poseface.stages.worker import Worker
+from poseface.training.worker import Worker
 
 SOFTMAX, ALONE = build_loss(LossSettings()), Worker().gather
 

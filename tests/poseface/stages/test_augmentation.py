@@ -7,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from poseface.data.selection import Selection
-from poseface.stages.augmentation import geometry_of, move_geometry, move_pixels, normalisation
-from poseface.stages.supervision import supervision
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.morphable import Pose
+from poseface.training.augmentation import geometry_of, move_geometry, move_pixels, normalisation
+from poseface.training.supervision import supervision
 from support.makers import noise_table
 
 

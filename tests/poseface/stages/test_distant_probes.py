@@ -3,15 +3,15 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
+from poseface.stages.reconstruction import cross_validate
+from poseface.stages.scoring import score_test_people, validate
 
 from poseface.data.poses import is_turned
 from poseface.data.selection import Selection, from_afar, is_among
 from poseface.stages.artefacts import FeatureCache
 from poseface.stages.features import backbone_features
-from poseface.stages.reconstruction import cross_validate
-from poseface.stages.scoring import score_test_people, validate
-from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
-from poseface.stages.worker import Worker
+from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
+from poseface.training.worker import Worker
 from support.makers import linear_recogniser
 from support.stages import PEOPLE, TINY, cache, embed
 

@@ -3,9 +3,9 @@ import torch
 
 from poseface.errors import DivergedError
 from poseface.stages.artefacts import read_weights
-from poseface.stages.precision import training_dtype
-from poseface.stages.settings import EmbeddingSettings
-from poseface.stages.worker import Worker
+from poseface.training.precision import training_dtype
+from poseface.training.settings import EmbeddingSettings
+from poseface.training.worker import Worker
 from support.stages import PEOPLE, embed
 
 

@@ -2,6 +2,7 @@ import numpy as np
 import onnx
 import pytest
 import torch
+from poseface.stages.reconstruction import refit
 
 from poseface.data.selection import Selection
 from poseface.models.backbones import build_backbone, to_input
@@ -9,9 +10,8 @@ from poseface.models.recogniser import open_recogniser
 from poseface.stages.artefacts import FeatureCache, read_weights
 from poseface.stages.export import export_model
 from poseface.stages.features import backbone_features
-from poseface.stages.reconstruction import refit
-from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
-from poseface.stages.worker import Worker
+from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
+from poseface.training.worker import Worker
 from support.makers import linear_recogniser
 from support.stages import PEOPLE, TINY, cache, embed
 

@@ -3,6 +3,8 @@ import math
 import numpy as np
 import pytest
 import torch
+from poseface.stages.pose_trials import refit, score_training_set
+from poseface.stages.recogniser import export_recogniser, recogniser_features
 from torch.nn.functional import linear
 
 from poseface.data.pose_grid import Grid
@@ -13,10 +15,8 @@ from poseface.models.recogniser import open_recogniser
 from poseface.models.settings import BackboneSettings
 from poseface.stages import features, finetuning, sources
 from poseface.stages.artefacts import FeatureCache, read_weights
-from poseface.stages.pose_trials import refit, score_training_set
-from poseface.stages.recogniser import export_recogniser, recogniser_features
-from poseface.stages.settings import FineTuningSettings, ReconstructionSettings, TrainingSet
-from poseface.stages.worker import Worker
+from poseface.training.settings import FineTuningSettings, ReconstructionSettings, TrainingSet
+from poseface.training.worker import Worker
 from support.makers import linear_recogniser
 from support.stages import PEOPLE
 

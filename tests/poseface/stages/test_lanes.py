@@ -1,13 +1,13 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
+from poseface.stages.embedding import EmbeddingTraining
 
 from poseface.data.selection import Selection
 from poseface.data.table import FaceTable
-from poseface.stages.embedding import EmbeddingTraining
-from poseface.stages.lanes import Lanes
-from poseface.stages.settings import EmbeddingSettings
-from poseface.stages.worker import Worker
+from poseface.training.lanes import Lanes
+from poseface.training.settings import EmbeddingSettings
+from poseface.training.worker import Worker
 from support.stages import TINY
 
 

@@ -2,8 +2,8 @@ import pytest
 import timm
 import torch
 
-from poseface.stages.loop import with_shared_batch_norm
-from poseface.stages.worker import Worker
+from poseface.training.loop import with_shared_batch_norm
+from poseface.training.worker import Worker
 from support.stages import embed
 
 

@@ -3,7 +3,7 @@ import copy
 import torch
 from torch import nn
 
-from poseface.stages.narrow_adam import NarrowAdam
+from poseface.training.narrow_adam import NarrowAdam
 
 
 def test_it_steps_as_torchs_adam_and_rounds_as_torch_does():

@@ -4,20 +4,20 @@ import gc
 import numpy as np
 import pytest
 import torch
+from poseface.models.reconstruction import ReconstructionNet
+from poseface.stages.reconstruction import Folds, ReconstructionTraining, cross_validate, refit
+from poseface.stages.trunk import load_embedding_net
 from torch import nn
 
 from poseface.data.selection import Selection
 from poseface.location import Location
 from poseface.models.backbones import to_input
-from poseface.models.reconstruction import ReconstructionNet
 from poseface.stages.artefacts import read_weights
-from poseface.stages.loop import fit
-from poseface.stages.pairs import Pairs, without_repeats
-from poseface.stages.reconstruction import Folds, ReconstructionTraining, cross_validate, refit
-from poseface.stages.settings import EmbeddingSettings, ReconstructionSettings
-from poseface.stages.stopping import best_epoch, has_converged
-from poseface.stages.trunk import load_embedding_net
-from poseface.stages.worker import Worker
+from poseface.training.loop import fit
+from poseface.training.pairs import Pairs, without_repeats
+from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
+from poseface.training.stopping import best_epoch, has_converged
+from poseface.training.worker import Worker
 from support.makers import history, labels
 from support.stages import PEOPLE, TINY, cache, embed
 

@@ -14,9 +14,9 @@ from poseface.stages.regression import train_regressor
 from poseface.stages.regressor_settings import RECORD, RegressorSettings
 from poseface.stages.shape_prediction import ShapePredictor
 from poseface.stages.synthesis import synthesize_views
-from poseface.stages.worker import Worker
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.settings import SynthesisSettings
+from poseface.training.worker import Worker
 from support.photos import picture
 from support.shapes import rendered
 

@@ -4,8 +4,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from poseface.errors import InputError
-from poseface.stages.sampling import Sampler
-from poseface.stages.worker import Worker
+from poseface.training.sampling import Sampler
+from poseface.training.worker import Worker
 
 
 @given(st.lists(st.integers(1, 9), min_size=4, max_size=40), st.integers(1, 4), st.integers(1, 3))

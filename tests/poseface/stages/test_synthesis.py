@@ -10,10 +10,10 @@ from poseface.data.table import FaceTable
 from poseface.data.writing import read_left_out, write_table
 from poseface.errors import InputError
 from poseface.stages import synthesis
-from poseface.stages.worker import Worker
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.morphable import Pose
 from poseface.synthesis.settings import SynthesisSettings, planned_labels
+from poseface.training.worker import Worker
 from support.photos import picture
 from support.shapes import rendered
 

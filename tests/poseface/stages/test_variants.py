@@ -2,6 +2,7 @@
 
 import pytest
 import torch
+from poseface.stages.reconstruction import refit
 from torch.nn.modules.module import register_module_forward_hook
 
 from poseface.errors import InputError
@@ -9,9 +10,8 @@ from poseface.location import Location
 from poseface.models.identity_losses import NAMES
 from poseface.models.settings import LossSettings
 from poseface.stages.artefacts import read_weights
-from poseface.stages.reconstruction import refit
-from poseface.stages.settings import ReconstructionSettings
-from poseface.stages.worker import Worker
+from poseface.training.settings import ReconstructionSettings
+from poseface.training.worker import Worker
 from support.makers import noise_table
 from support.stages import PEOPLE, cache, embed
 

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from poseface.data.selection import VIEW, joined
 from poseface.evaluation.lineup import line_up
-from poseface.stages.sampling import Views
-from poseface.stages.trainees import Trainees
+from poseface.training.sampling import Views
+from poseface.training.trainees import Trainees
 
 
 def labels(rows):

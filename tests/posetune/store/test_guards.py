@@ -8,7 +8,7 @@ import pytest
 
 from poseface.data.table import FaceTable
 from poseface.errors import DivergedError
-from poseface.stages.worker import Worker
+from poseface.training.worker import Worker
 from posetune.errors import DamagedStageError, StudyError
 from posetune.execution.work import compute_stages
 from posetune.store import user_files

@@ -2,6 +2,7 @@
 
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
@@ -85,6 +86,19 @@ class Selection:
         for table, kept in zip(self._tables, self._kept, strict=True):
             yield from table.named_images(kept[rows[(rows >= 0) & (rows < len(kept))]])
             rows = rows - len(kept)
+
+
+@dataclass(frozen=True)
+class Faces:
+    """Which faces a stage sees: the arguments of a `Selection`, which opens their tables."""
+
+    tables: list[Location]
+    people: tuple[str, ...] | None = None
+    barred: tuple[Runs, ...] = ()
+    views: Location | None = None
+
+    def open(self) -> Selection:
+        return Selection(self.tables, self.people, self.barred, self.views)
 
 
 def joined(tables: Sequence[pa.Table]) -> pa.Table:

@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, pose_labels, yaw_bins
 from poseface.data.selection import is_view
 from poseface.errors import InputError
+from poseface.settings import Settings
 
 Captures = Literal["separate", "shared", "views"]
 """`separate`: a person's gallery comes from one capture and their probes from the others.
@@ -37,6 +38,28 @@ class Lineup:
     @property
     def is_scorable(self) -> bool:
         return self.gallery_people > 1 and len(self.probes) > 0
+
+    def compacted(self) -> "Lineup":
+        """For a matrix that holds only the gallery and then the probes."""
+        rows, enrolled = np.concatenate([self.gallery, self.probes]), len(self.gallery)
+        places = np.arange(len(rows))
+        return Lineup(places[:enrolled], places[enrolled:], self.person[rows], self.bins)
+
+
+class Scoring(Settings):
+    """Which faces are enrolled and which are looked for: here, frontal ones and turned ones."""
+
+    captures: Captures
+    probe_px: int | None = None
+    """The side that probes are downsampled to."""
+
+    @property
+    def enrols_mirrors(self) -> bool:
+        """Whether it may. A mirror image's row is its face's plus the number of faces."""
+        return False
+
+    def line_up(self, labels: pa.Table, among: NDArray[np.bool_] | bool = True) -> Lineup:
+        return line_up(labels, self.captures, among)
 
 
 def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | bool = True) -> Lineup:

@@ -1,24 +1,35 @@
 """Builds the trainable backbone that settings name."""
 
-from pkgutil import resolve_name
-
 import torch
 from torch import Tensor, nn
 
 from poseface import plugins
 from poseface.errors import InputError
-from poseface.models.iresnet import load_iresnet
-from poseface.models.recogniser import model_file
-from poseface.models.settings import BUILT_IN, BackboneSettings
+from poseface.models.settings import BackboneSettings
 
 
-def build_backbone(settings: BackboneSettings, seed: int) -> nn.Module:
+def build_backbone(settings: BackboneSettings, seed: int, portion: str = "whole") -> nn.Module:
     """The backbone as it starts: [batch, 3, H, W] in [-1, 1] to [batch, features].
 
-    An ONNX recogniser is not torch's to run. Its backbone passes the recogniser's features on.
+    `portion` may be its `body` or its `last` layer. A backbone without a last layer is all body.
+    An ONNX recogniser is not torch's to run, so its module passes the recogniser's features on.
     """
     torch.manual_seed(seed)
-    backbone = _build(settings)
+    if settings.frozen or (portion == "last" and not settings.has_last_layer):
+        return nn.Identity()
+    if plugins.is_plugin(name := settings.backbone):
+        backbone = plugins.call(name, settings.backbone_args, settings.input_px)
+        if not isinstance(backbone, nn.Module):
+            raise InputError(
+                f"The backbone {name}{plugins.where(plugins.load(name))} must be a function from "
+                f"a side in pixels to a module, but gave {type(backbone).__name__}."
+            )
+        feature_count(backbone, settings)
+    else:
+        backbone = plugins.load(settings.builder)(settings)
+    if portion != "whole" and settings.has_last_layer:
+        layers = [*backbone.children()]
+        return nn.Sequential(*(layers[:-2] if portion == "body" else layers[-2:]))
     return _Symmetric(backbone) if settings.symmetric else backbone
 
 
@@ -32,44 +43,14 @@ class _Symmetric(nn.Module):
         return features if self.training else (features + self.backbone(images.flip(3))) / 2
 
 
-def _build(settings: BackboneSettings) -> nn.Module:
-    if settings.frozen:
-        return nn.Identity()
-    if settings.backbone in BUILT_IN:
-        backbone: nn.Module = resolve_name(BUILT_IN[settings.backbone])(settings)
-        return backbone
-    if plugins.is_plugin(settings.backbone):
-        return _users_backbone(settings)
-    if settings.is_file:
-        return load_iresnet(model_file(settings.backbone), settings.input_px, settings)
-    from poseface.models.timm_model import TimmModel  # timm takes seconds to import.
-
-    name = settings.backbone.removeprefix("timm/")
-    return TimmModel(name, settings.input_px, settings.pretrained)
-
-
-def _users_backbone(settings: BackboneSettings) -> nn.Module:
-    wanted = (
-        f"The backbone {settings.backbone} must be a function from a side in pixels to a module"
-    )
-    make = plugins.load(settings.backbone)
-    try:
-        backbone = make(settings.input_px)
-    except TypeError as error:
-        raise InputError(f"{wanted}, but calling it failed: {error}") from error
-    if not isinstance(backbone, nn.Module):
-        raise InputError(f"{wanted}, but gave {type(backbone).__name__}.")
-    feature_count(backbone, settings)
-    return backbone
-
-
 @torch.no_grad()
 def feature_count(backbone: nn.Module, settings: BackboneSettings) -> int:
     side = settings.input_px
     try:
         features = backbone.eval()(torch.zeros(1, 3, side, side))
     except (AssertionError, RuntimeError) as error:
-        raise InputError(f"{settings.backbone} cannot take {side} px images: {error}") from error
+        cause = plugins.blame(error) or error
+        raise InputError(f"{settings.backbone} cannot take {side} px images: {cause}") from error
     if not isinstance(features, Tensor) or features.shape[:-1] != (1,):
         found = list(features.shape) if isinstance(features, Tensor) else type(features).__name__
         raise InputError(

@@ -11,6 +11,7 @@ from torch import Tensor, nn
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.convention import Convention
+from poseface.models.recogniser import model_file
 from poseface.models.settings import BackboneSettings
 
 BLOCKS = {18: (2, 2, 2, 2), 34: (3, 4, 6, 3), 50: (3, 4, 14, 3), 100: (3, 13, 30, 3)}
@@ -79,6 +80,8 @@ class IResNet(nn.Sequential):
 
 
 def build(settings: BackboneSettings) -> nn.Module:
+    if settings.is_file:
+        return load_iresnet(model_file(settings.backbone), settings.input_px, settings)
     return IResNet(BLOCKS[int(settings.backbone.removeprefix("iresnet"))], settings.input_px)
 
 

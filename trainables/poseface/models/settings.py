@@ -5,20 +5,15 @@ from typing import Annotated, ClassVar, Literal, Self
 from pydantic import Field, field_validator, model_validator
 
 from poseface.data.face import CROP_PX
+from poseface.models import identity_losses
 from poseface.models.convention import Convention
-from poseface.models.identity_losses import NAMES
-from poseface.plugins import is_plugin
-from poseface.settings import Settings
+from poseface.plugins import is_plugin, one_of
+from poseface.settings import Arguments, Idle, Reads, Settings
 
 _CASIA_PX = 100
-BUILT_IN = {
-    "casia": "poseface.models.casia:build",
-    "iresnet18": "poseface.models.iresnet:build",
-    "iresnet34": "poseface.models.iresnet:build",
-    "iresnet50": "poseface.models.iresnet:build",
-    "iresnet100": "poseface.models.iresnet:build",
-}
-"""For each backbone, a function from its `BackboneSettings` to a torch module."""
+BUILT_IN = ("casia", "iresnet18", "iresnet34", "iresnet50", "iresnet100")
+"""Each is `build(settings)` in the module of that name, less its digits."""
+PUBLISHED = "published"
 _FILES = (".onnx", ".pth", ".pt")
 
 
@@ -27,8 +22,12 @@ class BackboneSettings(Convention):
     """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, an iResNet's `.pth` file, which is read
     as tensors only and can run no code, a recogniser's `.onnx` file, which stays frozen, or
     `module:name`: a function from the input's side in pixels to a torch module."""
+    backbone_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for your own backbone, or for `timm.create_model`."""
     pretrained: bool = True
-    """Fetch a timm model's published weights, and start from them."""
+    """Start a timm model from trained weights."""
+    weights: str = PUBLISHED
+    """A file of weights for a timm model, in place of fetching its published ones."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
     """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for the rest.
     An ONNX recogniser uses its own."""
@@ -39,7 +38,7 @@ class BackboneSettings(Convention):
     so too, at twice the cost."""
 
     @model_validator(mode="after")
-    def _can_be_symmetric(self) -> Self:
+    def _suits_its_backbone(self) -> Self:
         if self.symmetric and self.frozen:
             raise ValueError("cannot make an ONNX recogniser symmetric")
         return self
@@ -47,9 +46,9 @@ class BackboneSettings(Convention):
     @field_validator("backbone")
     @classmethod
     def _is_known_kind(cls, name: str) -> str:
-        if name in BUILT_IN or name.startswith("timm/") or name.lower().endswith(_FILES):
+        if name.startswith("timm/") or name.lower().endswith(_FILES):
             return name
-        if is_plugin(name):
+        if name in BUILT_IN or is_plugin(name):
             return name
         kinds = ", ".join(BUILT_IN)
         raise ValueError(f"must be {kinds}, timm/NAME, module:name, or an .onnx or .pth file")
@@ -59,8 +58,18 @@ class BackboneSettings(Convention):
         return self.backbone.lower().endswith(_FILES)
 
     @property
+    def is_timm(self) -> bool:
+        return self.backbone.startswith("timm/") and not self.is_file
+
+    @property
     def frozen(self) -> bool:
         return self.backbone.lower().endswith(".onnx")
+
+    @property
+    def has_last_layer(self) -> bool:
+        """Whether posetune can tell its last layer from its body, as it can an iResNet's."""
+        is_iresnet = self.is_file or (self.backbone in BUILT_IN and "iresnet" in self.backbone)
+        return is_iresnet and not (self.frozen or self.symmetric)
 
     @property
     def input_px(self) -> int:
@@ -68,12 +77,38 @@ class BackboneSettings(Convention):
             return self.image_size
         return _CASIA_PX if self.backbone == "casia" else CROP_PX
 
+    @property
+    def builder(self) -> str:
+        """The function that builds it, as `module:name`."""
+        if is_plugin(self.backbone):
+            return self.backbone
+        own = "iresnet" if self.is_file else "timm_model" if self.is_timm else self.backbone
+        return f"poseface.models.{own.rstrip('0123456789')}:build"
+
+    def named_code(self) -> list[str]:
+        return super().named_code() + [self.builder] * (not self.frozen)
+
+    def idle(self, reads: Reads) -> Idle:
+        matters = {
+            "width": self.backbone == "casia",
+            "pretrained": self.is_timm,
+            "weights": self.is_timm and self.pretrained,
+            "backbone_args": self.is_timm or is_plugin(self.backbone),
+            "image_size": not self.frozen,
+            "input_layout": self.frozen,
+            "output": self.frozen,
+        } | dict.fromkeys(("input_range", "input_channels"), self.is_file)
+        reason = f"the backbone {self.backbone} does not use it"
+        return super().idle(reads) | {name: reason for name, does in matters.items() if not does}
+
 
 class LossSettings(Settings):
-    LOSSES: ClassVar[tuple[str, ...]] = NAMES
+    LOSSES: ClassVar[tuple[str, ...]] = identity_losses.NAMES
 
     loss: str = "softmax"
     """The identity loss: `softmax`, `npair`, `triplet`, `arcface`, `cosface` or `module:name`."""
+    loss_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for the loss's constructor."""
     loss_scale: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
     """Multiplies the scores before softmax. `auto` is the loss's own default."""
     loss_margin: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
@@ -83,9 +118,15 @@ class LossSettings(Settings):
     @field_validator("loss")
     @classmethod
     def _is_known_loss(cls, name: str) -> str:
-        if name in cls.LOSSES or is_plugin(name):
-            return name
-        raise ValueError(f"must be {', '.join(cls.LOSSES)} or module:name")
+        return one_of(name, cls.LOSSES)
 
-    def only_loss(self) -> "LossSettings":
-        return LossSettings(**self.model_dump(include=set(LossSettings.model_fields)))
+    @property
+    def loss_class(self) -> str:
+        return self.loss if is_plugin(self.loss) else f"{identity_losses.__name__}.{self.loss}:Loss"
+
+    def named_code(self) -> list[str]:
+        return [*super().named_code(), self.loss_class]
+
+    def idle(self, reads: Reads) -> Idle:
+        unread = (name for name in ("scale", "margin") if not reads(self.loss_class, name))
+        return super().idle(reads) | {f"loss_{n}": f"{self.loss} has no {n}" for n in unread}

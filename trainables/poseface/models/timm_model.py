@@ -8,6 +8,7 @@ import torch
 from torch import Tensor, nn
 
 from poseface.errors import InputError
+from poseface.models.settings import PUBLISHED, BackboneSettings
 
 
 class TimmModel(nn.Module):
@@ -16,7 +17,7 @@ class TimmModel(nn.Module):
     mean: Tensor
     deviation: Tensor
 
-    def __init__(self, name: str, image_px: int, pretrained: bool) -> None:
+    def __init__(self, name: str, image_px: int, pretrained: bool, **options: Any) -> None:
         super().__init__()
         if not timm.is_model(name):
             raise InputError(f"timm has no model {name}. {_nearest(name)}")
@@ -24,8 +25,8 @@ class TimmModel(nn.Module):
             published = timm.get_pretrained_cfg(name)
             fixed = published and published.fixed_input_size
             sized: dict[str, Any] = {"img_size": image_px} if fixed else {}
-            self.net = timm.create_model(name, pretrained, num_classes=0, **sized)
-        except (OSError, RuntimeError) as error:
+            self.net = timm.create_model(name, pretrained, num_classes=0, **sized | options)
+        except (OSError, RuntimeError, TypeError) as error:
             raise InputError(f"timm/{name} cannot be loaded: {error}") from error
         config: Any = self.net.pretrained_cfg
         self.register_buffer("mean", torch.tensor(config["mean"]).view(3, 1, 1) * 2 - 1)
@@ -34,6 +35,13 @@ class TimmModel(nn.Module):
     def forward(self, images: Tensor) -> Tensor:
         features: Tensor = self.net((images - self.mean) / self.deviation)
         return features
+
+
+def build(settings: BackboneSettings) -> nn.Module:
+    options, name = dict(settings.backbone_args), settings.backbone.removeprefix("timm/")
+    if settings.pretrained and settings.weights != PUBLISHED:
+        options["pretrained_cfg_overlay"] = {"file": settings.weights, "custom_load": False}
+    return TimmModel(name, settings.input_px, settings.pretrained, **options)
 
 
 def _nearest(name: str) -> str:

@@ -1,45 +1,34 @@
-"""The files that stages hand to each other: weights, their settings, and cached features."""
+"""Cached features, which stages hand to each other."""
 
-from collections.abc import Mapping
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
-import safetensors.torch
 import torch
 from numpy.typing import NDArray
-from torch import Tensor
+from torch import Tensor, nn
 
 from poseface.data.embeddings import to_column, to_matrix
-from poseface.data.selection import VIEW
+from poseface.data.selection import VIEW, is_among
 from poseface.data.table import Rows, dealt
+from poseface.evaluation.lineup import Lineup, Scoring
 from poseface.location import Location
-from poseface.stages.settings import EmbeddingSettings
+from poseface.methods.model import Embedded
 
-_WEIGHTS = "weights.safetensors"
-_TRUNK = "trunk.json"
-_LABELS = ["identity", "yaw_deg", "pitch_deg", "pose_estimated", "capture", "source", VIEW]
+VALUES_AT_ONCE = 2**24
+_LABELS = [
+    "identity",
+    "yaw_deg",
+    "pitch_deg",
+    "roll_deg",
+    "pose_estimated",
+    "capture",
+    "source",
+    VIEW,
+]
 _VIEWS = ("feature", "mirrored", "distant")
 _DISTANT_PX = b"distant_px"
-
-
-def write_weights(weights: Mapping[str, Tensor], folder: Location) -> None:
-    tensors = {name: tensor.detach().cpu().contiguous() for name, tensor in weights.items()}
-    (folder / _WEIGHTS).write_bytes(safetensors.torch.save(tensors))
-
-
-def read_weights(folder: Location) -> dict[str, Tensor]:
-    return safetensors.torch.load((folder / _WEIGHTS).read_bytes())
-
-
-def write_settings(settings: EmbeddingSettings, folder: Location) -> None:
-    """Without the backbone, whose file may be a copy that is gone by the time this is read."""
-    (folder / _TRUNK).write_json(settings.model_dump(exclude={"backbone"}))
-
-
-def read_settings(folder: Location) -> EmbeddingSettings:
-    """What trained the weights in this folder."""
-    return EmbeddingSettings.model_validate((folder / _TRUNK).read_json())
 
 
 def require_distant(cached_px: int | None, probe_px: int | None) -> None:
@@ -51,17 +40,16 @@ def require_distant(cached_px: int | None, probe_px: int | None) -> None:
 class Features:
     labels: pa.Table
     views: Tensor
-    """[views, faces, features]: each face as it is, then any of mirrored and from afar."""
+    """[views, faces, features]: each face as it is, then any of mirrored and downsampled."""
     distant_px: int | None = None
-    """The side that the last view was shrunk to, if it is from afar."""
+    """The side that the last view was downsampled to, if it was."""
 
-    def as_scored(self, probes: Rows, probe_px: int | None) -> Tensor:
-        """[faces, features]: each face as it is, but with `probe_px` the probes from afar."""
-        require_distant(self.distant_px, probe_px)
-        if probe_px is None:
-            return self.views[0]
-        rows = torch.as_tensor(probes)
-        return self.views[0].index_copy(0, rows, self.views[-1, rows])
+    def lined_up(self, scoring: Scoring, people: Collection[str]) -> tuple[Tensor, Lineup]:
+        """These people's gallery and then their probes, with a lineup of those rows."""
+        require_distant(self.distant_px, scoring.probe_px)
+        lineup = scoring.line_up(self.labels, is_among(self.labels, people))
+        probes = self.views[-1 if scoring.probe_px else 0, lineup.probes]
+        return torch.cat([self.views.flatten(0, 1)[lineup.gallery], probes]), lineup.compacted()
 
     def write(self, folder: Location, first_row: int) -> None:
         kept = [name for name in _LABELS if name in self.labels.column_names]
@@ -102,3 +90,16 @@ class FeatureCache:
         for part, own in dealt(rows, map(len, parts), parts):
             into[done : done + len(own)] = part[own]
             done += len(own)
+
+
+@torch.no_grad()
+def read_features(model: Embedded, people: Collection[str] | None = None) -> Features:
+    """The model's output for these people's faces (default: everyone's)."""
+    cache = FeatureCache(model.features)
+    wanted = np.ones(len(cache.labels), bool) if people is None else is_among(cache.labels, people)
+    rows, net = np.flatnonzero(wanted), nn.Sequential(*(part.load() for part in model.parts)).eval()
+    if not model.parts:
+        return cache.read(rows)
+    blocks = np.array_split(rows, 1 + len(rows) * cache.views * cache.width // VALUES_AT_ONCE)
+    outputs = [torch.stack(list(map(net, cache.read(block).views))) for block in blocks]
+    return Features(cache.labels.take(rows), torch.cat(outputs, dim=1), cache.distant_px)

@@ -1,108 +1,123 @@
-"""The export stage: writes a model as ONNX, by InsightFace's convention."""
+"""The export stage: writes any model as ONNX, by InsightFace's convention."""
 
 import logging
 import warnings
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
+from copy import deepcopy
 
+import numpy as np
 import onnx
+import onnx.compose
+import onnx.version_converter
 import torch
 from onnx import helper, numpy_helper
 from torch import Tensor, nn
 
+from poseface import plugins
+from poseface.errors import InputError
 from poseface.location import Location
-from poseface.models.backbones import build_backbone
-from poseface.models.embedding import EmbeddingNet
+from poseface.methods.model import Part, Trunk, Untrained
 from poseface.models.onnx_export import standardised
 from poseface.models.onnx_files import STANDARD, image_input
-from poseface.models.recogniser import model_file
-from poseface.models.settings import BackboneSettings
-from poseface.stages.artefacts import read_weights
-from poseface.stages.trunk import load_embedding_net
-from poseface.stages.worker import Worker
-
-Linear = Mapping[str, Tensor]
-"""A layer's `weight` and `bias`."""
+from poseface.models.recogniser import agree, model_file, new_session
+from poseface.training.worker import Worker
 
 
 @torch.no_grad()
 def export_model(
-    out: Location,
-    worker: Worker,
-    *,
-    settings: BackboneSettings,
-    seed: int,
-    embedding: Location | None = None,
-    reconstruction: Location | None = None,
+    out: Location, worker: Worker, *, first: Untrained | Trunk, others: Sequence[Part]
 ) -> None:
-    """Write `model.onnx`: the untrained backbone, or the identity feature after these stages."""
+    """Write `model.onnx`. A frozen recogniser's own graph takes the place of the first part."""
     if worker.rank != 0:
         return
-    if embedding is None:
-        write_model(out, settings, build_backbone(settings, seed), layers=[])
-        return
-    net = load_embedding_net(embedding, settings)
-    if reconstruction:
-        net.load_state_dict(read_weights(reconstruction), strict=False)
-    write_model(out, settings, net.backbone, [_head_as_linear(net)])
-
-
-def write_model(
-    out: Location, settings: BackboneSettings, backbone: nn.Module, layers: Sequence[Linear]
-) -> None:
-    """The backbone and then these layers. A frozen recogniser's own file takes its place."""
-    if settings.frozen:
-        model = standardised(model_file(settings.backbone), settings)
+    settings, torch_parts = first.backbone, [part.load() for part in (first, *others)]
+    net, generator = nn.Sequential(*torch_parts).eval(), torch.Generator().manual_seed(0)
+    if not settings.frozen:
+        images = torch.rand(3, 3, settings.input_px, settings.input_px, generator=generator)
+        model = _to_onnx(net, images * 2 - 1, "image")
     else:
-        model = _to_onnx(backbone, settings.input_px)
-    for layer in layers:
-        _append_linear(model, **layer)
+        model = standardised(model_file(settings.backbone), settings)
+        width = model.graph.output[0].type.tensor_type.shape.dim[1].dim_value
+        features = torch.randn(16, width, generator=generator)
+        if not torch.equal(net(features), features):
+            layer = _as_linear(net, features)
+            model = _joined(
+                model, layer or _to_onnx(net, features, "features"), keep_opset=bool(layer)
+            )
     helper.set_model_props(model, {STANDARD: "RGB [batch, 3, height, width] in [-1, 1]"})
     (out / "model.onnx").write_bytes(model.SerializeToString())
 
 
-def _to_onnx(backbone: nn.Module, side_px: int) -> onnx.ModelProto:
+def _to_onnx(net: nn.Module, inputs: Tensor, name: str) -> onnx.ModelProto:
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
-    with warnings.catch_warnings(action="ignore", category=FutureWarning):
-        program = torch.onnx.export(
-            backbone.eval(),
-            (torch.zeros(2, 3, side_px, side_px),),
-            input_names=["image"],
-            output_names=["features"],
-            dynamic_shapes=({0: "batch"},),
-            verbose=False,
-        )
+    try:
+        with warnings.catch_warnings(action="ignore", category=FutureWarning):
+            program = torch.onnx.export(
+                net,
+                (inputs[:2],),
+                input_names=[name],
+                output_names=["embedding"],
+                dynamic_shapes=({0: "batch"},),
+                verbose=False,
+            )
+    except torch.onnx.OnnxExporterError as error:
+        cause = error.__cause__ or error
+        said = plugins.blame(cause) or repr(cause)
+        raise InputError(f"The model cannot be exported to ONNX. {said[:500]}") from error
     assert program is not None
     model: onnx.ModelProto = program.model_proto
     # The exporter notes each node's stack trace, which holds paths of the machine that trained it.
     for node in model.graph.node:
         node.ClearField("metadata_props")
+    session = new_session(model.SerializeToString(), Location("The exported model"))
+    if not agree(session.run(None, {name: inputs.numpy()})[0], net(inputs).numpy()):
+        raise InputError("The model gives other embeddings in ONNX. Is it random outside training?")
     return model
 
 
-def _head_as_linear(net: EmbeddingNet) -> Linear:
-    """From the backbone to the identity feature, every layer is affine, so they fold into one."""
-    linear, norm = net.rich
-    assert isinstance(linear, nn.Linear)
-    assert isinstance(norm, nn.BatchNorm1d)
-    rich = nn.utils.fuse_linear_bn_eval(linear, norm)
-    return {"weight": net.identity.weight @ rich.weight, "bias": net.identity(rich.bias)}
+def _as_linear(net: nn.Module, features: Tensor) -> onnx.ModelProto | None:
+    """Affine layers fold into one, which suits a graph of any age. `None` if they are not affine."""
+    exact, width = deepcopy(net).double(), features.shape[1]
+    tries = features.double() * torch.logspace(-2, 3, len(features))[:, None]
+    try:
+        bias = exact(torch.zeros(1, width, dtype=torch.float64))[0]
+        weight = exact(torch.eye(width, dtype=torch.float64)) - bias
+        if not torch.allclose(exact(tries), tries @ weight + bias, rtol=1e-7, atol=1e-7):
+            return None
+    except RuntimeError:  # It works in float32 alone.
+        return None
+    constants = {"weight": weight, "bias": bias}
+    nodes = [
+        helper.make_node(
+            "Constant", [], [name], value=numpy_helper.from_array(np.float32(own.numpy()))
+        )  # type: ignore[arg-type]
+        for name, own in constants.items()
+    ]
+    nodes.append(helper.make_node("Gemm", ["features", *constants], ["embedding"]))
+    ends = [
+        [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])]
+        for name, size in (("features", width), ("embedding", len(bias)))
+    ]
+    return helper.make_model(helper.make_graph(nodes, "head", ends[0], ends[1]))
 
 
-def _append_linear(model: onnx.ModelProto, weight: Tensor, bias: Tensor) -> None:
+def _joined(model: onnx.ModelProto, head: onnx.ModelProto, keep_opset: bool) -> onnx.ModelProto:
+    if not keep_opset:
+        opset = max(own.version for m in (model, head) for own in m.opset_import if not own.domain)
+        try:
+            model, head = (onnx.version_converter.convert_version(m, opset) for m in (model, head))
+        except (RuntimeError, onnx.version_converter.ConvertError) as error:
+            raise InputError(f"The recogniser is too old to take this head: {error}") from None
+        model.ir_version = max(model.ir_version, head.ir_version)
+    # The recogniser may itself be an exported model, so the new names must be new to it too.
     graph = model.graph
-    features = graph.output.pop().name
-    # The backbone may itself be an exported model, so the new names must be new to it too.
-    flat, weights, biases, output = (
-        f"{name}_{len(graph.node)}" for name in ("flat", "weight", "bias", "embedding")
+    added = onnx.compose.add_prefix_graph(head.graph, f"head_{len(graph.node)}/")
+    graph.node.append(
+        helper.make_node("Identity", [graph.output.pop().name], [added.input[0].name])
     )
-    graph.initializer.extend(
-        [
-            numpy_helper.from_array(weight.numpy(), weights),
-            numpy_helper.from_array(bias.numpy(), biases),
-        ]
-    )
-    graph.node.append(helper.make_node("Flatten", [features], [flat]))
-    graph.node.append(helper.make_node("Gemm", [flat, weights, biases], [output], transB=1))
+    graph.node.extend(added.node)
+    graph.initializer.extend(added.initializer)
+    graph.output.extend(added.output)
     batch = image_input(model)[0].type.tensor_type.shape.dim[0]
-    shape = [batch.dim_param or batch.dim_value or None, len(bias)]
-    graph.output.append(helper.make_tensor_value_info(output, onnx.TensorProto.FLOAT, shape))
+    graph.output[0].type.tensor_type.shape.dim[0].CopyFrom(batch)
+    return model

@@ -4,7 +4,7 @@ It writes `found.json`, whose failures hold photos.
 """
 
 from base64 import b64encode
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -14,12 +14,13 @@ from torch.nn.functional import normalize
 
 from poseface.data.face import CROP_PX
 from poseface.data.images import encode
-from poseface.data.selection import Runs, Selection
-from poseface.evaluation.lineup import Captures, Lineup, line_up
+from poseface.data.selection import Faces, Selection
+from poseface.evaluation.lineup import Lineup, Scoring
 from poseface.evaluation.matching import margins
 from poseface.location import Location
-from poseface.stages.scoring import Model, embedded
-from poseface.stages.worker import Worker
+from poseface.methods.model import Embedded
+from poseface.stages.artefacts import read_features
+from poseface.training.worker import Worker
 
 _PEOPLE_MAPPED = 8
 _FACES_MAPPED = 800
@@ -31,35 +32,31 @@ def inspect_models(
     out: Location,
     worker: Worker,
     *,
-    models: Mapping[str, Model],
-    tables: Sequence[Location],
-    people: Sequence[str],
-    barred: Sequence[Runs],
-    views: Location | None,
-    captures: Captures,
-    probe_px: int | None,
+    models: Mapping[str, Embedded],
+    faces: Faces,
+    scoring: Scoring,
     seed: int,
 ) -> None:
     """Each model is mapped. The failures are the last one's."""
     if worker.rank != 0:
         return
-    faces = Selection(tables, people, barred, views)
-    lineup = line_up(faces.labels, captures)
-    features = {
-        name: normalize(embedded(*model).as_scored(lineup.probes, probe_px))
-        for name, model in models.items()
-    }
+    lineup = scoring.line_up((selection := faces.open()).labels)
+    features = {}
+    for name, model in models.items():
+        views = read_features(model).views
+        views[0, lineup.probes] = views[-1 if scoring.probe_px else 0, lineup.probes]
+        features[name] = normalize(views[0])
     rows = np.union1d(lineup.gallery, lineup.probes)
     rows = rows[np.isin(lineup.person[rows], np.unique(lineup.person[rows])[:_PEOPLE_MAPPED])]
     rows = np.random.default_rng(seed).permutation(rows)[:_FACES_MAPPED]
     tsne = TSNE(perplexity=min(_PERPLEXITY, (len(rows) - 1) / 3), random_state=seed)
     found = {
         "person": lineup.person[rows].tolist(),
-        "yaw_deg": faces.labels["yaw_deg"].take(rows).to_pylist(),
+        "yaw_deg": selection.labels["yaw_deg"].take(rows).to_pylist(),
         "maps": {
             name: tsne.fit_transform(own[rows].numpy()).tolist() for name, own in features.items()
         },
-        "failures": _failures([*features.values()][-1], lineup, faces),
+        "failures": _failures([*features.values()][-1], lineup, selection),
     }
     (out / "found.json").write_json(found)
 

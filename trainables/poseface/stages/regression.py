@@ -5,19 +5,20 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.backbones import to_input
 from poseface.models.regressor import HEADS, Parameters, Regressor
-from poseface.stages.artefacts import write_weights
-from poseface.stages.augmentation import move_pixels
-from poseface.stages.lanes import Lanes
-from poseface.stages.loop import Batch, Training, fit, on_device
+from poseface.models.weights import write_weights
 from poseface.stages.regressor_settings import RECORD, RegressorSettings
 from poseface.stages.shape_labels import ShapeLabels
-from poseface.stages.worker import History, Worker
+from poseface.training.augmentation import move_pixels
+from poseface.training.lanes import Lanes
+from poseface.training.loop import Batch, Training, fit, on_device
+from poseface.training.terms import Term, Terms, squared_error
+from poseface.training.worker import History, Worker
 
 _XY = slice(sum(HEADS[:2]) + 3, sum(HEADS[:2]) + 5)
 
@@ -30,7 +31,7 @@ def train_regressor(
     training = RegressorTraining(labels, settings, worker)
     history = fit(training, worker, settings.seed, settings)
     if worker.rank == 0:
-        write_weights(training.net.state_dict(), out)
+        write_weights(training.regressor.state_dict(), out)
         record = {
             "settings": settings.model_dump(),
             "shape_model": labels.model,
@@ -43,13 +44,20 @@ def train_regressor(
     return history
 
 
-class RegressorTraining(Training):
-    net: Regressor
+class _Objective(nn.Module):
+    def __init__(self, regressor: Regressor) -> None:
+        super().__init__()
+        self.regressor = regressor
 
+    def forward(self, images: Tensor, *targets: Tensor) -> Terms:
+        errors = map(squared_error, self.regressor(images), targets)
+        return {n: Term(1, each.mean()) for n, each in zip(Parameters._fields, errors, strict=True)}
+
+
+class RegressorTraining(Training):
     def __init__(self, labels: ShapeLabels, settings: RegressorSettings, worker: Worker) -> None:
         self._labels, self._settings, self._device = labels, settings, worker.device
         self._size = (settings.image_size,) * 2
-        self.weights = dict.fromkeys(Parameters._fields, 1.0)
         self._rows = np.flatnonzero(~labels.held_out)
         self._lanes = Lanes(len(self._rows), settings.batch_size, settings.seed)
         if self._lanes.count < 2 * worker.world_size:
@@ -62,14 +70,16 @@ class RegressorTraining(Training):
         self._pixels = torch.from_numpy(labels.faces.pixels(self._size, self._own))
 
         torch.manual_seed(settings.seed)
-        self.net = Regressor(settings.width, settings.image_size)
+        self.regressor = Regressor(settings.width, settings.image_size)
         if settings.pretrained:
-            self.net.start_from_imagenet()
+            self.regressor.start_from_imagenet()
         targets = labels.targets[self._rows]
-        self.net.mean = targets.nanmean(0)
-        self.net.deviation = (targets - self.net.mean).square().nanmean(0).sqrt()
-        self.net.deviation[_XY] = self.net.deviation[_XY].hypot(torch.tensor(settings.shift / 2))
-        self.net = on_device(self.net, worker)
+        self.regressor.mean = targets.nanmean(0)
+        self.regressor.deviation = (targets - self.regressor.mean).square().nanmean(0).sqrt()
+        self.regressor.deviation[_XY] = self.regressor.deviation[_XY].hypot(
+            torch.tensor(settings.shift / 2)
+        )
+        self.net = on_device(_Objective(self.regressor), worker)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         # There are no mirrors: a model's modes need not be symmetric, so a mirror has no label.
@@ -83,22 +93,15 @@ class RegressorTraining(Training):
             unmirrored = torch.zeros(len(rows), dtype=torch.bool, device=self._device)
             targets = self._labels.targets[rows].to(self._device)
             targets[:, _XY] += shift_px / self._size[0]
-            yield Batch(
-                inputs=(to_input(move_pixels(pixels, unmirrored, shift_px)),),
-                targets=self._normalised(targets),
-                fraction=len(rows) / self._lanes.count,
-            )
+            images = to_input(move_pixels(pixels, unmirrored, shift_px))
+            fraction = len(rows) / self._lanes.count
+            yield Batch((images, *self._normalised(targets)), fraction, len(order))
 
-    def terms(self, outputs: Parameters, batch: Batch) -> dict[str, Tensor]:
-        misses = map(_squared_misses, outputs, batch.targets)
-        return {name: each.mean() for name, each in zip(self.weights, misses, strict=True)}
+    def optimiser(self) -> torch.optim.Optimizer:
+        return torch.optim.Adam(self.net.parameters(), self._settings.learning_rate, fused=True)
 
-    def learning_rate(self, epoch: int) -> float:
-        done = (epoch - 1) / self._settings.epochs
-        return self._settings.learning_rate * (1 + math.cos(math.pi * done)) / 2
-
-    def validate(self) -> None:
-        """A `Score` is of recognition, and nothing stops this training early."""
+    def rate_factor(self, epoch: int, step: int, steps: int) -> float:
+        return (1 + math.cos(math.pi * (epoch - 1) / self._settings.epochs)) / 2
 
     def finished(self, history: History) -> bool:
         return len(history) > self._settings.epochs
@@ -108,11 +111,13 @@ class RegressorTraining(Training):
         """Each head's root-mean-square error, in deviations, beside that of the labels' mean."""
         rows = np.flatnonzero(self._labels.held_out)
         outputs = [
-            torch.cat(self.net.eval()(to_input(torch.from_numpy(pixels).to(self._device))), 1)
+            torch.cat(self.regressor.eval()(to_input(torch.from_numpy(pixels).to(self._device))), 1)
             for pixels in self._labels.faces.batches(self._size, rows)
         ]
         targets = self._normalised(self._labels.targets[rows].to(self._device))
-        heads = zip(self.weights, torch.cat(outputs).split(list(HEADS), 1), targets, strict=True)
+        heads = zip(
+            Parameters._fields, torch.cat(outputs).split(list(HEADS), 1), targets, strict=True
+        )
         return {
             name: {"regressor": _rms(output - target), "mean": _rms(target)}
             for name, output, target in heads
@@ -121,13 +126,11 @@ class RegressorTraining(Training):
 
     def _normalised(self, targets: Tensor) -> tuple[Tensor, ...]:
         """NaN too for a label that never varies, which teaches nothing."""
-        varies = self.net.deviation > 1e-5 * self.net.mean.abs()
-        normalised = (targets - self.net.mean) / self.net.deviation.where(varies, torch.nan)
+        varies = self.regressor.deviation > 1e-5 * self.regressor.mean.abs()
+        normalised = (targets - self.regressor.mean) / self.regressor.deviation.where(
+            varies, torch.nan
+        )
         return tuple(normalised.split(list(HEADS), 1))
-
-
-def _squared_misses(output: Tensor, target: Tensor) -> Tensor:
-    return (output.float() - target).masked_fill(target.isnan(), 0).square()
 
 
 def _rms(values: Tensor) -> float:

@@ -6,7 +6,7 @@ from pydantic import Field, model_validator
 
 from poseface.data.face import CROP_PX
 from poseface.settings import LARGEST_BATCH, MOST_EPOCHS, SEEDS
-from poseface.stages.settings import Arithmetic
+from poseface.training.settings import Arithmetic
 
 RECORD = "regressor.json"
 """In a trained regressor's folder, beside its weights."""

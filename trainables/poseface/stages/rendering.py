@@ -2,9 +2,9 @@
 
 from poseface.data.writing import write_table
 from poseface.location import Location
-from poseface.stages.worker import Worker
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
+from poseface.training.worker import Worker
 
 
 def render_table(out: Location, worker: Worker, *, settings: RenderSettings) -> None:

@@ -11,9 +11,9 @@ from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.regressor import HEADS
-from poseface.stages.augmentation import geometry_of
 from poseface.stages.regressor_settings import RegressorSettings
 from poseface.synthesis.morphable import Floats
+from poseface.training.augmentation import geometry_of
 
 _FEWEST_TRAINING_FACES = 2
 

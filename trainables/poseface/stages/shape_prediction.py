@@ -12,7 +12,7 @@ from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.backbones import to_input
 from poseface.models.regressor import HEADS, Regressor
-from poseface.stages.artefacts import read_weights
+from poseface.models.weights import read_weights
 from poseface.stages.regressor_settings import RECORD, RegressorSettings
 from poseface.synthesis.fitting import Fit
 from poseface.synthesis.morphable import Floats, MorphableModel, Pose

@@ -8,7 +8,7 @@ from poseface.data.selection import Selection, from_afar
 from poseface.data.table import Rows
 from poseface.models.backbones import to_input
 from poseface.stages.artefacts import FeatureCache, require_distant
-from poseface.stages.augmentation import move_pixels
+from poseface.training.augmentation import move_pixels
 
 _MOST_VALUES_HELD = 2**28
 
@@ -25,9 +25,11 @@ class Photos:
     def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
         return to_input(move_pixels(self._of(rows).to(self._device), mirror, shift_px))
 
-    def take_distant(self, rows: Tensor, side_px: int) -> Tensor:
-        pixels = from_afar(self._of(rows).cpu().numpy(), side_px)
-        return to_input(torch.from_numpy(pixels).to(self._device))
+    def unmoved(self, rows: Tensor, side_px: int | None) -> Tensor:
+        """As they are, or downsampled to this side."""
+        pixels = self._of(rows)
+        pixels = torch.from_numpy(from_afar(pixels.cpu().numpy(), side_px)) if side_px else pixels
+        return to_input(pixels.to(self._device))
 
     def _of(self, rows: Tensor) -> Tensor:
         return self._pixels[torch.searchsorted(self._rows, rows).to(self._pixels.device)]
@@ -44,9 +46,9 @@ class Cached:
     def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
         return self._of(rows, mirror.long())
 
-    def take_distant(self, rows: Tensor, side_px: int) -> Tensor:
+    def unmoved(self, rows: Tensor, side_px: int | None) -> Tensor:
         require_distant(self._cache.distant_px, side_px)
-        return self._of(rows, torch.full_like(rows, self._cache.views - 1))
+        return self._of(rows, torch.full_like(rows, self._cache.views - 1 if side_px else 0))
 
     def _of(self, rows: Tensor, views: Tensor) -> Tensor:
         if self._views is not None:

@@ -23,11 +23,11 @@ from poseface.data.writing import (
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.stages.shape_prediction import ShapePredictor
-from poseface.stages.worker import Worker
 from poseface.synthesis.fitting import Fit
 from poseface.synthesis.model_files import load_model
 from poseface.synthesis.settings import SynthesisSettings, may_be_frontal
 from poseface.synthesis.variants import Turner, UnsuitableError, turned_away
+from poseface.training.worker import Worker
 
 
 def synthesize_views(

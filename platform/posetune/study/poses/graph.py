@@ -11,7 +11,7 @@ from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.layouts import Layout, Sampling
 from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.models.settings import BackboneSettings
-from poseface.stages.settings import FineTuningSettings, ReconstructionSettings, TrainingSet
+from poseface.training.settings import FineTuningSettings, ReconstructionSettings, TrainingSet
 from posetune.study.graph import BaseGraph, fold_name
 from posetune.study.stage import Stage
 

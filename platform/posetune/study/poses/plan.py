@@ -16,7 +16,7 @@ from poseface.evaluation.lineup import require_frontal_and_turned
 from poseface.evaluation.pose_sets.candidates import Candidates
 from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.layouts import UNTRAINED, Layout, lay_out
-from poseface.stages.settings import ReconstructionSettings, TrainingSet
+from poseface.training.settings import ReconstructionSettings, TrainingSet
 from posetune.study.base_plan import BasePlan, check_batch
 from posetune.study.conventions import find_conventions
 from posetune.study.data import open_data

@@ -10,7 +10,7 @@ from poseface.evaluation.pose_sets.layouts import Sampling, Table
 from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.models.settings import BackboneSettings
 from poseface.settings import MOST_TRIALS, Settings
-from poseface.stages.settings import FineTuningSettings, ReconstructionSettings
+from poseface.training.settings import FineTuningSettings, ReconstructionSettings
 from posetune.study.schema import BaseStudy, CommonSettings, Distance
 
 SAME = "same"

@@ -10,16 +10,8 @@ from numpy.typing import NDArray
 from poseface.data.pose_grid import Grid
 from poseface.data.poses import yaw_bins
 from poseface.data.selection import class_numbers
-from poseface.evaluation.lineup import Captures, Lineup
+from poseface.evaluation.lineup import Captures, Lineup, Scoring
 from poseface.settings import Settings
-
-
-class Enrolment(Settings):
-    """The gallery and the probes that a model is scored on."""
-
-    gallery: str
-    mirrors: bool
-    probes: str
 
 
 class Protocol(Settings):
@@ -62,19 +54,26 @@ class Protocol(Settings):
         gallery, probes = (labels["identity"].filter(rows).unique() for rows in self.sides(labels))
         return set(gallery.to_pylist()) & set(probes.to_pylist())
 
-    def line_up(self, labels: pa.Table, enrolment: Enrolment, views: int) -> Lineup:
-        """Its rows count through the faces, then their mirrors, then any views from afar.
 
-        A person who has gallery faces, but none at these poses, is missed.
-        """
-        angles, person, faces = self.grid.angles(labels), class_numbers(labels), len(labels)
-        gallery, probes = self.sides(labels)
-        probes &= angles.within(enrolment.probes) & np.isin(person, person[gallery])
-        gallery &= angles.within(enrolment.gallery)
-        mirrored = gallery & (angles.yaw_deg != 0) & enrolment.mirrors
-        return Lineup(
-            np.flatnonzero([gallery, mirrored]),
-            np.flatnonzero(probes) + 2 * faces * (views > 2),
-            np.tile(person, views),
-            yaw_bins(pa.table({"yaw_deg": angles.yaw_deg[probes]})),
-        )
+class Enrolment(Scoring):
+    """A gallery and probes that are each a set of poses."""
+
+    grid: Grid
+    gallery: str
+    mirrors: bool
+    probes: str
+
+    @property
+    def enrols_mirrors(self) -> bool:
+        return True
+
+    def line_up(self, labels: pa.Table, among: NDArray[np.bool_] | bool = True) -> Lineup:
+        """A person who has gallery faces, but none at these poses, is missed."""
+        angles, person = self.grid.angles(labels), class_numbers(labels)
+        gallery, probes = Protocol(grid=self.grid, captures=self.captures).sides(labels)
+        probes &= among & angles.within(self.probes) & np.isin(person, person[gallery])
+        gallery &= among & angles.within(self.gallery)
+        mirrored = gallery & (angles.yaw_deg != 0) & self.mirrors
+        bins = yaw_bins(pa.table({"yaw_deg": angles.yaw_deg[probes]}))
+        rows = np.flatnonzero([gallery, mirrored]), np.flatnonzero(probes)
+        return Lineup(*rows, np.tile(person, 2), bins)

@@ -1,7 +1,4 @@
-"""The identity losses: one a file, as its class `Loss`. This module loads no torch.
-
-A new file is registered by importing it in `poseface.models.losses`.
-"""
+"""The identity losses: one a file, as its class `Loss`. This module loads no torch."""
 
 from pkgutil import iter_modules
 

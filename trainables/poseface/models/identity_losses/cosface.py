@@ -10,7 +10,7 @@ class Loss(ClassLoss):
     scale = 16.0
     margin = 0.2
 
-    def __call__(self, cosines: Tensor, person: Tensor) -> Tensor:
+    def forward(self, cosines: Tensor, person: Tensor) -> Tensor:
         own = cosines.gather(1, person[:, None])
         lowered = cosines.scatter(1, person[:, None], own - self.margin)
         return cross_entropy(self.scale * lowered, person)

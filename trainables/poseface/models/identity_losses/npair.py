@@ -10,7 +10,7 @@ from poseface.models.identity import PairLoss
 class Loss(PairLoss):
     scale = 10.0
 
-    def __call__(self, features: Tensor, person: Tensor) -> Tensor:
+    def forward(self, features: Tensor, person: Tensor) -> Tensor:
         """Each pair's first face must pick its own second face from among those of other people."""
         unit, person = normalize(features), person[::2]
         pair = torch.arange(len(person), device=person.device)

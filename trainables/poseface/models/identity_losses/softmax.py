@@ -12,7 +12,7 @@ class Loss(ClassLoss):
     def scores(self, features: Tensor, centres: Tensor) -> Tensor:
         return features @ centres.mT
 
-    def __call__(self, logits: Tensor, person: Tensor) -> Tensor:
+    def forward(self, logits: Tensor, person: Tensor) -> Tensor:
         return cross_entropy(self.scale * logits, person)
 
     def of_folds(self, scores: Tensor, person: Tensor, people: Sequence[int]) -> Tensor:

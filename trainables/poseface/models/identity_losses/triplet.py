@@ -13,7 +13,7 @@ class Loss(PairLoss):
     margin = 0.2
     faces_a_person = 4
 
-    def __call__(self, features: Tensor, person: Tensor) -> Tensor:
+    def forward(self, features: Tensor, person: Tensor) -> Tensor:
         """The mean is over the triplets that break the margin, so easy ones do not dilute it."""
         unit, same = normalize(features), person[:, None] == person
         distance = (2 - 2 * unit @ unit.T).clamp(min=_LEAST_SQUARED_DISTANCE).sqrt()

@@ -11,8 +11,9 @@ import pyarrow as pa
 import torch
 from torch import Tensor
 
-from poseface.models.embedding import LANDMARKS, POSE
-from poseface.stages.supervision import POSE_COLUMNS, components, varies
+from poseface.training.supervision import POSE_COLUMNS, components, varies
+
+POSE, LANDMARKS = 7, 136
 
 # In iBUG's order, the landmark that takes each one's place in a mirror.
 _MIRRORED_LANDMARKS = [

@@ -1,11 +1,11 @@
-"""Chooses the faces of each batch of the embedding stage."""
+"""Chooses the faces of each batch of the first stage."""
 
 import numpy as np
 from numpy.typing import NDArray
 
 from poseface.errors import InputError
-from poseface.stages.lanes import Lanes
-from poseface.stages.worker import Worker
+from poseface.training.lanes import Lanes
+from poseface.training.worker import Worker
 
 
 class Sampler:

@@ -2,7 +2,7 @@
 
 import torch
 
-from poseface.stages.settings import Precision
+from poseface.training.settings import Precision
 
 
 def training_dtype(precision: Precision, device: torch.device) -> torch.dtype:

@@ -15,26 +15,27 @@ from poseface.evaluation.pose_sets.layouts import Layout, Sampling
 from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.evaluation.pose_sets.tables import fill_table
 from poseface.location import Location
-from poseface.stages.artefacts import FeatureCache
-from poseface.stages.worker import Worker
+from poseface.methods.model import Embedded
+from poseface.stages.artefacts import read_features
+from poseface.training.worker import Worker
 
 
 def gallery_sets(
     out: Location,
     worker: Worker,
     *,
-    lineups: Sequence[tuple[Location, Sequence[str], int]],
+    lineups: Sequence[tuple[Embedded, Sequence[str], int]],
     protocol: Protocol,
     settings: PoseSettings,
     mirrors: bool,
     test: Sequence[str],
     seed: int,
 ) -> None:
-    """Each entry is some features, the people to take from them, and their lineup's number."""
+    """Each entry is a model, the people to take from them, and their lineup's number."""
     if worker.rank != 0:
         return
     names = in_seeded_order([name for _, people, _ in lineups for name in people], seed)
-    sides = [_sides(folder, people, names, protocol, number) for folder, people, number in lineups]
+    sides = [_sides(model, people, names, protocol, number) for model, people, number in lineups]
     gallery, probes = (Faces.joined(parts) for parts in zip(*sides, strict=True))
     gallery = gallery[gallery.angles.within(settings.gallery)]
     probes = probes[probes.angles.within(settings.probes) & np.isin(probes.person, gallery.person)]
@@ -49,14 +50,14 @@ def pose_tables(
     worker: Worker,
     *,
     layouts: Sequence[Layout],
-    models: dict[str, Location],
+    models: dict[str, Embedded],
     people: Sequence[str],
     protocol: Protocol,
     sampling: Sampling,
     margin: float,
     seed: int,
 ) -> None:
-    """`models` has the features of each model that a cell names."""
+    """`models` has each model that a cell names."""
     if worker.rank == 0:
         sides = {name: _sides(own, people, people, protocol, 0) for name, own in models.items()}
         tables = [fill_table(layout, sides, sampling, margin, seed) for layout in layouts]
@@ -64,10 +65,10 @@ def pose_tables(
 
 
 def _sides(
-    folder: Location, people: Sequence[str], names: Sequence[str], protocol: Protocol, lineup: int
+    model: Embedded, people: Sequence[str], names: Sequence[str], protocol: Protocol, lineup: int
 ) -> tuple[Faces, Faces]:
     """These people's gallery faces and probes. A person's number is their place in `names`."""
-    cached, wanted = FeatureCache(folder).read(), set(people)
+    cached, wanted = read_features(model, people), set(people)
     numbers = {name: number for number, name in enumerate(names) if name in wanted}
     person = np.array([numbers.get(name, -1) for name in cached.labels["identity"].to_pylist()])
     faces = Faces.of(person, protocol.grid.angles(cached.labels), cached.views.numpy(), lineup)

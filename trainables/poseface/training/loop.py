@@ -11,7 +11,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import partial, reduce
+from statistics import mean
 from typing import Any, TypeVar
 
 import numpy as np
@@ -20,16 +21,18 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from poseface.errors import DivergedError
+from poseface.errors import DivergedError, InputError
 from poseface.evaluation.scores import Score
 from poseface.location import Location
-from poseface.stages.precision import autocast, training_dtype
-from poseface.stages.settings import Arithmetic
-from poseface.stages.worker import History, Worker
+from poseface.plugins import is_users
+from poseface.training.optimisers import build_optimiser
+from poseface.training.precision import autocast, training_dtype
+from poseface.training.settings import Arithmetic, TrainingSettings
+from poseface.training.terms import Terms
+from poseface.training.worker import History, Worker
 
 Net = TypeVar("Net", bound=nn.Module)
 
-_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
 _STEPS_BETWEEN_CHECKS = 20
 """Looking at the loss makes the host wait for a GPU, so it is not done every step."""
 
@@ -39,44 +42,57 @@ class Batch:
     """One worker's part of a global batch."""
 
     inputs: tuple[Tensor, ...]
-    targets: tuple[Tensor, ...]
     fraction: float
     """Of the global batch."""
+    steps: int
+    """In its epoch."""
 
 
 class Training(ABC):
     """What differs between stages."""
 
     net: nn.Module
-    weights: dict[str, float]
-    """Of each loss term."""
-    frozen_batch_norm = False
+    """All that trains. It maps a batch's inputs to the loss's `Terms`."""
+    may_leave_parameters_unused = False
+    max_grad_norm: float | None = None
 
     @abstractmethod
     def batches(self, epoch: int) -> Iterator[Batch]: ...
 
     @abstractmethod
-    def terms(self, outputs: Any, batch: Batch) -> dict[str, Tensor]:
-        """Each term's mean over the batch: one value, or one for each stacked model."""
+    def optimiser(self) -> torch.optim.Optimizer: ...
 
     @abstractmethod
-    def learning_rate(self, epoch: int) -> float: ...
-
-    @abstractmethod
-    def validate(self) -> Score | None:
-        """`None` if nobody is held out."""
+    def rate_factor(self, epoch: int, step: int, steps: int) -> float:
+        """Of the optimiser's learning rate. Epochs count from 1, and an epoch's steps from 0."""
 
     @abstractmethod
     def finished(self, history: History) -> bool: ...
 
-    def optimiser(self) -> torch.optim.Optimizer:
-        return torch.optim.Adam(self.net.parameters(), fused=True)
+    def validate(self) -> Score | None:
+        """`None` if nobody is held out."""
+        return None
 
     def set_training_mode(self) -> None:
         self.net.train()
-        for module in self.net.modules():
-            if self.frozen_batch_norm and isinstance(module, _BATCH_NORMS):
-                module.eval()
+
+
+class MethodTraining(Training):
+    """A training that a method's settings describe."""
+
+    settings: TrainingSettings
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        own = self.settings
+        self.max_grad_norm = None if own.max_grad_norm == "none" else own.max_grad_norm
+        self.may_leave_parameters_unused |= any(map(is_users, own.named_code()))
+        return build_optimiser(self.net.parameters(), own)
+
+    def rate_factor(self, epoch: int, step: int, steps: int) -> float:
+        return self.settings.rate_factor(epoch, step, steps)
+
+    def finished(self, history: History) -> bool:
+        return len(history) > self.settings.epochs
 
 
 def on_device(net: Net, worker: Worker) -> Net:
@@ -142,56 +158,62 @@ def _read_if_whole(checkpoint: Location | None) -> bytes | None:
     return None
 
 
-def _terms(training: Training, net: nn.Module, precision: torch.autocast, batch: Batch) -> Tensor:
-    """[stacked models, terms], before weighting."""
+def _terms(net: nn.Module, precision: torch.autocast, *inputs: Tensor) -> dict[str, Tensor]:
+    """The weighted `total` and each term, with a value for each stacked model."""
     with precision:
-        outputs = net(*batch.inputs)
-    terms = training.terms(outputs, batch)
-    return torch.stack([terms[name].view(-1) for name in training.weights], dim=1)
+        terms: Terms = net(*inputs)
+    values = {name: term.value.float().view(-1) for name, term in terms.items()}
+    weighted = (terms[name].weight * value for name, value in values.items())
+    return {"total": reduce(torch.add, weighted)} | values
 
 
 class _Stepper:
     def __init__(self, training: Training, worker: Worker, arithmetic: Arithmetic) -> None:
         self._training, self._worker = training, worker
         self._optimiser = training.optimiser()
+        self._rates = [group["lr"] for group in self._optimiser.param_groups]
         # An optimiser that keeps a `narrow` copy of the network takes that copy's gradients.
         net = getattr(self._optimiser, "narrow", training.net)
-        net = net if worker.world_size == 1 else DistributedDataParallel(net)
+        if worker.world_size > 1:
+            unused = training.may_leave_parameters_unused
+            net = DistributedDataParallel(net, find_unused_parameters=unused)
         narrow = training_dtype(arithmetic.precision, worker.device) == torch.float16
         self._scaler = torch.GradScaler(worker.device.type, enabled=narrow)
-        self._weights = torch.tensor([*training.weights.values()], device=worker.device).float()
-        terms = partial(_terms, training, net, autocast(arithmetic.precision, worker.device))
+        terms = partial(_terms, net, autocast(arithmetic.precision, worker.device))
         mode = "reduce-overhead" if worker.device.type == "cuda" else None
         self._terms = torch.compile(terms, mode=mode) if arithmetic.compile else terms
 
     def run_epoch(self, epoch: int) -> dict[str, Any]:
+        """The learning rate and each term are means over the epoch's steps."""
         self._training.set_training_mode()
-        learning_rate = self._training.learning_rate(epoch)
-        for group in self._optimiser.param_groups:
-            group["lr"] = learning_rate
-        sums = torch.zeros_like(self._weights)
-        steps = 0
-        for steps, batch in enumerate(self._training.batches(epoch), start=1):
-            sums += self._step(batch)
-            if steps % _STEPS_BETWEEN_CHECKS == 0:
+        sums, factors = torch.zeros((), device=self._worker.device), []
+        for step, batch in enumerate(self._training.batches(epoch)):
+            factors.append(self._training.rate_factor(epoch, step, batch.steps))
+            for group, rate in zip(self._optimiser.param_groups, self._rates, strict=True):
+                group["lr"] = rate * factors[-1]
+            terms = self._terms(*batch.inputs)
+            sums = sums + torch.stack([*terms.values()]).detach().mean(1) * batch.fraction
+            # Workers' gradients are averaged, so an uneven share is weighted by its size.
+            self._descend(terms["total"].sum() * (batch.fraction * self._worker.world_size))
+            if len(factors) % _STEPS_BETWEEN_CHECKS == 0:
                 self._finite_total(sums, epoch)
-        means = self._finite_total(sums, epoch) / steps
-        terms = dict(zip(self._training.weights, means.tolist(), strict=True))
-        total = float(self._weights @ means)
-        return {"learning_rate": learning_rate, "loss": {"total": total} | terms}
+        means = (self._finite_total(sums, epoch) / len(factors)).tolist()
+        loss = dict(zip(terms, means, strict=True))
+        return {"learning_rate": self._rates[0] * mean(factors), "loss": loss}
 
-    def _step(self, batch: Batch) -> Tensor:
-        # Workers' gradients are averaged, so an uneven share is weighted by its size.
-        terms = self._terms(batch) * batch.fraction
-        self._scaler.scale((terms * self._weights).sum() * self._worker.world_size).backward()
+    def _descend(self, loss: Tensor) -> None:
+        if not loss.requires_grad:
+            raise InputError("The loss has no gradient: no term depends on anything that trains.")
+        self._scaler.scale(loss).backward()
+        if limit := self._training.max_grad_norm:
+            self._scaler.unscale_(self._optimiser)
+            nn.utils.clip_grad_norm_(self._training.net.parameters(), limit)
         self._scaler.step(self._optimiser)
         self._scaler.update()
         self._optimiser.zero_grad()
-        return terms.detach().mean(0)
 
     def _finite_total(self, sums: Tensor, epoch: int) -> Tensor:
-        total = self._worker.total(sums)
-        if not (self._weights @ total).isfinite():
+        if not (total := self._worker.total(sums)).isfinite().all():
             raise DivergedError(f"the loss was not finite in epoch {epoch}")
         return total
 

@@ -6,10 +6,10 @@ from numpy.typing import NDArray
 
 from poseface.data.poses import is_frontal, is_turned
 from poseface.data.selection import class_numbers
-from poseface.stages.loop import shuffled_batches
+from poseface.training.loop import shuffled_batches
 
 
-class Pairs:
+class PairSampler:
     """The pairs among one fold's training rows. A person who lacks either kind of face has none."""
 
     def __init__(self, labels: pa.Table, training: NDArray[np.bool_]) -> None:

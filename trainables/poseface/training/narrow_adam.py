@@ -21,8 +21,8 @@ Bits = NDArray[np.uint16]
 class NarrowAdam(torch.optim.Adam):
     """Takes the gradients of `narrow`, a bfloat16 copy of the network, and updates both."""
 
-    def __init__(self, net: nn.Module) -> None:
-        super().__init__(net.parameters(), fused=True)
+    def __init__(self, net: nn.Module, learning_rate: float = 1e-3) -> None:
+        super().__init__(net.parameters(), learning_rate, fused=True)
         self.narrow = copy.deepcopy(net)
         self._pairs = list(zip(net.parameters(), self.narrow.parameters(), strict=True))
         self._round_weights()

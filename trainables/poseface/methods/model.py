@@ -1,0 +1,118 @@
+"""A model as plain data: a list of parts, each of which loads as a torch module.
+
+The first part takes images, and each later one the output of the one before. Only loading a part
+loads torch.
+"""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, Protocol
+
+from poseface import plugins
+from poseface.location import Location
+from poseface.methods.settings import FirstStageSettings, SecondStageSettings
+from poseface.models.settings import BackboneSettings
+
+if TYPE_CHECKING:
+    from torch import nn
+
+SHAPE, HANDOVER = "network.json", "handover"
+"""In a first stage's folder, beside its weights."""
+
+
+class Part(Protocol):
+    def load(self) -> "nn.Module": ...
+
+
+@dataclass(frozen=True)
+class Untrained:
+    """The backbone as it starts: the `whole` of it, its `body` or its `last` layer."""
+
+    backbone: BackboneSettings
+    seed: int
+    portion: str = "whole"
+
+    def load(self) -> "nn.Module":
+        from poseface.models.backbones import build_backbone
+
+        return build_backbone(self.backbone, self.seed, self.portion)
+
+
+@dataclass(frozen=True)
+class Trunk:
+    """What a first stage trained, up to its features. It follows any body that did not train."""
+
+    backbone: BackboneSettings
+    settings: FirstStageSettings
+    folder: Location
+
+    def load(self) -> "nn.Module":
+        from poseface.methods.network import Backbone
+        from poseface.models.backbones import build_backbone
+        from poseface.models.weights import read_weights
+
+        portion = "last" if self.settings.is_cached(self.backbone) else "whole"
+        blank = build_backbone(self.backbone.with_(pretrained=False), 0, portion)
+        shape = (self.folder / SHAPE).read_json()
+        backbone = Backbone(blank, shape["features"], self.backbone)
+        net: nn.Module = plugins.load(self.settings.NETWORK)(
+            backbone, shape["people"], self.settings, 0
+        )
+        net.load_state_dict(read_weights(self.folder))
+        return net
+
+
+@dataclass(frozen=True)
+class EmbeddingLayer:
+    """From a first stage's features to its embeddings."""
+
+    folder: Location
+
+    def load(self) -> "nn.Module":
+        from torch import nn
+
+        start = read_start(self.folder, seed=0)
+        return start.embedding() if "identity.weight" in start.weights else nn.Identity()
+
+
+@dataclass(frozen=True)
+class TrainedHead:
+    """What a second stage trained, in the place of the first stage's `EmbeddingLayer`."""
+
+    settings: SecondStageSettings
+    first_stage: Location
+    folder: Location
+    seed: int
+
+    def load(self) -> "nn.Module":
+        from poseface.methods.head import build_head
+        from poseface.models.weights import read_weights
+
+        head = build_head(self.settings, read_start(self.first_stage, self.seed))
+        head.load_state_dict(read_weights(self.folder))
+        unit = float(read_weights(self.folder, "unit")["unit"])
+        if unit != 1:
+            head.register_forward_pre_hook(lambda _, inputs: inputs[0] / unit)
+        return head
+
+
+def read_start(first_stage: Location, seed: int) -> Any:
+    from poseface.methods.head import Start
+    from poseface.models.weights import read_weights
+
+    return Start(read_weights(first_stage, HANDOVER), seed)
+
+
+@dataclass(frozen=True)
+class Embedded:
+    """A model on some faces: its first part's cached features, and its other parts."""
+
+    features: Location
+    parts: list[Part]
+
+
+@dataclass(frozen=True)
+class Fold:
+    features: Embedded
+    """The first stage's, of the faces that train and validate."""
+    first_stage: Location
+    validation: tuple[str, ...]

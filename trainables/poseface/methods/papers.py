@@ -1,0 +1,55 @@
+"""Each paper as a list of methods, under the sections of a study file that set them."""
+
+from typing import ClassVar
+
+from poseface.methods.embedding import EmbeddingSettings
+from poseface.methods.finetuning import FineTuningSettings
+from poseface.methods.reconstruction import ReconstructionSettings
+from poseface.methods.settings import FirstStageSettings, SecondStageSettings
+from poseface.models.settings import BackboneSettings
+from poseface.settings import Settings
+from poseface.training.trainees import Trainees
+
+
+class Paper(Settings):
+    BACKBONE: ClassVar[str]
+    """The section that names the backbone."""
+    FIRST: ClassVar[type[FirstStageSettings]]
+    SECOND: ClassVar[type[SecondStageSettings]]
+
+    def methods(self) -> tuple[BackboneSettings, FirstStageSettings, SecondStageSettings]:
+        backbone, first = getattr(self, self.BACKBONE), getattr(self, self.FIRST.SECTION)
+        second = getattr(self, self.SECOND.SECTION)
+        return backbone.part(BackboneSettings), first.part(self.FIRST), second
+
+
+class EmbeddingSection(EmbeddingSettings, Trainees, BackboneSettings):
+    pass
+
+
+class Peng2017(Paper):
+    BACKBONE: ClassVar = "embedding"
+    FIRST: ClassVar = EmbeddingSettings
+    SECOND: ClassVar = ReconstructionSettings
+
+    embedding: EmbeddingSection = EmbeddingSection()
+    """The first stage, which trains the whole network: Peng et al.'s equation 2."""
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    """The second stage, which trains a head on the first stage's cached features. By default that
+    is Peng et al.'s equation 3. `reconstruction: none` leaves it out."""
+
+
+class Ung2025(Paper):
+    BACKBONE: ClassVar = "recogniser"
+    FIRST: ClassVar = FineTuningSettings
+    SECOND: ClassVar = ReconstructionSettings
+
+    recogniser: BackboneSettings = BackboneSettings()
+    """The model that is enrolled, or that training starts from."""
+    finetuning: FineTuningSettings = FineTuningSettings()
+    """How the recogniser trains on a pose set."""
+    reconstruction: ReconstructionSettings = ReconstructionSettings()
+    """The second stage, if it follows fine-tuning."""
+
+
+PAPERS = (Peng2017, Ung2025)

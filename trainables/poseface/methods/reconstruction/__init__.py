@@ -1,0 +1,57 @@
+"""Disentanglement by feature reconstruction (Peng et al., §3.3), a second-stage method."""
+
+from typing import Any, ClassVar, Self
+
+from pydantic import Field, field_validator, model_validator
+
+from poseface.methods.settings import NONE, SecondStageSettings
+from poseface.models.settings import LossSettings
+from poseface.plugins import one_of
+from poseface.settings import Idle, Reads
+
+_GAMMAS = ("gamma_identity", "gamma_self", "gamma_cross", "gamma_pair")
+
+
+class ReconstructionSettings(SecondStageSettings):
+    """Equation 3. Its norms are sums over 512 features, so a γ of 1/512 weighs their mean as 1."""
+
+    HEADS: ClassVar = {"reconstruction": f"{__name__}.head:Reconstruction"}
+    SECTION: ClassVar = "reconstruction"
+
+    method: str = "reconstruction"
+    """`reconstruction`, a subclass of `Head` as `module:name`, or `none` to leave the stage out."""
+    gamma_identity: float = Field(1.0, ge=0)
+    """The weight of the identity loss. Under Adam only the γ ratios matter."""
+    gamma_self: float = Field(0.002, ge=0)
+    """The weight of self reconstruction, a sum over 512 features."""
+    gamma_cross: float = Field(0.002, ge=0)
+    """The weight of cross reconstruction, a sum over 512 features."""
+    gamma_pair: float = Field(0.0, ge=0)
+    """The weight of the squared distance between a pair's embeddings (§5.4)."""
+
+    @field_validator("method")
+    @classmethod
+    def _is_known_method(cls, name: str) -> str:
+        return one_of(name, [*cls.HEADS, NONE])
+
+    @model_validator(mode="after")
+    def _has_a_loss(self) -> Self:
+        if self.method in self.HEADS and not any(self.head_arguments().values()):
+            raise ValueError("needs at least one γ above zero")
+        return self
+
+    def head_arguments(self) -> dict[str, Any]:
+        if self.method in self.HEADS:
+            return {name: getattr(self, name) for name in _GAMMAS}
+        return self.method_args
+
+    def idle(self, reads: Reads) -> Idle:
+        if self.method in self.HEADS:
+            idle = {"method_args": "reconstruction's own settings are the γ weights"}
+            weighs_identity = bool(self.gamma_identity)
+        else:
+            idle = dict.fromkeys(_GAMMAS, f"the method is {self.method}")
+            weighs_identity = reads(self.method, "identity_loss")
+        if not weighs_identity:
+            idle |= dict.fromkeys(LossSettings.model_fields, "the identity loss has no weight")
+        return super().idle(reads) | idle

@@ -1,0 +1,116 @@
+"""What the settings of every first-stage method, and of every second-stage one, have in common."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import AfterValidator, Field
+
+from poseface.models.settings import BackboneSettings, LossSettings
+from poseface.plugins import is_plugin, one_of
+from poseface.settings import LARGEST_BATCH, MOST_EPOCHS, Arguments, Idle, Reads
+from poseface.training.settings import Epochs, TrainingSettings
+
+NONE = "none"
+
+
+class FirstStageSettings(TrainingSettings):
+    NETWORK: ClassVar[str]
+    """Its `Network`, as `module:name`."""
+    SECTION: ClassVar[str]
+    """Of a study file. It is also the kind of its stage."""
+    MODEL: ClassVar[str]
+    """What results call the model that it trains."""
+    TITLE: ClassVar[str]
+
+    shift: float = Field(0.0, ge=0, le=0.5)
+    """The largest random shift, as a fraction of the image's side."""
+    augmentation: Annotated[str, AfterValidator(lambda name: one_of(name, [NONE]))] = NONE
+    """Your own, as `module:name`: a function or a class that maps a batch of training images in
+    [-1, 1] to another. It follows the mirror and the shift, and leaves the labels as they are."""
+    augmentation_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for the augmentation's function, or for its class's constructor."""
+    freeze_batch_norm: bool = False
+    """Keep batch-norm statistics as they start."""
+
+    @property
+    def mirrors_at_random(self) -> bool:
+        return False
+
+    @property
+    def trains_the_body(self) -> bool:
+        """If not, the backbone's body runs once on each image, and training takes its output."""
+        return True
+
+    def is_cached(self, backbone: BackboneSettings) -> bool:
+        return backbone.frozen or not self.trains_the_body
+
+    def embedding_width(self, features: int) -> int:
+        """Behind a backbone that gives this many features."""
+        return features
+
+    def labels_taught(self) -> dict[str, str]:
+        """The weights of the terms that need labels, each with the kind of label."""
+        return {}
+
+    def loss_to_pass_on(self) -> LossSettings:
+        """What `same` means in a second stage."""
+        return self.identity_loss()
+
+    def named_code(self) -> list[str]:
+        return [*super().named_code(), self.NETWORK, *filter(is_plugin, [self.augmentation])]
+
+    def idle_behind(self, backbone: BackboneSettings, reads: Reads) -> Idle:
+        idle = self.idle(reads)
+        if self.augmentation == NONE:
+            idle["augmentation_args"] = "there is no augmentation"
+        if self.is_cached(backbone):
+            reason = "training takes the backbone's cached features, and no images"
+            idle |= dict.fromkeys(("shift", "augmentation", "augmentation_args"), reason)
+        return idle
+
+
+class SecondStageSettings(TrainingSettings):
+    HEADS: ClassVar[dict[str, str]] = {}
+    """The built-in methods, each as `module:name`."""
+    SECTION: ClassVar[str]
+    """Of a study file. It is also what results call the model that it trains."""
+    LOSSES: ClassVar[tuple[str, ...]] = ("same", *LossSettings.LOSSES)
+
+    method: str = NONE
+    method_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for your own method's constructor."""
+    loss: str = "same"
+    """The identity loss, or `same`: the one that trained the first stage, whose arguments, scale
+    and margin are then the defaults. After fine-tuning's own ArcFace, that is softmax."""
+    epochs: int = Field(30, ge=0, le=MOST_EPOCHS)
+    """The limit. An epoch pairs each non-frontal face with a frontal reference. With 0, the stage
+    is left out."""
+    batch_size: int = Field(128, ge=1, le=LARGEST_BATCH)
+    """Pairs a step in each fold, over all workers together."""
+    learning_rate: float = Field(1e-4, gt=0)
+    """The learning rate at the start, or at the end of any warm-up."""
+    patience: Epochs = 5
+    """Stop after this many epochs without a better validation score."""
+    mirror: bool = True
+    """Use the mirror image's features for half of the faces."""
+
+    @property
+    def is_left_out(self) -> bool:
+        return self.method == NONE or not self.epochs
+
+    @property
+    def head_class(self) -> str:
+        return self.HEADS.get(self.method, self.method)
+
+    def head_arguments(self) -> dict[str, Any]:
+        return self.method_args
+
+    def after(self, first: FirstStageSettings) -> "SecondStageSettings":
+        """With the loss that `same` stands for."""
+        if self.loss != "same":
+            return self
+        passed = first.loss_to_pass_on()
+        own = self.model_dump(include={"loss_scale", "loss_margin"}, exclude_defaults=True)
+        return self.with_(**dict(passed) | own | {"loss_args": passed.loss_args | self.loss_args})
+
+    def named_code(self) -> list[str]:
+        return [*super().named_code(), self.head_class]

@@ -1,0 +1,23 @@
+"""A stage's weights, as safetensors."""
+
+from collections.abc import Mapping
+
+import safetensors.torch
+from torch import Tensor
+
+from poseface.location import Location
+
+Weights = Mapping[str, Tensor]
+
+
+def write_weights(weights: Weights, folder: Location, name: str = "weights") -> None:
+    tensors = {key: tensor.detach().cpu().contiguous().clone() for key, tensor in weights.items()}
+    (folder / f"{name}.safetensors").write_bytes(safetensors.torch.save(tensors))
+
+
+def read_weights(folder: Location, name: str = "weights") -> dict[str, Tensor]:
+    return safetensors.torch.load((folder / f"{name}.safetensors").read_bytes())
+
+
+def under(prefix: str, weights: Weights) -> dict[str, Tensor]:
+    return {key.removeprefix(prefix): own for key, own in weights.items() if key.startswith(prefix)}

@@ -1,0 +1,229 @@
+"""The first stage: trains a `Network` on single faces, as images or as a frozen body's features."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor, nn
+
+from poseface import plugins
+from poseface.data.selection import Faces, class_numbers, is_among, is_view
+from poseface.errors import InputError
+from poseface.evaluation.lineup import Scoring
+from poseface.evaluation.matching import margins
+from poseface.evaluation.scores import Score, score
+from poseface.location import Location
+from poseface.methods.model import HANDOVER, SHAPE
+from poseface.methods.network import Backbone, Network, Targets
+from poseface.methods.settings import NONE, FirstStageSettings
+from poseface.models.backbones import build_backbone, feature_count
+from poseface.models.identity import IdentityLoss, build_loss
+from poseface.models.settings import BackboneSettings
+from poseface.models.weights import read_weights, write_weights
+from poseface.stages.artefacts import FeatureCache
+from poseface.stages.sources import Cached, Photos
+from poseface.training.augmentation import (
+    LANDMARKS,
+    POSE,
+    geometry_of,
+    move_geometry,
+    normalisation,
+)
+from poseface.training.loop import Batch, MethodTraining, fit, on_device
+from poseface.training.precision import autocast
+from poseface.training.sampling import Sampler, Views
+from poseface.training.terms import ExtraTerms, Gather, Terms
+from poseface.training.trainees import Trainees
+from poseface.training.worker import History, Worker
+
+_BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
+
+
+def train_network(
+    out: Location,
+    worker: Worker,
+    *,
+    faces: Faces,
+    trainees: Trainees,
+    validation: Sequence[str],
+    backbone: BackboneSettings,
+    settings: FirstStageSettings,
+    seed: int,
+    scoring: Scoring | None = None,
+    cached: Location | None = None,
+    start: Location | None = None,
+    view_share: float = 0,
+) -> History:
+    """Train on the faces of all but `validation`, who with a `scoring` draw the validation curve.
+
+    A body that does not train is not run here: `cached` holds its output for the same faces.
+    `start` is an earlier first stage, whose weights are fine-tuned under a new classifier.
+    In `view_share` of each batch, one of the person's synthetic views takes a photo's place.
+    """
+    training = NetworkTraining(
+        faces, trainees, validation, backbone, settings, seed, worker, scoring, cached, view_share
+    )
+    network, loss = training.net.network, training.net.identity_loss
+    if start:
+        own = {k: v for k, v in network.state_dict().items() if k.startswith("classifier.")}
+        network.load_state_dict(read_weights(start) | own)
+    history = fit(training, worker, seed, settings)
+    if worker.rank == 0:
+        write_weights(network.state_dict(), out)
+        write_weights({**network.handover(), **loss.state_dict(prefix="loss.")}, out, HANDOVER)
+        (out / SHAPE).write_json(training.shape | {"loss": settings.identity_loss().model_dump()})
+    return history
+
+
+class _Objective(nn.Module):
+    """Everything that trains: the network, and any parameters of its loss and of extra terms."""
+
+    def __init__(
+        self, network: Network, identity_loss: IdentityLoss, extra: ExtraTerms, gather: Gather
+    ) -> None:
+        super().__init__()
+        self.network, self.identity_loss, self.extra = network, identity_loss, extra
+        self._gather = gather
+
+    def forward(self, inputs: Tensor, person: Tensor, geometry: Tensor, pose_deg: Tensor) -> Terms:
+        embeddings = self.network.embed(features := self.network(inputs))
+        pose, landmarks = geometry.split([POSE, LANDMARKS], 1)
+        targets = Targets(person, pose, landmarks, self.identity_loss, self._gather)
+        own = self.network.loss(features, embeddings, targets)
+        return self.extra.added_to(own, embeddings, person, pose_deg)
+
+
+class NetworkTraining(MethodTraining):
+    net: _Objective
+    settings: FirstStageSettings
+
+    def __init__(
+        self,
+        faces: Faces,
+        trainees: Trainees,
+        validation: Sequence[str],
+        backbone: BackboneSettings,
+        settings: FirstStageSettings,
+        seed: int,
+        worker: Worker,
+        scoring: Scoring | None = None,
+        cached: Location | None = None,
+        view_share: float = 0,
+    ) -> None:
+        self.settings, self._seed, self._worker = settings, seed, worker
+        self._side_px, self._shift = backbone.input_px, 0 if cached else settings.shift
+        everyone = (selection := faces.open()).labels
+        chosen = trainees.rows(everyone, validation) & (~is_view(everyone) | bool(view_share))
+        once, twice = np.flatnonzero(chosen), np.flatnonzero(chosen & trainees.mirrored(everyone))
+        labels = everyone.take(rows := np.concatenate([once, twice]))
+        if (people := len(labels["identity"].unique())) < 2:
+            raise InputError(f"Fewer than two training people have a face at {trainees.poses}.")
+
+        cache = FeatureCache(cached) if cached else None
+        module = build_backbone(backbone, seed, "last" if cache else "whole").eval()
+        with torch.no_grad():
+            last = cache and module(torch.zeros(1, cache.width)).shape[1]
+        features = last or feature_count(module, backbone)
+        self.shape = {"features": features, "people": people}
+        network = plugins.load(settings.NETWORK)(
+            Backbone(module, features, backbone), people, settings, seed
+        )
+        sizes = settings.embedding_width(features), people
+        loss, extra = (
+            build_loss(settings.identity_loss(), *sizes),
+            ExtraTerms(settings.weighted_terms, *sizes),
+        )
+        self.net = on_device(_Objective(network, loss, extra, worker.gather), worker)
+        self._augment = _augmentation(settings, worker.device) if not cached else None
+
+        classes, photos = class_numbers(labels), len(labels) - int(is_view(labels).sum())
+        self._sampler = Sampler(
+            classes[:photos], settings.batch_size, loss.faces_a_person, seed, worker
+        )
+        self._views = Views(classes, photos, view_share)
+        self._scoring = scoring if validation else None
+        needed = [rows[self._views.with_those_of(self._sampler.needed())]]
+        if self._scoring and worker.rank == 0:
+            self._lineup = self._scoring.line_up(everyone, is_among(everyone, validation))
+            needed += [self._lineup.gallery, self._lineup.probes]
+        held = np.unique(np.concatenate(needed))
+        self._source: Cached | Photos = (
+            Cached(cache, held, worker.device)
+            if cache
+            else Photos(selection, held, self._side_px, worker.device)
+        )
+
+        self._rows, self._classes = self._on_device(rows), self._on_device(classes)
+        self._is_mirrored = self._on_device(np.arange(len(rows)) >= len(once))
+        self._geometry = geometry_of(labels).to(worker.device)
+        mirror, shift_px = self._draw_moves(np.random.default_rng(seed), (len(labels),))
+        augmented = move_geometry(self._geometry, mirror, shift_px / self._side_px)
+        self._mean, self._deviation = normalisation(self._geometry, augmented)
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        random = np.random.default_rng([self._seed, epoch])
+        order = self._on_device(self._views.mixed_into(self._sampler.epoch(random), random))
+        drawn, share = (order, *self._draw_moves(random, order.shape)), self._sampler.share
+        for faces, flip, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
+            mirror = flip ^ self._is_mirrored[faces]
+            geometry = move_geometry(self._geometry[faces], mirror, shift_px / self._side_px)
+            inputs = self._source.take(self._rows[faces], mirror, shift_px)
+            inputs = self._augment(inputs) if self._augment else inputs
+            targets = self._classes[faces], (geometry - self._mean) / self._deviation
+            fraction = len(faces) / self._sampler.batch_size
+            yield Batch((inputs, *targets, geometry[:, :3]), fraction, len(order))
+
+    def set_training_mode(self) -> None:
+        self.net.train()
+        if self.settings.freeze_batch_norm or not self.settings.trains_the_body:
+            for module in self.net.network.modules():
+                if isinstance(module, _BATCH_NORMS):
+                    module.eval()
+
+    def validate(self) -> Score | None:
+        if not (scoring := self._scoring):
+            return None
+        network, embeddings = self.net.network, []
+        for rows, side_px in (
+            (self._lineup.gallery, None),
+            (self._lineup.probes, scoring.probe_px),
+        ):
+            for batch in self._on_device(rows).split(self.settings.batch_size):
+                with autocast(self.settings.precision, self._worker.device):
+                    embeddings.append(network.embed(network(self._source.unmoved(batch, side_px))))
+        lineup = self._lineup.compacted()
+        return score([lineup], [margins(torch.cat(embeddings), lineup)])
+
+    def _draw_moves(
+        self, random: np.random.Generator, shape: Sequence[int]
+    ) -> tuple[Tensor, Tensor]:
+        limit = round(self._shift * self._side_px)
+        mirror = (random.random(shape) < 0.5) & self.settings.mirrors_at_random
+        shift_px = random.integers(-limit, limit, (*shape, 2), endpoint=True)
+        return self._on_device(mirror), self._on_device(shift_px)
+
+    def _on_device(self, array: NDArray[np.generic]) -> Tensor:
+        return torch.as_tensor(array, device=self._worker.device)
+
+
+def _augmentation(
+    settings: FirstStageSettings, device: torch.device
+) -> Callable[[Tensor], Tensor] | None:
+    if (name := settings.augmentation) == NONE:
+        return None
+    code, given = plugins.load(name), settings.augmentation_args
+    own = plugins.call(name, given) if isinstance(code, type) else partial(code, **given)
+    own = own.to(device) if isinstance(own, nn.Module) else own
+
+    def augment(images: Tensor) -> Tensor:
+        changed = own(images)
+        if not isinstance(changed, Tensor) or changed.shape != images.shape:
+            raise InputError(
+                f"The augmentation {name}{plugins.where(code)} must give images of the shape that "
+                f"it gets, {list(images.shape)}."
+            )
+        return changed
+
+    return augment

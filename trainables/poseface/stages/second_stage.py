@@ -1,0 +1,213 @@
+"""The second stage: trains a `Head` on pairs of the first stage's cached features."""
+
+from collections.abc import Callable, Iterator, Sequence
+from math import ceil
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+from torch.nn.utils.rnn import pad_sequence
+
+from poseface.errors import InputError
+from poseface.evaluation.matching import margins
+from poseface.evaluation.scores import Score, score
+from poseface.location import Location
+from poseface.methods.head import Head, Pairs, Start, build_head
+from poseface.methods.model import Fold
+from poseface.methods.settings import SecondStageSettings
+from poseface.models.identity import ClassLoss, IdentityLoss, PairLoss, build_loss, require_loss
+from poseface.models.weights import Weights, under, write_weights
+from poseface.stages.folds import Folds
+from poseface.training.loop import Batch, MethodTraining, fit
+from poseface.training.narrow_adam import NarrowAdam
+from poseface.training.pairs import without_repeats
+from poseface.training.precision import training_dtype
+from poseface.training.stacking import rows_of, stacked, unstacked
+from poseface.training.stopping import has_converged
+from poseface.training.terms import ExtraTerms, Gather, Term, Terms
+from poseface.training.trainees import Trainees
+from poseface.training.worker import History, Worker
+
+_ROWS_A_BLOCK = 8
+"""References are padded to whole blocks, because each new shape costs a new kernel."""
+
+
+def refit_head(
+    out: Location,
+    worker: Worker,
+    *,
+    fold: Fold,
+    trainees: Trainees,
+    settings: SecondStageSettings,
+    seed: int,
+    epochs: int,
+) -> History:
+    """Train on everyone, and stop where the trial was at its best."""
+    folds = Folds.load([fold], trainees, None, worker.device)
+    training = HeadTraining(folds, settings, seed, worker, lambda history: len(history) > epochs)
+    history = fit(training, worker, seed, settings)
+    if worker.rank == 0:
+        write_weights(training.net.weights_of(fold=0), out)
+        write_weights({"unit": torch.tensor(folds.unit, dtype=torch.float64)}, out, "unit")
+    return history
+
+
+class _Group(nn.Module):
+    """The head and the losses of one fold, or of all folds if they are stacked."""
+
+    classifier: Tensor
+    padding: Tensor
+
+    def __init__(
+        self,
+        head: Head,
+        loss: IdentityLoss,
+        extra: ExtraTerms,
+        centres: list[Tensor],
+        gather: Gather,
+    ) -> None:
+        super().__init__()
+        self.head, self.identity_loss, self.extra, self._gather = head, loss, extra, gather
+        # Folds differ in their number of people. A logit of -inf takes the padding out of softmax.
+        self._people = list(map(len, centres))
+        padding = pad_sequence([torch.zeros(count) for count in self._people], True, -torch.inf)
+        self.register_buffer("classifier", pad_sequence(centres, True).mT.contiguous(), False)
+        self.register_buffer("padding", padding[:, None], False)
+
+    def forward(self, *batch: Tensor) -> Terms:
+        references, which, peers, person, reference_pose, peer_pose = batch
+        folds = len(person) if person.ndim > 1 else 0
+
+        def identity_loss(of_references: Tensor, of_peers: Tensor) -> Tensor:
+            given = of_references, of_peers, person
+            return self._identity(*given) if folds else self._identity(*(t[None] for t in given))[0]
+
+        pairs = Pairs(references, which, peers, person, reference_pose, peer_pose, identity_loss)
+        if not isinstance(own := self.head.loss(pairs), dict) or not own:
+            raise InputError(f"{type(self.head).__name__}.loss must give a dict of named terms.")
+        terms = {name: t if isinstance(t, tuple) else (1, t) for name, t in own.items()}
+        checked = {
+            n: Term(w, require_loss(v, self.head, False, folds)) for n, (w, v) in terms.items()
+        }
+        if not self.extra.is_empty:
+            embeddings = self.head(torch.cat([pairs.references, peers]))
+            poses = torch.cat([reference_pose, peer_pose])
+            return self.extra.added_to(checked, embeddings, person.repeat(2), poses)
+        return checked
+
+    def _identity(self, references: Tensor, peers: Tensor, person: Tensor) -> Tensor:
+        """One value a fold. A class loss sees the reference alone, as in equation 3."""
+        if isinstance(loss := self.identity_loss, ClassLoss):
+            scores = loss.scores(references, self.classifier.mT).float() + self.padding
+            return loss.of_folds(scores, person, self._people)
+        # Pairs lead, so that one exchange between workers serves every fold.
+        pairs = self._gather(torch.stack([peers, references]).float().permute(2, 0, 1, 3))
+        faces = pairs.flatten(0, 1).unbind(1), self._gather(person.T).repeat_interleave(2, 0).T
+        return torch.stack(list(map(loss.checked, *faces)))
+
+
+class _Objective(nn.Module):
+    """Everything that trains, in every fold. Its inputs and terms have a leading axis of folds."""
+
+    def __init__(
+        self, folds: Folds, settings: SecondStageSettings, seed: int, gather: Gather
+    ) -> None:
+        super().__init__()
+        heads, losses, extras = [], [], []
+        for handover in folds.handovers:
+            heads.append(build_head(settings, start := Start(handover, seed)))
+            sizes = start.embedding_size, len(handover["classifier.weight"])
+            losses.append(loss := build_loss(settings.identity_loss(), *sizes))
+            if settings.identity_loss() == folds.loss:
+                loss.load_state_dict(under("loss.", handover))
+            with torch.no_grad():
+                width = heads[-1].eval()(torch.zeros(2, start.features)).shape[-1]
+            extras.append(ExtraTerms(settings.weighted_terms, width, sizes[1]))
+        if isinstance(loss, PairLoss) and settings.batch_size < 2:
+            raise InputError("A pair loss compares pairs, so it needs a batch_size of 2 or more.")
+        centres = [handover["classifier.weight"] for handover in folds.handovers]
+        # A user's loss may have been told one fold's number of people.
+        plain = settings.loss in settings.LOSSES and extras[0].is_empty
+        self.is_stacked = heads[0].stackable and plain
+        groups = [(stacked(heads), loss, extras[0], centres)] if self.is_stacked else None
+        each = groups or zip(heads, losses, extras, ([own] for own in centres), strict=True)
+        self._groups = [_Group(*group, gather) for group in each]
+        self.groups = nn.ModuleList(self._groups)
+
+    def forward(self, *batch: Tensor) -> Terms:
+        if self.is_stacked:
+            return dict(self._groups[0](*batch))
+        folds = [group(*(each[n] for each in batch)) for n, group in enumerate(self._groups)]
+        return {
+            name: Term(weight, torch.stack([fold[name].value for fold in folds]))
+            for name, (weight, _) in folds[0].items()
+        }
+
+    def embed(self, features: Tensor) -> Sequence[Tensor]:
+        if self.is_stacked:
+            return list(self._groups[0].head(features))
+        return [group.head(own) for group, own in zip(self._groups, features, strict=True)]
+
+    def weights_of(self, fold: int) -> Weights:
+        if self.is_stacked:
+            return unstacked(self._groups[0].head, fold)
+        return self._groups[fold].head.state_dict()
+
+
+class HeadTraining(MethodTraining):
+    net: _Objective
+    settings: SecondStageSettings
+
+    def __init__(
+        self,
+        folds: Folds,
+        settings: SecondStageSettings,
+        seed: int,
+        worker: Worker,
+        stop: Callable[[History], bool] = lambda history: False,
+    ) -> None:
+        self._folds, self.settings, self._seed, self._worker = folds, settings, seed, worker
+        if not all(folds.pairs):
+            raise InputError("No training person of a fold has both a frontal and a turned face.")
+        self._stop, self._dtype = stop, training_dtype(settings.precision, worker.device)
+        self.net = _Objective(folds, settings, seed, worker.gather).to(worker.device)
+        self.may_leave_parameters_unused = settings.method not in settings.HEADS
+
+    def batches(self, epoch: int) -> Iterator[Batch]:
+        folds, size = self._folds, self.settings.batch_size
+        features = folds.features_in(self._dtype if self.net.is_stacked else torch.float32)
+        steps = ceil(max(map(len, folds.pairs)) / size)
+        drawn = [
+            pairs.draw(
+                np.random.default_rng([self._seed, epoch]), steps, size, self.settings.mirror
+            )
+            for pairs in folds.pairs
+        ]
+        repeated, peers, classes = np.stack(drawn, axis=2)[..., self._worker.share(size)]
+        distinct, places = without_repeats(repeated)
+        needed = (places.max((1, 2)) // _ROWS_A_BLOCK + 1) * _ROWS_A_BLOCK
+        every = np.stack([distinct, places, classes, repeated, peers], axis=1)
+        mine = torch.as_tensor(every, device=features.device)
+        for own, poses, count in zip(
+            mine, folds.pose_deg[mine[:, 3:]], needed.tolist(), strict=True
+        ):
+            references, which, person, _, peer_rows = own
+            faces = rows_of(features, references[:, :count]), which, rows_of(features, peer_rows)
+            yield Batch((*faces, person, *poses), person.shape[1] / size, steps)
+
+    def optimiser(self) -> torch.optim.Optimizer:
+        own = self.settings
+        plain = own.optimiser == "adam" and not (own.weight_decay or own.optimiser_args)
+        narrow = (self._worker.device.type, self._dtype) == ("cpu", torch.bfloat16)
+        if narrow and plain and self.net.is_stacked and own.max_grad_norm == "none":
+            return NarrowAdam(self.net, own.learning_rate)
+        return super().optimiser()
+
+    def validate(self) -> Score | None:
+        if not (lineups := self._folds.lineups):
+            return None
+        return score(lineups, list(map(margins, self.net.embed(self._folds.scored), lineups)))
+
+    def finished(self, history: History) -> bool:
+        own = self.settings
+        return has_converged(history, own.epochs, own.patience) or self._stop(history)

@@ -1,0 +1,78 @@
+"""One trial: scores its first stage in every fold, and trains any second stage on them all."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+import torch
+
+from poseface.evaluation.lineup import Scoring
+from poseface.evaluation.scores import Score
+from poseface.methods.model import Embedded, EmbeddingLayer, Fold
+from poseface.methods.settings import SecondStageSettings
+from poseface.stages.evaluation import validation_score
+from poseface.stages.folds import Folds
+from poseface.stages.second_stage import HeadTraining
+from poseface.training.loop import fit
+from poseface.training.trainees import Trainees
+from poseface.training.worker import History, Worker
+
+_warm: dict[str, tuple[Folds, Score]] = {}
+"""A warm worker runs trial after trial on the same folds."""
+
+
+def cross_validate(
+    worker: Worker,
+    *,
+    folds: Sequence[Fold],
+    trainees: Trainees,
+    scoring: Scoring,
+    settings: SecondStageSettings | None,
+    seed: int,
+    untrained: Embedded | None = None,
+    give_up: Callable[[History], bool] = lambda history: False,
+) -> History:
+    """The steps are any `untrained` model, the first stage's, and each epoch of the second stage.
+
+    After an untrained model, which is how pose sets are compared, a set that has no pairs ends
+    with its first stage.
+    """
+    people = [fold.validation for fold in folds]
+    scores = [validation_score([untrained] * len(folds), people, scoring)] if untrained else []
+    if settings is None:
+        return _numbered([*scores, _first_stage_score(folds, scoring)], [])
+    loaded, first = _loaded(folds, trainees, scoring, worker.device)
+    if untrained and not all(loaded.pairs):
+        return _numbered([*scores, first], [])
+
+    def whole(history: History) -> History:
+        return _numbered([*scores, first], history[1:])
+
+    reporting = replace(worker, report=lambda history: worker.report(whole(history)))
+    return whole(
+        fit(HeadTraining(loaded, settings, seed, worker, give_up), reporting, seed, settings)
+    )
+
+
+def _first_stage_score(folds: Sequence[Fold], scoring: Scoring) -> Score:
+    models = [
+        Embedded(fold.features.features, [*fold.features.parts, EmbeddingLayer(fold.first_stage)])
+        for fold in folds
+    ]
+    return validation_score(models, [fold.validation for fold in folds], scoring)
+
+
+def _loaded(
+    folds: Sequence[Fold], trainees: Trainees, scoring: Scoring, device: torch.device
+) -> tuple[Folds, Score]:
+    if (key := repr([folds, trainees, scoring, device])) not in _warm:
+        _warm.clear()
+        _warm[key] = (
+            Folds.load(folds, trainees, scoring, device),
+            _first_stage_score(folds, scoring),
+        )
+    return _warm[key]
+
+
+def _numbered(scores: Sequence[Score], epochs: History) -> History:
+    steps = [*({"score": score} for score in scores), *epochs]
+    return [{"epoch": number} | step | {"epoch": number} for number, step in enumerate(steps)]

@@ -1,0 +1,1 @@
+"""The one training loop, and what every method may ask of it."""
