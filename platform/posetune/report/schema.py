@@ -1,0 +1,283 @@
+"""`results.json` as types. It is a stored format, so what is read is written back as it was."""
+
+from typing import Any, Self
+
+from pydantic import BaseModel, ConfigDict
+
+TEST_PEOPLE = "test people"
+"""Among the protocols' tables, the name of the study's own test."""
+
+Values = dict[str, Any]
+"""Free in form: settings by dotted key, or what a stage or a user's metric found."""
+
+
+class Part(BaseModel):
+    model_config = ConfigDict(extra="allow", defer_build=True)
+
+    def as_json(self) -> dict[str, Any]:
+        """What was never given stays absent, and unknown keys are kept."""
+        return self.model_dump(mode="json", exclude_unset=True)
+
+
+class Difference(Part):
+    gain: float
+    low: float
+    high: float
+    verdict: str
+
+
+class ModelDifference(Difference):
+    model: str
+    against: str
+
+
+class BaselineDifference(Difference):
+    p: float
+    family_low: float
+    family_high: float
+    family_p: float
+    by_seed: list[float]
+    over: str
+
+
+class Accuracy(Part):
+    rank1: float
+    low: float
+    high: float
+    probes: int
+    gallery_people: int
+    by_seed: list[float] = []
+
+
+class Accuracies(Part):
+    mean: Accuracy
+    by_abs_yaw: dict[str, Accuracy]
+
+
+class Tested(Part):
+    looks: int = 0
+    digest: str | None = None
+    people: list[str] = []
+    models: dict[str, Accuracies] = {}
+    differences: list[ModelDifference] = []
+
+
+class Score(Part):
+    rank1: float
+
+
+class Validation(Part):
+    folds: list[list[str]]
+    probes: int
+    models: dict[str, Score]
+
+
+class Exported(Part):
+    name: str = "untrained"
+    held_out_rank1: dict[str, float] = {}
+    variant: str | None = None
+    seed: int | None = None
+
+
+class Best(Part):
+    number: int | None = None
+    params: Values = {}
+    epoch: int | None = None
+    score: float = 0
+
+
+class TrialRow(Part):
+    number: int
+    state: str
+    params: Values
+    score: float | None
+    best_epoch: int | None
+    epochs: int
+    seconds: float | None
+    error: str | None
+    mlflow_run_id: str | None
+
+
+class Seed(Part):
+    seed: int
+    state: str
+    error: str | None = None
+    trial: int | None = None
+    params: Values = {}
+
+
+class OverSeeds(Part):
+    mean: float
+    deviation: float | None
+
+
+class Variant(Part):
+    test: Accuracies | None
+    against_baseline: BaselineDifference | None
+    changes: Values = {}
+    failed: int = 0
+    validation_rank1: float | None = None
+    figures: dict[str, OverSeeds] = {}
+    seeds: list[Seed] = []
+
+
+class SetAccuracy(Accuracy):
+    against_all: Difference
+
+
+class PoseSet(Part):
+    size: int
+    cost: float
+    text: str
+
+
+class ScoredSet(PoseSet):
+    rank1: float
+    worst_yaw_rank1: float | None
+    exact: bool = True
+
+
+class FrontierSet(ScoredSet):
+    held_out: SetAccuracy
+
+
+class FixedSet(FrontierSet):
+    test: SetAccuracy
+
+
+class Stability(Part):
+    resamples: int
+    sets_compared: int
+    best_again: float
+    within_tolerance_of_best: float
+    poses: list[dict[str, float | None]]
+
+
+class Equivalents(Part):
+    count: int
+    of: int
+    sets: list[str]
+
+
+class ChosenSet(ScoredSet):
+    test: SetAccuracy
+    confirmed: bool
+    tested_sets: list[PoseSet]
+    stability: Stability
+    equivalent: Equivalents
+
+
+class EqualPhotos(Part):
+    set: str
+    photos_a_person: float
+    from_the_set: Accuracy
+    from_all_poses: Accuracy
+    difference: Difference
+
+
+class Counts(Part):
+    people: int
+    faces: int = 0
+    how: str = ""
+
+
+class Gallery(Part):
+    """What `posetune poses` finds."""
+
+    conclusion: str = ""
+    settings: Values
+    gallery: Counts
+    probes: Counts
+    tested: Counts
+    frontier: list[FrontierSet]
+    all_poses: FixedSet
+    paper: FixedSet | None
+    choice: ChosenSet | None
+    equal_photos: list[EqualPhotos]
+    maps: Values
+    left_out: dict[str, int] = {}
+
+
+class TrainingSet(Part):
+    number: int
+    score: float
+    poses: str
+    size: int
+    mirror: bool
+
+
+class Training(Part):
+    front: list[TrainingSet]
+    folds: list[list[str]]
+
+
+class ExperimentRow(Part):
+    label: str
+    gallery_yaws: int | None
+    cells: list[Accuracy | None]
+    mean: Accuracy | None
+    against_first: Difference | None
+
+
+class Experiment(Part):
+    title: str
+    columns: list[str]
+    rows: list[ExperimentRow]
+
+
+class Source(Part):
+    name: str
+    faces: int
+    people: int
+    synthetic: bool
+    digest: str
+
+
+class Results(Part):
+    """Of any study. `compare` and `poses` fill in only the parts that they find."""
+
+    conclusion: str = ""
+    recommendation: str | None = None
+    format: int | None = None
+    kind: str = ""
+    name: str = ""
+    synthetic: bool
+    model: Exported = Exported()
+    best: Best = Best()
+    test: Tested = Tested()
+    captures: str | None = None
+    protocols: dict[str, dict[str, Values]] = {}
+    """By model, then by table."""
+    validation: Validation | None = None
+    importance: dict[str, float] = {}
+    baseline: str | None = None
+    variants: dict[str, Variant] = {}
+    untrained: Accuracies | None = None
+    gallery: Gallery | None = None
+    gallery_with_mirrors: Gallery | None = None
+    tables: list[Experiment] = []
+    training: Training | None = None
+    data: list[Source] = []
+    audit: Values = {}
+    recognisers: list[Values] = []
+    space: dict[str, Values] = {}
+    settings: Values = {}
+    versions: dict[str, str] = {}
+    mlflow_run_id: str | None = None
+    trials: list[TrialRow] = []
+    stages: dict[str, int] = {}
+
+    @classmethod
+    def of_gallery(cls, found: Values) -> Self:
+        """From what `posetune.poses` gives."""
+        own = {key: found[key] for key in ("conclusion", "synthetic")}
+        return cls.model_validate(own | {"name": "Gallery poses", "gallery": found})
+
+    def setting(self, key: str, default: Any = None) -> Any:
+        """As the exported model has it: a variant or a trial may differ from the study."""
+        variant = self.variants.get(self.model.variant or "")
+        changes = variant.changes if variant else {}
+        return (self.settings | changes | self.best.params).get(key, default)
+
+    def scores(self, state: str) -> list[tuple[TrialRow, float]]:
+        return [(t, t.score) for t in self.trials if t.state == state and t.score is not None]
