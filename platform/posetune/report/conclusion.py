@@ -6,11 +6,19 @@ from typing import Any
 from poseface.data.poses import YAWS_ARE_ESTIMATES
 from poseface.evaluation.scores import Score, has_collapsed
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
+from posetune.report.blocks import gain
+from posetune.report.schema import Results
 
-MODEL_TITLES = {
+SET_TITLES = {
+    "smallest": "The best single pose",
+    "paper": "The paper's set",
+    "choice": "The chosen set",
+    "all_poses": "All poses",
+}
+_MODEL_TITLES = {
     "untrained": "Untrained backbone",
     "embedding": "Embedding only",
-    "reconstruction": "With reconstruction",
+    "reconstruction": "With {}",
     "finetuned": "Fine-tuned",
     "all_poses": "With all poses",
 }
@@ -26,12 +34,21 @@ _NAMES = {
 }
 
 
-def interval(accuracy: Mapping[str, Any]) -> str:
-    return f"{accuracy['rank1']:.3f} [{accuracy['low']:.3f}, {accuracy['high']:.3f}]"
+def second_stage(results: Results) -> str:
+    """The method's name. Whatever it is, its model's key is `reconstruction`."""
+    return str(results.setting("reconstruction.method", "reconstruction"))
 
 
-def gain(difference: Mapping[str, Any]) -> str:
-    return f"{difference['gain']:+.3f} [{difference['low']:+.3f}, {difference['high']:+.3f}]"
+def title(model: str, results: Results) -> str:
+    return _MODEL_TITLES[model].format(second_stage(results))
+
+
+def counted(number: float, thing: str) -> str:
+    return f"{number:g} {thing}{'s' * (number != 1)}"
+
+
+def people_text(number: int, synthetic: bool, unseen: bool = False) -> str:
+    return f"{number} {'unseen ' * unseen}{'synthetic heads' if synthetic else 'people'}"
 
 
 def short_key(key: str) -> str:
@@ -39,27 +56,28 @@ def short_key(key: str) -> str:
     return key.removeprefix("reconstruction.")
 
 
-def recommendation(results: Mapping[str, Any]) -> str | None:
+def recommendation(results: Results) -> str | None:
     """The model chosen on validation, unless too few people tested it."""
-    enough = len(results["test"]["people"]) >= FEWEST_TEST_PEOPLE
-    return results["model"]["name"] if enough else None
+    return results.model.name if len(results.test.people) >= FEWEST_TEST_PEOPLE else None
 
 
-def conclusion(results: Mapping[str, Any]) -> str:
-    test = results["test"]
-    people = len(test["people"])
-    (difference,) = (d for d in test["differences"] if d["against"] == "embedding")
-    before, after = (test["models"][m]["mean"]["rank1"] for m in ("embedding", "reconstruction"))
-    chosen, held_out = results["model"]["name"], results["model"]["held_out_rank1"]
-    second = max((model for model in held_out if model != chosen), key=held_out.get)
+def conclusion(results: Results) -> str:
+    """What the last stage did, and which model was exported."""
+    test, people = results.test, len(results.test.people)
+    stage, pair = second_stage(results), ("embedding", "reconstruction")
+    if "reconstruction" not in test.models:
+        stage, pair = "training the embedding", ("untrained", "embedding")
+    (difference,) = (d for d in test.differences if (d.against, d.model) == pair)
+    before, after = (test.models[model].mean.rank1 for model in pair)
+    chosen, held_out = results.model.name, results.model.held_out_rank1
+    second = max((model for model in held_out if model != chosen), key=held_out.__getitem__)
     sentences = [
-        f"On {people} unseen {'synthetic heads' if results['synthetic'] else 'people'}, "
-        f"reconstruction took rank-1 from {before:.3f} to {after:.3f}: "
-        f"{gain(difference)}, which is {difference['verdict']}.",
+        f"On {people_text(people, results.synthetic, unseen=True)}, {stage} took rank-1 from "
+        f"{before:.3f} to {after:.3f}: {gain(difference)}, which is {difference.verdict}.",
         f"model.onnx is {_NAMES[chosen]}, which scored {held_out[chosen]:.3f} on held-out "
         f"validation people against {held_out[second]:.3f} for {_NAMES[second]}.",
     ]
-    if results["captures"] == "views":
+    if results.captures == "views":
         sentences.append(VIEWS_ARE_PROBES)
     if recommendation(results) is None:
         sentences.append(

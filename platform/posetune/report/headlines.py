@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from posetune.study.plan import TEST_PEOPLE
+from posetune.report.schema import TEST_PEOPLE
 
 
 def headlines(by_table: Mapping[str, Mapping[str, Any]]) -> dict[str, float]:

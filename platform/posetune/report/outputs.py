@@ -1,13 +1,10 @@
-"""The files that every kind of study ends with."""
+"""Reads and writes `results.json`."""
 
 import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
-import pyarrow as pa
-
-from poseface.data.writing import to_parquet
 from poseface.errors import InputError
 from poseface.location import Location
 from posetune.study.base_plan import BasePlan
@@ -16,25 +13,6 @@ from posetune.versions import versions
 
 FORMAT = 1
 RESULTS, REPORT, MODEL = "results.json", "report.html", "model.onnx"
-_TRIAL_COLUMNS = {
-    "number": pa.int64(),
-    "state": pa.string(),
-    "score": pa.float64(),
-    "best_epoch": pa.int64(),
-    "epochs": pa.int64(),
-    "seconds": pa.float64(),
-    "error": pa.string(),
-    "mlflow_run_id": pa.string(),
-}
-
-
-@dataclass(frozen=True)
-class Files:
-    """By their paths in the study's folder."""
-
-    shared: dict[str, bytes]
-    private: dict[str, bytes] = field(default_factory=dict)
-    """For the folder alone, in place of any of the same name. MLflow never gets these."""
 
 
 def common_results(
@@ -81,14 +59,6 @@ def _trial(trial: Trial, run_id: str | None) -> dict[str, Any]:
     }
 
 
-def common_files(results: dict[str, Any], export: Location) -> dict[str, bytes]:
-    """`results.json` comes last, so that it is written only once the rest are."""
-    return {
-        MODEL: (export / MODEL).read_bytes(),
-        "trials.parquet": to_parquet(_trials_table(results)).to_pybytes(),
-    } | results_file(results)
-
-
 def results_file(results: Mapping[str, Any]) -> dict[str, bytes]:
     return {RESULTS: f"{json.dumps(results, indent=1, allow_nan=False)}\n".encode()}
 
@@ -106,15 +76,3 @@ def read_results(folder: Location) -> dict[str, Any]:
     if version != FORMAT or not results.keys() >= {"name", "conclusion", "settings", "trials"}:
         raise InputError(f"{folder} is not a finished study: its results.json is not posetune's.")
     return results
-
-
-def _trials_table(results: dict[str, Any]) -> pa.Table:
-    """A row a trial, and a column for each searched setting."""
-    table = pa.Table.from_pylist(results["trials"], pa.schema(_TRIAL_COLUMNS))
-    for key in {key: None for trial in results["trials"] for key in trial["params"]}:
-        values = [trial["params"].get(key) for trial in results["trials"]]
-        mixed = len({isinstance(value, str) for value in values if value is not None}) > 1
-        if mixed:  # Such as `auto` and 64.
-            values = [None if value is None else str(value) for value in values]
-        table = table.append_column(key, pa.array(values))
-    return table.replace_schema_metadata({"posetune.trials": str(FORMAT)})

@@ -46,13 +46,15 @@ class Hits:
 
     @classmethod
     def of(cls, table: pa.Table, gallery_people: int) -> Self:
+        """With no people set aside for the test, everyone in the table was tested."""
         by_name: dict[str, dict[int, NDArray[np.bool_]]] = {}
         for arm in table.group_by(["name", "seed"], use_threads=False).aggregate([]).to_pylist():
             own = table.filter(
                 (pc.field("name") == arm["name"]) & (pc.field("seed") == arm["seed"])
             )
             by_name.setdefault(arm["name"], {})[arm["seed"]] = np.asarray(own["margin"]) > 0
-        probes = Probes(np.asarray(own["identity"]), np.asarray(own["bin_deg"]), gallery_people)
+        person = np.asarray(own["identity"])
+        probes = Probes(person, np.asarray(own["bin_deg"]), gallery_people or len(set(person)))
         return cls(probes, dict(by_name))
 
     @classmethod

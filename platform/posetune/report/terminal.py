@@ -1,46 +1,53 @@
-"""What the commands print."""
+"""Prints the brief blocks."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from typing import Any
 
+import rich.table
 from rich import box
 from rich.console import Console
-from rich.table import Table
 
-from posetune.report.conclusion import MODEL_TITLES, interval
-from posetune.study.space import show
+from posetune.report.blocks import Block, Details, Settings, Table, Text
+from posetune.report.schema import Results
+from posetune.report.sections.contents import blocks_of
+from posetune.report.sections.evaluation import evaluation
 
 
-def print_results(results: Mapping[str, Any]) -> None:
-    models = {MODEL_TITLES[name]: value for name, value in results["test"]["models"].items()}
+def print_results(results: Results) -> None:
+    """Of a study, of `compare` or of `poses`."""
     print()
-    print_accuracies(models, results["synthetic"], "Test rank-1")
-    best = results["best"]
-    print(
-        f"Best trial: {best['number']}, at epoch {best['epoch']}. "
-        f"Validation rank-1 {best['score']:.3f} (optimistic)."
+    _print(block for block in blocks_of(results) if block.brief)
+    if results.tables:
+        print(f"The report has the {len(results.tables)} tables of experiments.")
+    print(f"\n{results.conclusion}")
+
+
+def print_protocols(found: Mapping[str, Any], synthetic: bool) -> None:
+    _print(evaluation(found, synthetic))
+
+
+def _print(blocks: Iterable[Block]) -> None:
+    for block in blocks:
+        match block:
+            case Text():
+                print(block.text)
+            case Settings():
+                print("".join(f"  {key}={value}\n" for key, value in block.values.items()), end="")
+            case Details():
+                print(f"--json has the {block.summary.lower()}.")
+            case Table():
+                _print_table(block)
+
+
+def _print_table(table: Table) -> None:
+    head, *rows = (
+        [str(cell) for column, cell in enumerate(row) if column not in table.spare]
+        for row in (table.head, *table.rows)
     )
-    for key, value in best["params"].items():
-        print(f"  {key}={show(value, 3)}")
-    print(f"\n{results['conclusion']}")
-
-
-def print_accuracies(models: Mapping[str, Any], synthetic: bool, title: str) -> None:
-    first = next(iter(models.values()))
-    people = f"{first['mean']['gallery_people']} {'synthetic heads' if synthetic else 'people'}"
-    print(f"{title} among {people}, with 95% intervals:")
-    rows = {
-        f"{end}°": [m["by_abs_yaw"][end] for m in models.values()] for end in first["by_abs_yaw"]
-    }
-    rows["mean"] = [model["mean"] for model in models.values()]
-    print_table(
-        ["|yaw|", "Probes", *models],
-        [[name, str(cells[0]["probes"]), *map(interval, cells)] for name, cells in rows.items()],
-    )
-
-
-def print_table(headings: Sequence[str], rows: Sequence[Sequence[str]], width: int = 120) -> None:
-    table = Table(*headings, box=box.SIMPLE_HEAD, pad_edge=False)
+    shown = rich.table.Table(*head, box=box.SIMPLE_HEAD, pad_edge=False)
     for row in rows:
-        table.add_row(*row)
-    Console(markup=False, highlight=False, width=width).print(table)
+        shown.add_row(*row)
+    if table.caption:
+        print(table.caption)
+    width = 140 if table.style == "grid" else 120
+    Console(markup=False, emoji=False, highlight=False, width=width).print(shown)

@@ -1,11 +1,25 @@
 """Keeps a user's text as text, in each language that results are written in."""
 
 import re
+from collections.abc import Mapping
+
+from posetune.study.space import show
 
 _LATEX = {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
 _LATEX |= {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}", "°": r"$^\circ$"}
 _LATEX |= {sign: f"\\{sign}" for sign in "&%$#_{}"}
 _MARKDOWN_MARKUP = re.compile(r"[<>&$@]|(?<=\])\(|:(?=\S)|(?<=www)\.", re.IGNORECASE)
+
+
+def written(value: object, digits: int = 6) -> str:
+    """A value as a study file would have it, a mapping too."""
+    if not isinstance(value, Mapping):
+        return show(value, digits)
+    return "{" + ", ".join(f"{key}: {written(own, digits)}" for key, own in value.items()) + "}"
+
+
+def assignments(values: Mapping[str, object], digits: int = 6) -> str:
+    return ", ".join(f"{key}={written(value, digits)}" for key, value in values.items())
 
 
 def on_one_line(text: str) -> str:

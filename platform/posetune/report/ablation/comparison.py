@@ -7,6 +7,7 @@ import numpy as np
 
 from poseface.evaluation.seed_statistics import accuracies_over_seeds, compare
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
+from posetune.report.conclusion import counted, people_text
 from posetune.report.probes import Hits
 
 Variants = Mapping[str, Mapping[str, Any]]
@@ -38,12 +39,12 @@ def against(hits: Hits, baseline: str, margin: float, comparisons: int) -> dict[
 
 
 def conclusion(variants: Variants, baseline: str, people: int, synthetic: bool) -> str:
-    who = f"{people} unseen {'synthetic heads' if synthetic else 'people'}"
+    who = people_text(people, synthetic, unseen=True)
     if not (base := variants[baseline]["test"]):
         return f"Nothing can be compared on the {who}: every seed of {baseline} failed."
     seeds = len(base["mean"]["by_seed"])
     sentences = [
-        f"On {who}, with {seeds} seed{'s' * (seeds > 1)}, {baseline} has rank-1 "
+        f"On {who}, with {counted(seeds, 'seed')}, {baseline} has rank-1 "
         f"{base['mean']['rank1']:.3f}."
     ]
     differences = {n: v["against_baseline"] for n, v in variants.items() if v["against_baseline"]}

@@ -4,62 +4,55 @@ from collections.abc import Mapping
 from typing import Any
 
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
-from posetune.report.conclusion import gain
+from posetune.report.blocks import gain
+from posetune.report.conclusion import counted, people_text
+from posetune.report.schema import Gallery, Tested
 
 Found = Mapping[str, Any]
 
-SET_TITLES = {
-    "smallest": "The best single pose",
-    "paper": "The paper's set",
-    "choice": "The chosen set",
-    "all_poses": "All poses",
-}
 _MODEL_NAMES = {
     "untrained": "the recogniser as it was",
     "finetuned": "the recogniser fine-tuned on that set",
-    "reconstruction": "the recogniser fine-tuned on that set, with reconstruction",
+    "reconstruction": "the recogniser fine-tuned on that set, with {}",
 }
 
 
-def counted(size: float) -> str:
-    return f"{size:g} pose{'s' * (size != 1)}"
-
-
-def gallery_conclusion(found: Found, synthetic: bool) -> str:
-    everything, choice = found["all_poses"], found["choice"]
-    tolerance, tested = found["settings"]["tolerance"], found["tested"]
-    if tested["people"] < FEWEST_TEST_PEOPLE:
+def gallery_conclusion(sets: Gallery | Found, synthetic: bool) -> str:
+    found = Gallery.model_validate(sets)
+    everything, choice = found.all_poses, found.choice
+    tolerance, tested = found.settings["tolerance"], found.tested
+    if tested.people < FEWEST_TEST_PEOPLE:
         return (
-            f"No poses are recommended: {tested['people']} people to test them on are too few to "
+            f"No poses are recommended: {tested.people} people to test them on are too few to "
             f"support a claim, which takes at least {FEWEST_TEST_PEOPLE}."
         )
-    who = f"{tested['people']} {'synthetic heads' if synthetic else 'people'}"
-    who += " left out of the choice in turn" if tested["how"] == "in turn" else " kept for the test"
-    if choice is None or choice["size"] == everything["size"]:
+    who = people_text(tested.people, synthetic)
+    who += " left out of the choice in turn" if tested.how == "in turn" else " kept for the test"
+    if choice is None or choice.size == everything.size:
         return (
-            f"Photograph all {counted(everything['size'])}, which give rank-1 "
-            f"{everything['test']['rank1']:.3f} on {who}: no smaller set that was allowed is shown "
+            f"Photograph all {counted(everything.size, 'pose')}, which give rank-1 "
+            f"{everything.test.rank1:.3f} on {who}: no smaller set that was allowed is shown "
             f"to come within {tolerance:g} of that."
         )
-    test, sizes = choice["test"], [each["size"] for each in choice["tested_sets"]]
+    test, sizes = choice.test, [each.size for each in choice.tested_sets]
     span = f"{min(sizes)} to " * (min(sizes) < max(sizes)) + str(max(sizes))
-    what = f"sets chosen that way (of {span}) give" if tested["how"] == "in turn" else "they give"
+    what = f"sets chosen that way (of {span}) give" if tested.how == "in turn" else "they give"
     return (
-        f"Photograph {counted(choice['size'])} ({choice['text']})"
-        f"{', and enrol their mirror images' * found['settings']['mirrors']}: on {who}, "
-        f"{what} rank-1 {test['rank1']:.3f} against {everything['test']['rank1']:.3f} with all "
-        f"{everything['size']}, a difference of {gain(test['against_all'])}, which "
-        f"{'confirms' if choice['confirmed'] else 'does not confirm'} a loss within {tolerance:g}."
+        f"Photograph {counted(choice.size, 'pose')} ({choice.text})"
+        f"{', and enrol their mirror images' * found.settings['mirrors']}: on {who}, "
+        f"{what} rank-1 {test.rank1:.3f} against {everything.test.rank1:.3f} with all "
+        f"{everything.size}, a difference of {gain(test.against_all)}, which "
+        f"{'confirms' if choice.confirmed else 'does not confirm'} a loss within {tolerance:g}."
     )
 
 
-def training_conclusion(training: Found, synthetic: bool) -> str:
-    winner, test = training["winner"], training["test"]
-    people = len(test["people"])
-    (loss,) = (each for each in test["differences"] if each["against"] == "all_poses")
-    own, everything = (test["models"][loss[key]]["mean"]["rank1"] for key in ("model", "against"))
-    who = f"{people} unseen {'synthetic heads' if synthetic else 'people'}"
-    (worth,) = (each for each in test["differences"] if each["against"] == "untrained")
+def training_conclusion(training: Found, synthetic: bool, method: str = "reconstruction") -> str:
+    winner, test = training["winner"], Tested.model_validate(training["test"])
+    people = len(test.people)
+    (loss,) = (each for each in test.differences if each.against == "all_poses")
+    own, everything = (test.models[name].mean.rank1 for name in (loss.model, loss.against))
+    who = people_text(people, synthetic, unseen=True)
+    (worth,) = (each for each in test.differences if each.against == "untrained")
     if training["model"]["name"] == "untrained":
         found = (
             "No training set is recommended, since fine-tuning on the best one that was found "
@@ -72,14 +65,13 @@ def training_conclusion(training: Found, synthetic: bool) -> str:
         )
     else:
         found = (
-            f"The training search chose {counted(winner['size'])} ({winner['poses']})"
+            f"The training search chose {counted(winner['size'], 'pose')} ({winner['poses']})"
             f"{' with mirrors' * winner['mirror']}: on {who}, rank-1 is {own:.3f} against "
-            f"{everything:.3f} with all poses, {gain(loss)}, which is {loss['verdict']}."
+            f"{everything:.3f} with all poses, {gain(loss)}, which is {loss.verdict}."
         )
-    tuned = (
-        f"On {who}, that fine-tuning changes rank-1 by {gain(worth)}, which is {worth['verdict']}."
-    )
-    sentences = [found, tuned, f"model.onnx is {_MODEL_NAMES[training['model']['name']]}."]
+    tuned = f"On {who}, that fine-tuning changes rank-1 by {gain(worth)}, which is {worth.verdict}."
+    exported = _MODEL_NAMES[training["model"]["name"]].format(method)
+    sentences = [found, tuned, f"model.onnx is {exported}."]
     if people < FEWEST_TEST_PEOPLE:
         sentences.append(f"That is no recommendation: it takes {FEWEST_TEST_PEOPLE} test people.")
     return " ".join(sentences)

@@ -9,10 +9,10 @@ from matplotlib.figure import Figure
 from matplotlib.image import AxesImage
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, ScalarFormatter
 
-from posetune.report.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH_IN, drawn, new_figure
-from posetune.report.poses.conclusion import SET_TITLES
+from posetune.report.conclusion import SET_TITLES
+from posetune.report.figures.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH_IN, new_figure
+from posetune.report.schema import Results, ScoredSet
 
-Found = Mapping[str, Any]
 Cells = Sequence[Mapping[str, Any]]
 
 _MOST_LINEAR_SIZES = 24
@@ -20,74 +20,83 @@ _MOST_COLUMNS_WITH_FIGURES = 19
 _ROW_IN = 0.27
 
 
-def gallery_figures(found: Found, mirrored: Found | None) -> dict[str, bytes]:
-    maps = found["maps"]
-    by_probe = {SET_TITLES[name]: cells for name, cells in maps["by_probe_pose"].items() if cells}
-
-    def figures() -> dict[str, Figure]:
-        made = {
-            "frontier": _frontier(found, mirrored),
-            "one_pose": _heat_maps({"": maps["one_gallery_pose"]}, "Gallery's yaw"),
-        }
-        if by_probe:
-            made["by_probe"] = _heat_maps(by_probe, "Probe's yaw")
-            cells = {"": maps["probe_by_gallery_yaw"]}
-            made["matrix"] = _heat_maps(cells, "Probe's yaw", "gallery_yaw_deg", "Gallery's yaw")
-        return made
-
-    return drawn(figures)
+def one_pose(results: Results) -> Figure:
+    return _heat_maps({"": _maps(results)["one_gallery_pose"]}, "Gallery's yaw")
 
 
-def training_figure(results: Found) -> dict[str, bytes]:
-    return drawn(lambda: {"training": _training(results)})
+def by_probe(results: Results) -> Figure:
+    maps = _maps(results)["by_probe_pose"]
+    return _heat_maps({SET_TITLES[name]: own for name, own in maps.items() if own}, "Probe's yaw")
 
 
-def _frontier(found: Found, mirrored: Found | None) -> Figure:
+def matrix(results: Results) -> Figure:
+    cells = {"": _maps(results)["probe_by_gallery_yaw"]}
+    return _heat_maps(cells, "Probe's yaw", "gallery_yaw_deg", "Gallery's yaw")
+
+
+def _maps(results: Results) -> dict[str, Any]:
+    assert results.gallery
+    return results.gallery.maps
+
+
+def frontier(results: Results) -> Figure:
+    assert results.gallery
     figure, axes = new_figure(3.8)
-    across = "cost" if found["settings"]["costs"] else "size"
+    found, priced = results.gallery, results.gallery.settings["costs"]
 
-    def curve(sets: Found, *keys: str) -> tuple[list[float], list[float]]:
-        steps = sets["frontier"]
-        values = [step[keys[0]][keys[1]] if keys[1:] else step[keys[0]] for step in steps]
-        return [step[across] for step in steps], values
+    def place(step: ScoredSet) -> float:
+        return step.cost if priced else step.size
 
-    places, low = curve(found, "held_out", "low")
-    axes.fill_between(places, low, curve(found, "held_out", "high")[1], color=BLUE, alpha=0.1, lw=0)
-    axes.plot(*curve(found, "held_out", "rank1"), "o-", color=BLUE, ms=4, label="Held out, 95%")
-    axes.plot(*curve(found, "rank1"), ":", color=BLUE, label="Best set (optimistic)")
-    if mirrored:
-        line = curve(mirrored, "held_out", "rank1")
+    places, held_out = list(map(place, found.frontier)), [s.held_out for s in found.frontier]
+    low, high = [own.low for own in held_out], [own.high for own in held_out]
+    axes.fill_between(places, low, high, color=BLUE, alpha=0.1, lw=0)
+    axes.plot(
+        places, [own.rank1 for own in held_out], "o-", color=BLUE, ms=4, label="Held out, 95%"
+    )
+    best = [step.rank1 for step in found.frontier]
+    axes.plot(places, best, ":", color=BLUE, label="Best set (optimistic)")
+    if mirrored := results.gallery_with_mirrors:
+        line = list(map(place, mirrored.frontier)), [s.held_out.rank1 for s in mirrored.frontier]
         axes.plot(*line, "^-", color=GREEN, ms=4, lw=1, label="Held out, with mirrors")
-    axes.axhline(found["all_poses"]["rank1"], color=GREY, linestyle="--", label="All poses")
-    if paper := found["paper"]:
-        axes.plot(paper[across], paper["rank1"], "s", color=ORANGE, label=SET_TITLES["paper"])
-    if choice := found["choice"]:
-        axes.axvline(choice[across], color="black", linewidth=0.8, label=SET_TITLES["choice"])
-    axes.set(xlabel="Poses in the gallery" if across == "size" else "Cost", ylabel="Rank-1")
+    axes.axhline(found.all_poses.rank1, color=GREY, linestyle="--", label="All poses")
+    if paper := found.paper:
+        axes.plot(place(paper), paper.rank1, "s", color=ORANGE, label=SET_TITLES["paper"])
+    if choice := found.choice:
+        axes.axvline(place(choice), color="black", linewidth=0.8, label=SET_TITLES["choice"])
+    axes.set(xlabel="Cost" if priced else "Poses in the gallery", ylabel="Rank-1")
     _scale_sizes(axes, max(places))
     figure.legend(loc="outside upper center", ncols=3)
     return figure
 
 
-def _training(results: Found) -> Figure:
+def training(results: Results) -> Figure:
+    """Of an ablation's trials, only those of the exported variant and seed."""
+    assert results.training
     figure, axes = new_figure(3.4)
-    trials = [trial for trial in results["trials"] if trial["state"] == "complete"]
+    arm = results.model.variant, results.model.seed
+    trials = [
+        (trial.params, score)
+        for trial, score in results.scores("complete")
+        if (trial.params.get("variant"), trial.params.get("seed")) == arm
+    ]
     for mirror, colour, marker, label in (
         (False, BLUE, "o", "Trial"),
         (True, GREEN, "^", "Mirrored"),
     ):
-        if own := [trial for trial in trials if trial["params"]["mirror"] == mirror]:
-            sizes, scores = [t["params"]["size"] for t in own], [t["score"] for t in own]
+        if own := [
+            (params["size"], score) for params, score in trials if params["mirror"] == mirror
+        ]:
+            sizes, scores = np.transpose(own)
             axes.scatter(sizes, scores, 22, colour, marker=marker, alpha=0.7, label=label)
-    front, best = results["training"]["front"], results["best"]
-    sizes, scores = ([step[key] for step in front] for key in ("size", "score"))
+    front, best = results.training.front, results.best
+    sizes, scores = np.transpose([(step.size, step.score) for step in front])
     axes.step(
         sizes, scores, where="post", color=GREY, linewidth=1, label="Best at this size or less"
     )
     ring: dict[str, Any] = {"markersize": 13, "markerfacecolor": "none", "color": "black"}
-    axes.plot(best["params"]["size"], best["score"], "o", label="Winner", **ring)
+    axes.plot(best.params["size"], best.score, "o", label="Winner", **ring)
     axes.set(xlabel="Poses trained on", ylabel="Validation rank-1")
-    _scale_sizes(axes, max(trial["params"]["size"] for trial in trials))
+    _scale_sizes(axes, max((params["size"] for params, _ in trials), default=0))
     figure.legend(loc="outside upper center", ncols=4)
     return figure
 

@@ -2,7 +2,7 @@
 
 import io
 import warnings
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from textwrap import fill
 from typing import Any
 
@@ -28,11 +28,12 @@ _STYLE: Any = {
 }
 
 
-def drawn(figures: Callable[[], Mapping[str, Figure]]) -> dict[str, bytes]:
-    """Each as SVG, whatever the user's own matplotlib settings."""
+def drawn(figure: Callable[[], Figure]) -> bytes:
+    """As SVG, whatever the user's own matplotlib settings."""
     with matplotlib.style.context(_STYLE, after_reset=True), warnings.catch_warnings():
         warnings.filterwarnings("ignore", "Glyph .* missing from font")
-        return {name: _svg(figure) for name, figure in figures().items()}
+        figure().savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
+    return buffer.getvalue()
 
 
 def new_figure(height_in: float) -> tuple[Figure, Axes]:
@@ -45,6 +46,5 @@ def label(name: str) -> str:
     return fill(on_one_line(name), 32, max_lines=2, placeholder="…")
 
 
-def _svg(figure: Figure) -> bytes:
-    figure.savefig(buffer := io.BytesIO(), format="svg", metadata={"Date": None})
-    return buffer.getvalue()
+def rank1_label(people: str, synthetic: bool) -> str:
+    return f"{people} rank-1{' (synthetic)' * synthetic}"

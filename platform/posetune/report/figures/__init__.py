@@ -1,0 +1,1 @@
+"""Draws the figures that sections name. Only this needs matplotlib."""

@@ -1,0 +1,123 @@
+"""The figures of a study's models and of its search."""
+
+from collections.abc import Callable
+from functools import partial
+from itertools import accumulate
+from math import ceil
+from typing import Any
+
+from matplotlib.axes import Axes
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator, NullLocator
+
+from posetune.report.conclusion import short_key, title
+from posetune.report.figures.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    WIDTH_IN,
+    label,
+    new_figure,
+    rank1_label,
+)
+from posetune.report.schema import Results, TrialRow
+from posetune.report.text import written
+
+_MODEL_STYLES = {
+    "untrained": (GREY, "s"),
+    "embedding": (ORANGE, "^"),
+    "reconstruction": (BLUE, "o"),
+    "finetuned": (ORANGE, "^"),
+    "all_poses": (GREEN, "D"),
+}
+_STATE_STYLES = {"complete": (BLUE, "o"), "pruned": (GREY, "x")}
+
+
+def rank1_by_yaw(results: Results) -> Figure:
+    figure, axes = new_figure(3.6)
+    for place, (model, accuracies) in enumerate(results.test.models.items()):
+        bins = accuracies.by_abs_yaw
+        colour, marker = _MODEL_STYLES[model]
+        axes.errorbar(
+            [column + 0.08 * (place - 1) for column in range(len(bins))],
+            [a.rank1 for a in bins.values()],
+            [
+                [a.rank1 - a.low for a in bins.values()],
+                [a.high - a.rank1 for a in bins.values()],
+            ],
+            color=colour,
+            marker=marker,
+            elinewidth=1,
+            capsize=2,
+            label=label(title(model, results)),
+        )
+        axes.set_xticks(range(len(bins)), [f"{end}°" for end in bins])
+        axes.set_xlim(-0.5, len(bins) - 0.5)
+    axes.set(xlabel="Probe's |yaw|", ylabel=rank1_label("Test", results.synthetic), ylim=(0, 1.03))
+    figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def history(results: Results) -> Figure:
+    figure, axes = new_figure(3.2)
+    _scatter_trials(axes, results, lambda trial: trial.number)
+    complete = results.scores("complete")
+    numbers = [*(trial.number for trial, _ in complete), results.trials[-1].number]
+    best = list(accumulate((score for _, score in complete), max))
+    axes.step(
+        numbers, [*best, best[-1]], where="post", color=BLUE, linewidth=1, label="Best so far"
+    )
+    assert results.validation
+    models = results.validation.models
+    start = "embedding" if "reconstruction" in models else "untrained"
+    axes.axhline(models[start].rank1, color=ORANGE, linestyle="--", label=title(start, results))
+    axes.set(xlabel="Trial", ylabel=rank1_label("Validation", results.synthetic))
+    axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+    figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def slices(results: Results) -> Figure:
+    space = results.space
+    columns = min(3, len(space))
+    rows = ceil(len(space) / columns)
+    figure = Figure((WIDTH_IN, 2.3 * rows), layout="constrained")
+    for place, (key, distribution) in enumerate(space.items(), start=1):
+        (kind,) = distribution
+        axes = figure.add_subplot(rows, columns, place)
+        _scatter_trials(axes, results, partial(_position, key, kind))
+        axes.set_xlabel(label(short_key(key)))
+        axes.tick_params(labelsize=8)
+        if kind.startswith("log"):
+            axes.set_xscale("log")
+            axes.xaxis.set_major_formatter("{x:g}")
+            axes.xaxis.set_minor_locator(NullLocator())
+    figure.supylabel(rank1_label("Validation", results.synthetic), fontsize="medium")
+    return figure
+
+
+def importance(results: Results) -> Figure:
+    shares = results.importance
+    figure, axes = new_figure(0.7 + 0.32 * len(shares))
+    axes.bar_label(
+        axes.barh(list(map(short_key, shares)), list(shares.values()), color=BLUE), fmt=" %.2f"
+    )
+    axes.invert_yaxis()
+    axes.grid(axis="y", visible=False)
+    axes.set(xlabel="Share of importance", xlim=(0, 1.05))
+    return figure
+
+
+def _scatter_trials(axes: Axes, results: Results, position: Callable[[TrialRow], Any]) -> None:
+    for state, (colour, marker) in _STATE_STYLES.items():
+        placed = [(position(trial), score) for trial, score in results.scores(state)]
+        if points := [point for point in placed if point[0] is not None]:
+            places, scores = zip(*points, strict=True)
+            axes.scatter(places, scores, 18, colour, marker=marker, label=state.title())
+
+
+def _position(key: str, kind: str, trial: TrialRow) -> Any:
+    value = trial.params.get(key)
+    is_named = kind == "choice" and key in trial.params
+    return label(written(value).rpartition("/")[2]) if is_named else value

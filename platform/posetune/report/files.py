@@ -1,0 +1,88 @@
+"""The files that are made from results: the report, its figures, and tables."""
+
+import json
+from base64 import b64encode
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import pyarrow as pa
+
+from poseface.data.writing import to_parquet
+from posetune.report.blocks import Block, Figure
+from posetune.report.outputs import FORMAT, REPORT
+from posetune.report.schema import Results
+from posetune.report.sections.contents import blocks_of
+from posetune.report.table_files import table_files
+
+_TRIAL_COLUMNS = {
+    "number": pa.int64(),
+    "state": pa.string(),
+    "score": pa.float64(),
+    "best_epoch": pa.int64(),
+    "epochs": pa.int64(),
+    "seconds": pa.float64(),
+    "error": pa.string(),
+    "mlflow_run_id": pa.string(),
+}
+
+
+@dataclass(frozen=True)
+class Files:
+    """By their paths in the study's folder."""
+
+    shared: dict[str, bytes]
+    private: dict[str, bytes] = field(default_factory=dict)
+    """For the folder alone, in place of any of the same name. MLflow never gets these."""
+
+
+def report_files(results: Results, pictures: Mapping[str, Any] | None) -> Files:
+    """`pictures` is what the inspection stage found. It shows single faces, so it is private."""
+    shared = page_files(results) | (table_files(results) if results.variants else {})
+    if not pictures:
+        return Files(shared)
+    from posetune.report.figures.catalogue import draw_tsne
+
+    private, blocks = (
+        {"figures/tsne.svg": draw_tsne(results, pictures)},
+        blocks_of(results, pictures),
+    )
+    return Files(shared, private | {REPORT: _page(results, blocks, shared | private, "figures")})
+
+
+def page_files(results: Results, name: str = REPORT, folder: str = "figures") -> dict[str, bytes]:
+    """The page, and each of its figures as a file too."""
+    from posetune.report.figures.catalogue import draw
+
+    blocks = blocks_of(results)
+    names = [block.name for block in blocks if isinstance(block, Figure)]
+    figures = {f"{folder}/{each}.svg": draw(each, results) for each in names}
+    return {name: _page(results, blocks, figures, folder)} | figures
+
+
+def _page(results: Results, blocks: Sequence[Block], files: dict[str, bytes], folder: str) -> bytes:
+    """One HTML file, with no script and nothing to fetch."""
+    from jinja2 import Environment, PackageLoader, StrictUndefined
+
+    def inlined(name: str) -> str:
+        return b64encode(files[f"{folder}/{name}.svg"]).decode()
+
+    loader = PackageLoader("posetune.report")
+    pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+    page = pages.get_template("page.html.jinja")
+    return page.render(results=results, blocks=blocks, inlined=inlined).encode()
+
+
+def trials_file(results: Results) -> dict[str, bytes]:
+    """A row a trial, and a column for each searched setting."""
+    trials = results.trials
+    table = pa.Table.from_pylist([trial.as_json() for trial in trials], pa.schema(_TRIAL_COLUMNS))
+    for key in {key: None for trial in trials for key in trial.params}:
+        values = [trial.params.get(key) for trial in trials]
+        values = [json.dumps(each) if isinstance(each, dict | list) else each for each in values]
+        mixed = len({isinstance(value, str) for value in values if value is not None}) > 1
+        if mixed:  # Such as `auto` and 64.
+            values = [None if value is None else str(value) for value in values]
+        table = table.append_column(key, pa.array(values))
+    table = table.replace_schema_metadata({"posetune.trials": str(FORMAT)})
+    return {"trials.parquet": to_parquet(table).to_pybytes()}

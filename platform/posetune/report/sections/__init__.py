@@ -1,0 +1,1 @@
+"""Each section is a function from results to blocks, and gives none if its part is absent."""
