@@ -8,12 +8,11 @@ import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from heapq import nlargest
-from operator import itemgetter
-from typing import Any
 from urllib.parse import urlencode
 
 from posetune.report.conclusion import short_key
 from posetune.report.outputs import REPORT
+from posetune.report.schema import Results
 from posetune.tracking.entries import Entry
 
 NOTE = "mlflow.note.content"
@@ -39,14 +38,15 @@ class Group:
 
 
 def groups_of(
-    results: Mapping[str, Any], entries: Sequence[Entry], run_ids: Mapping[str, str]
+    results: Results, entries: Sequence[Entry], run_ids: Mapping[str, str]
 ) -> list[Group]:
     def ids(kind: str) -> list[str]:
         return [run_ids[entry.key] for entry in entries if entry.tags["kind"] == kind]
 
-    scored = [t for t in results["trials"] if t["score"] is not None and t["mlflow_run_id"]]
-    best = [t["mlflow_run_id"] for t in nlargest(_TRIALS_COMPARED, scored, itemgetter("score"))]
-    searched = sorted({short_key(key) for trial in scored for key in trial["params"]})
+    scored = [trial for trial in results.trials if trial.score is not None]
+    scores = {trial.mlflow_run_id: trial.score or 0 for trial in scored if trial.mlflow_run_id}
+    best = nlargest(_TRIALS_COMPARED, scores, scores.__getitem__)
+    searched = sorted({short_key(key) for trial in scored for key in trial.params})
     gains = [*_TEST_METRICS, "difference/gain"]
     groups = [
         Group("variant", "Variants", ids("variant"), gains, [], ["verdict"]),

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from posetune.report.outputs import without_sources
+from posetune.report.schema import Results
 
 _NAMES_A_FILE = re.compile(r"[/\\]|\.(jpe?g|jp2|png|bmp|gif|tiff?|webp|p[bgp]m|hei[cf])\b", re.I)
 _KIND = re.compile(r"\w+(Error|Exception)(?=:)")
@@ -17,8 +18,9 @@ def shareable_error(error: str | None) -> str | None:
     return f"{kind[0] if kind else 'Error'}: its message names a file. See the study's folder."
 
 
-def shareable(results: dict[str, Any]) -> dict[str, Any]:
-    return dict(_without_paths(results), audit=without_sources(results["audit"]))
+def shareable(results: Results) -> Results:
+    audit = without_sources(results.audit)
+    return Results.model_validate(_without_paths(results.as_json()) | {"audit": audit})
 
 
 def _without_paths(value: Any, key: str = "") -> Any:

@@ -11,6 +11,7 @@ from mlflow.entities import Metric, Param, RunTag
 
 from poseface.location import Location
 from posetune.report.outputs import MODEL
+from posetune.report.schema import Results
 from posetune.report.text import as_markdown
 from posetune.study.space import show
 from posetune.tracking.addresses import artefact_root, is_shared_database, relocate
@@ -107,9 +108,7 @@ class StudyRuns:
         written = self._client.get_run(self._top.id).data.tags.get(_BASIS) == basis
         return written and bool(self._client.list_artifacts(self._top.id))
 
-    def write_results(
-        self, basis: str, results: Mapping[str, Any], files: Mapping[str, bytes]
-    ) -> None:
+    def write_results(self, basis: str, results: Results, files: Mapping[str, bytes]) -> None:
         """The basis goes last, so that `has_results` holds only once everything is there."""
         from posetune.tracking.model import log_model
 
@@ -124,7 +123,7 @@ class StudyRuns:
         model_uri = log_model(self._client, run, files[MODEL])
 
         groups = groups_of(results, entries, self.ids())
-        said = as_markdown(results["conclusion"])
+        said = as_markdown(results.conclusion)
         linked = links(groups, self._experiment, self._top.id)
         for tag in _tags(saved_views(groups) | {NOTE: f"{said}\n\n{linked}"}):
             self._client.set_experiment_tag(self._experiment, tag.key, tag.value)
