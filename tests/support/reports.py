@@ -1,72 +1,87 @@
-"""Finished studies from made-up trials, without training."""
+"""Finished studies without training: the released ones, edited."""
 
+import json
+import tarfile
+from functools import cache
+from pathlib import PurePath
 from types import SimpleNamespace
 
-import pyarrow as pa
+import numpy as np
 
-from poseface.data.writing import write_parquet
-from posetune.report import results as search
-from posetune.report.ablation import results as ablation
-from posetune.report.ablation.page import ablation_files
-from posetune.report.outputs import Files, common_files, common_results
-from posetune.report.page import reconstruction_files
+from poseface.evaluation.statistics import Probes
+from posetune.report.ablation.comparison import against, conclusion
+from posetune.report.files import report_files, trials_file
+from posetune.report.outputs import MODEL, results_file
+from posetune.report.probes import Hits
+from posetune.report.schema import Results
 from posetune.store.studies import StudyStore
-from posetune.study.choice import choose_model, find_winner
-from posetune.study.graph import MODELS
 from posetune.study.planning import plan_study
 from posetune.tracking.tracker import Tracker
-from support.makers import history, linear_recogniser, trial
+from support.makers import linear_recogniser
+from support.needs import ROOT
 
-UNTRAINED = history(0.1)[0]["score"]
+KINDS = ("search", "ablation", "poses")
+
+
+@cache
+def _released():
+    with tarfile.open(ROOT / "tests/released/format-1.tar.xz") as packed:
+        return {PurePath(m.name): packed.extractfile(m).read() for m in packed if m.isfile()}
+
+
+def released_file(pattern):
+    (content,) = (content for path, content in _released().items() if path.match(pattern))
+    return content
+
+
+def released(kind):
+    return json.loads(released_file(f"studies/{kind}/results.json"))
+
+
+def pictures():
+    return json.loads(released_file("inspection-*/*/found.json"))
+
+
+def with_variants(changes):
+    """An ablation in which each variant names one more test person than the one before."""
+    results, people = released("ablation"), np.arange(10)
+    hits = {name: {0: people <= number} for number, name in enumerate(changes)}
+    first, like = next(iter(changes)), results["variants"]["full"]
+    rows = against(Hits(Probes(people, np.full(10, 45), 10), hits), first, 0.02, len(hits) - 1)
+    variants = {name: like | row | {"changes": changes[name]} for name, row in rows.items()}
+    results["model"]["variant"] = first
+    said = conclusion(variants, first, len(people), synthetic=True)
+    return results | {"variants": variants, "baseline": first, "conclusion": said}
 
 
 def searched(storage, overrides, trials):
-    plan = plan_study("demo", overrides)
-    winner, choice = find_winner(plan.study, trials), choose_model(trials, UNTRAINED)
-    protocols, test = [{model: {} for model in MODELS}], _tested(plan, storage / "test")
-    outcome = search.Outcome(winner, UNTRAINED, choice, test, protocols, looks=1)
-    results = search.collect_results(plan, outcome) | {"importance": {}}
-    return _finished(plan, storage, trials, results, lambda r: Files(reconstruction_files(r)))
+    """These trials of the demo, tracked. The test figures are the released search's."""
+    return _tracked(plan_study("demo", overrides), storage, trials, released("search"))
 
 
 def ablated(storage, variants):
-    """`variants` is as in a study file. Each names one more test person than the one before."""
-    overrides = ["name=ablation", "rendered.people=50", "reconstruction={}", "ablation.seeds=1"]
-    plan = plan_study("demo", [*overrides, f"ablation.variants={variants}"])
-    trials, tested = [], {}
-    for number, arm in enumerate(plan.arms):
-        trials.append(trial(number, 0.5, 0.6, params=arm._asdict()))
-        winner = find_winner(plan.arm(arm).study, [trials[-1].with_(params={})])
-        test = _tested(plan, storage / f"test-{number}", more_hits=number)
-        tested[arm] = ablation.Tested(winner, test, [{model: {} for model in MODELS}])
-    choice = choose_model(trials[:1], UNTRAINED)
-    results = ablation.collect_results(plan, tested, {}, plan.arms[0], choice, looks=1)
-    maps = {model: [[0, 0], [1, 1]] for model in MODELS[1:]}
-    pictures = {"person": [0, 1], "yaw_deg": [0, 45], "maps": maps, "failures": []}
-    return _finished(plan, storage, trials, results, lambda r: ablation_files(r, pictures))
+    """`variants` is JSON: each one's changes, by its name."""
+    plan = plan_study("demo", ["name=ablation"])
+    return _tracked(plan, storage, [], with_variants(json.loads(variants)))
 
 
-def _tested(plan, folder, more_hits=0):
-    """Each model names one more test person than the one before."""
-    names = plan.graph.split.test
-    margins = {
-        model: [float(row <= place + more_hits) for row in range(len(names))]
-        for place, model in enumerate(MODELS)
-    }
-    probes = {"identity": names, "bin_deg": [45] * len(names)}
-    write_parquet(pa.table(probes | margins), folder / "probes.parquet")
-    return folder
-
-
-def _finished(plan, storage, trials, results, own_files):
-    records = StudyStore(storage, plan.study.settings.name)
-    linear_recogniser(f"{storage}/model.onnx")
+def _tracked(plan, storage, trials, results):
+    records = StudyStore(storage, name := plan.study.settings.name)
+    (storage / MODEL).write_bytes(b"")
+    linear_recogniser(storage / MODEL)
     with (tracker := Tracker(plan, records, "id")).following():
         for each in trials:
             records.save(each)
             tracker.watch_trial(each.number)
-        results |= common_results(plan, trials, tracker.run_ids())
-        own, common = own_files(results), common_files(results, storage)
-        tracker.write_results("basis", results, own.shared | common)
-    files = own.shared | own.private | common
-    return SimpleNamespace(results=results, files=files, shared=own.shared, tracker=tracker)
+        ids, like = tracker.run_ids(), results["trials"][0]
+        rows = [
+            like
+            | {"number": t.number, "params": t.params, "score": t.score["rank1"]}
+            | {"mlflow_run_id": ids.get(f"trial-{t.number}")}
+            for t in trials
+        ]
+        results |= {"name": name, "mlflow_run_id": ids.get("study"), "trials": rows}
+        typed = Results.model_validate(results)
+        files = report_files(typed, None).shared | trials_file(typed) | results_file(results)
+        tracker.write_results("basis", typed, files | {MODEL: (storage / MODEL).read_bytes()})
+    return SimpleNamespace(results=results, tracker=tracker)

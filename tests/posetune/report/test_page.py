@@ -1,5 +1,4 @@
 import io
-import json
 import re
 from base64 import b64decode
 from xml.etree import ElementTree
@@ -8,67 +7,147 @@ import matplotlib
 import pyarrow.parquet as pq
 import pytest
 
-from poseface.location import Location
-from support.makers import trial
-from support.reports import ablated, searched
+from posetune.report.conclusion import conclusion, recommendation
+from posetune.report.files import report_files, trials_file
+from posetune.report.schema import Results
+from posetune.report.terminal import print_results
+from posetune.tracking.findings import result_entries, study_metrics
+from support.reports import KINDS, pictures, released, released_file, with_variants
 
 HOSTILE = "<script>alert(1)</script>"
 
 
-def report(folder, people):
-    overrides = [f"rendered.people={people}", "reconstruction={}"]
-    trials = [
-        trial(0, 0.5, 0.6, params={"embedding.image_size": "auto"}),
-        trial(1, state="failed", error=HOSTILE, params={"embedding.image_size": 32}),
-    ]
-    study = searched(folder, [*overrides, "embedding.image_size={choice: [auto, 32]}"], trials)
-    return json.loads(study.files["results.json"]), study.files["report.html"].decode(), study.files
+@pytest.fixture
+def shown(capsys):
+    """Gives the page, all of the shared files, and what is printed."""
+
+    def show(stored):
+        files = report_files(results := Results.model_validate(stored), None)
+        assert not files.private
+        assert study_metrics(results)
+        print_results(results)
+        return files.shared["report.html"].decode(), files.shared, capsys.readouterr().out
+
+    return show
 
 
-@pytest.fixture(scope="module")
-def enough(tmp_path_factory):
-    return report(Location.of(tmp_path_factory.mktemp("report")), people=50)
+def concluded(stored):
+    return stored | {"conclusion": conclusion(Results.model_validate(stored | {"conclusion": ""}))}
 
 
-def test_nothing_is_recommended_under_ten_test_people(folder, enough):
-    (results, page, _), (more, longer, _) = report(folder, people=45), enough
-    assert (results["recommendation"], more["recommendation"]) == (None, "reconstruction")
-    assert "No model is recommended: 9 test people" in page
-    assert "No model is recommended" not in longer
-    assert results["test"]["models"]["reconstruction"]["mean"]["rank1"] == 3 / 9
+@pytest.mark.parametrize("kind", KINDS)
+def test_a_released_study_is_restored_from_its_results_alone(shown, kind):
+    page, files, printed = shown(stored := released(kind))
+    assert stored["conclusion"] in printed
+    assert "These faces are <b>synthetic</b>" in page
+    assert ("the untrained recogniser has every pose" in page) == (kind == "poses")
+    inlined = sorted(map(b64decode, re.findall(r'svg\+xml;base64,([^"]+)', page)))
+    assert inlined == sorted(svg for name, svg in files.items() if name.endswith(".svg"))
+    assert page.count("src=") == len(inlined) > 1
+    for name in ("table.csv", "table.md", "table.tex") if kind == "ablation" else ():
+        assert files[name] == released_file(f"studies/ablation/{name}")
 
 
-def test_a_failed_trial_is_counted_and_has_no_score(enough):
-    results, page, files = enough
+def test_nothing_is_recommended_under_ten_test_people():
+    stored = released("search")
+    assert concluded(stored) == stored
+    assert recommendation(Results(**stored)) == stored["recommendation"] == "untrained"
+    stored["test"]["people"].pop()
+    assert recommendation(Results(**stored)) is None
+    assert "No model is recommended: 9 test people" in concluded(stored)["conclusion"]
+
+
+def test_a_failed_trial_is_counted_and_its_cause_stays_text(shown):
+    stored = released("search")
+    first = stored["trials"][0] | {"score": 0.6, "params": {"embedding.image_size": "auto"}}
+    failed = {"number": 1, "state": "failed", "score": None, "error": HOSTILE}
+    stored["trials"] = [first, first | failed | {"params": {"embedding.image_size": 32}}]
+    stored["space"] = {"embedding.image_size": {"choice": ["auto", 32]}}
+    page, _, _ = shown(stored)
     assert "1 complete, 0 pruned and 1 failed" in page
-    assert [each["score"] for each in results["trials"]] == [0.6, None]
-    table = pq.read_table(io.BytesIO(files["trials.parquet"])).to_pydict()
+    assert "&lt;script&gt;" in page
+    assert "<script" not in page
+    table = pq.read_table(io.BytesIO(trials_file(Results(**stored))["trials.parquet"])).to_pydict()
     assert (table["score"], table["embedding.image_size"]) == ([0.6, None], ["auto", "32"])
 
 
-def test_the_page_stands_alone_says_synthetic_and_keeps_text_as_text(enough):
-    _, page, _ = enough
-    assert "synthetic" in page
-    assert "&lt;script&gt;" in page
-    assert "<script" not in page
-    assert page.count("src=") == page.count('src="data:') == 3
-
-
-def test_each_figure_of_the_page_is_also_a_file(enough):
-    _, page, files = enough
-    inlined = set(map(b64decode, re.findall(r'svg\+xml;base64,([^"]+)', page)))
-    assert inlined == {files[f"figures/{name}.svg"] for name in ("rank1", "history", "slices")}
-
-
 @pytest.mark.filterwarnings("error::UserWarning")
-def test_a_variants_name_stays_text_in_the_page_and_its_figures(folder):
-    names = ["_$\\nosuch$ 漢字", HOSTILE, "bell\a " + "long " * 15 + "name"]
-    variants = {name: {"embedding.epochs": epochs} for epochs, name in enumerate(names, start=1)}
+def test_a_variants_name_stays_text_and_single_faces_stay_private(capsys):
+    names = ["_$\\nosuch$ 漢字", HOSTILE, "bell\a " + "long " * 15 + "name", "[b]:cat:"]
+    results = Results(**with_variants({name: {} for name in names}))
     with matplotlib.rc_context({"text.usetex": True}):
-        study = ablated(folder, json.dumps(variants))
-    assert b"<script" not in study.files["report.html"]
+        files = report_files(results, pictures())
     for figure in ("by_yaw", "forest"):
-        text = "".join(ElementTree.fromstring(study.files[f"figures/{figure}.svg"]).itertext())
+        text = "".join(ElementTree.fromstring(files.shared[f"figures/{figure}.svg"]).itertext())
         assert all(name in text for name in (*names[:2], "bell long long"))
-    assert "figures/tsne.svg" in study.files.keys() - study.shared.keys()
-    assert b"t-SNE" not in study.shared["report.html"]
+    assert "figures/tsne.svg" in files.private.keys() - files.shared.keys()
+    assert b"<script" not in files.private["report.html"]
+    for private in (b"t-SNE", b"image/png"):
+        assert private in files.private["report.html"]
+        assert private not in files.shared["report.html"]
+    print_results(results)
+    assert capsys.readouterr().out.count("[b]:cat:") == 2
+
+
+def test_a_study_without_a_second_stage_says_what_the_first_did(shown):
+    stored = released("search")
+    test, held_out = stored["test"], stored["model"]["held_out_rank1"]
+    for models in (test["models"], stored["validation"]["models"], held_out, stored["protocols"]):
+        del models["reconstruction"]
+    del test["differences"][1:]
+    page, files, printed = shown(concluded(stored))
+    assert "training the embedding took rank-1 from" in printed
+    assert "With reconstruction" not in page + printed + files["figures/rank1.svg"].decode()
+
+
+def test_a_users_second_stage_goes_by_its_own_name(shown):
+    stored = released("search")
+    stored["settings"]["reconstruction.method"] = "mine:Flip"
+    page, files, printed = shown(concluded(stored))
+    assert "mine:Flip took rank-1 from" in printed
+    for text in (page, printed, files["figures/rank1.svg"].decode()):
+        assert "With mine:Flip" in text
+        assert "With reconstruction" not in text
+
+
+@pytest.mark.parametrize("trains", [True, False])
+def test_an_ablated_pose_study_shows_its_variants_and_the_best_ones_sets(shown, trains):
+    stored, poses = released("ablation"), released("poses")
+    stored |= {key: poses[key] for key in ("gallery", "gallery_with_mirrors", "training", "best")}
+    stored |= {"settings": poses["settings"], "space": {}}
+    cell = poses["test"]["models"]["untrained"]["mean"]
+    row = {"label": HOSTILE, "gallery_yaws": 1, "cells": [cell, None], "mean": cell}
+    rows = [row | {"against_first": None}]
+    stored["tables"] = [{"title": "By yaw", "columns": ["0", "45"], "rows": rows}]
+    arm = {"variant": "plain", "seed": 0}
+    stored["trials"] = [trial | {"params": trial["params"] | arm} for trial in poses["trials"]]
+    for variant in stored["variants"].values():
+        variant |= {"figures": {}} | ({} if trains else {"validation_rank1": None})
+        own = {"params": {"poses": "yaw 30", "size": 1, "mirror": False}, "trial": trains or None}
+        variant["seeds"] = [{"seed": 0, "state": "complete"} | own]
+    if not trains:
+        stored |= {"trials": [], "training": None, "recommendation": None}
+        stored["test"]["people"] = []
+        del stored["best"]["number"]
+    page, files, printed = shown(stored)
+    for text in ("poses=yaw 30, size=1, mirror=false", "shrunk to 8 px", "Pose by pose", "By yaw"):
+        assert text in page
+    words = re.sub(r'src="[^"]+"', "", page)
+    assert not re.search("None|frontal faces|<script", words)
+    assert ("figures/training.svg" in files) == ("Validation" in words) == trains
+    assert all(text in printed for text in ("Against plain", "Held out", "1 tables"))
+    kinds = [entry.tags["kind"] for entry in result_entries(Results(**stored))]
+    assert kinds == ["variant", "variant", "gallery", "gallery"]
+
+
+def test_keys_may_be_deep_and_values_may_be_mappings(shown):
+    stored, deep = released("search"), "embedding.terms.adversary.weight"
+    stored["space"] = {deep: {"uniform": [0, 1]}, "embedding.terms": {"choice": [{}, {"a": True}]}}
+    for number, own in enumerate([stored["best"], *stored["trials"]]):
+        own["params"] = {deep: number / 8, "embedding.terms": {} if number % 2 else {"a": True}}
+    stored["importance"] = {deep: 0.75, "embedding.terms": 0.25}
+    page, _, printed = shown(stored)
+    assert deep in page
+    assert "embedding.terms={a: true}" in printed
+    table = pq.read_table(io.BytesIO(trials_file(Results(**stored))["trials.parquet"]))
+    assert table["embedding.terms"].to_pylist()[:2] == ["{}", '{"a": true}']

@@ -6,8 +6,9 @@ import pytest
 
 from poseface.evaluation.statistics import Probes
 from posetune.report.ablation.comparison import against, conclusion
-from posetune.report.ablation.table import table_files
 from posetune.report.probes import Hits
+from posetune.report.schema import Results
+from posetune.report.table_files import table_files
 
 HOSTILE = "=cmd|<b>_a & 5% \\input{x} [l](u)"
 
@@ -32,7 +33,8 @@ def test_differences_pair_the_seeds_that_both_have_and_failures_are_said(variant
 
 
 def test_a_name_stays_text_in_every_form_of_the_table(variants):
-    files = {name: text.decode() for name, text in table_files(variants, "base").items()}
+    results = Results(variants=variants, baseline="base", synthetic=False)
+    files = {name: text.decode() for name, text in table_files(results).items()}
     rows = list(csv.DictReader(io.StringIO(files["table.csv"])))
     assert [row["variant"] for row in rows] == ["base", f"'{HOSTILE}", "same", "dead"]
     assert float(rows[0]["rank1_mean"]) == pytest.approx(variants["base"]["test"]["mean"]["rank1"])
