@@ -49,8 +49,10 @@ def poses(
     said = with_caveats(gallery_conclusion(found, found["synthetic"]), found["yaw_estimated"])
     found = {"conclusion": said} | found
     if page:
-        from posetune.report.poses.page import gallery_files
+        from posetune.report.files import page_files
+        from posetune.report.schema import Results
 
-        for name, content in gallery_files(found, page.name).items():
+        results, folder = Results.of_gallery(found), f"{page.name.rpartition('.')[0]}-figures"
+        for name, content in page_files(results, page.name, folder).items():
             (page.parent / name).write_bytes(content)
     return found

@@ -117,7 +117,7 @@ def evaluate(
         print_json(found)
         return
     from poseface.data.poses import YAWS_ARE_ESTIMATES
-    from posetune.report.protocols import print_protocols
+    from posetune.report.terminal import print_protocols
 
     if found["datasets"]:
         print(f"Data: {'; '.join(found['datasets'])}.\n")

@@ -53,7 +53,7 @@ def poses(
     if as_json:
         print_json(found)
         return
-    from posetune.report.poses.terminal import print_gallery_sets
+    from posetune.report.schema import Results
+    from posetune.report.terminal import print_results
 
-    print_gallery_sets(found, found["synthetic"])
-    print(f"\n{found['conclusion']}")
+    print_results(Results.of_gallery(found))

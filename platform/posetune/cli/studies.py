@@ -65,12 +65,10 @@ def run(
     if as_json:
         print_json(results)
         return
-    from posetune.report.ablation.terminal import print_variants
-    from posetune.report.poses.terminal import print_pose_study
+    from posetune.report.schema import Results
     from posetune.report.terminal import print_results
 
-    printers = {"poses": print_pose_study, "ablation": print_variants}
-    printers.get(results["kind"], print_results)(results)
+    print_results(Results.model_validate(results))
     print(f"\nReport: {finished.report}\nFiles:  {finished.folder}")
     if results["mlflow_run_id"] and "MLFLOW_TRACKING_URI" not in os.environ:
         print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")
@@ -90,9 +88,13 @@ def compare(
 ) -> None:
     """Put finished studies side by side, with their paired differences."""
     found = api.compare(*studies, storage=storage, baseline=baseline, paired=not unpaired)
-    from posetune.report.ablation.terminal import print_variants
+    if as_json:
+        print_json(found)
+        return
+    from posetune.report.schema import Results
+    from posetune.report.terminal import print_results
 
-    (print_json if as_json else print_variants)(found)
+    print_results(Results.model_validate(found))
 
 
 @app.command()

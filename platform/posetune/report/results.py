@@ -11,6 +11,7 @@ from poseface.evaluation.scores import Score
 from poseface.evaluation.statistics import Probes
 from poseface.location import Location
 from posetune.report.conclusion import conclusion, recommendation
+from posetune.report.schema import Results
 from posetune.study.base_plan import BasePlan
 from posetune.study.choice import Choice, Winner
 from posetune.study.graph import MODELS
@@ -63,7 +64,8 @@ def collect_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
         },
         "captures": plan.graph.captures,
     }
-    return {"conclusion": conclusion(results), "recommendation": recommendation(results)} | results
+    typed = Results.model_validate(results | {"settings": plan.study.flat()})
+    return {"conclusion": conclusion(typed), "recommendation": recommendation(typed)} | results
 
 
 def best_trial(trial: Trial) -> dict[str, Any]:

@@ -3,14 +3,14 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from statistics import fmean
-from typing import Any
 
 from poseface.errors import DivergedError
 from posetune.errors import StudyError
 from posetune.progress import console
 from posetune.report.ablation.results import Tested, collect_results, probe_columns
-from posetune.report.outputs import Files
+from posetune.report.files import Files, report_files
 from posetune.report.probes import stack_probes
+from posetune.report.schema import Results
 from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
 from posetune.study.ablation.plan import AblationPlan, Arm, arm_of, first_failure
@@ -56,10 +56,8 @@ class AblationRun(Run[AblationPlan]):
         }
         (pictures,) = found(inputs, [inspection])
 
-        def files(results: Mapping[str, Any]) -> Files:
-            from posetune.report.ablation.page import ablation_files
-
-            own = ablation_files(results, pictures)
+        def files(results: Results) -> Files:
+            own = report_files(results, pictures)
             return Files(own.shared, own.private | stack_probes(probe_columns(tested)))
 
         results = collect_results(plan, tested, failed, best, choice, self.records.looks())

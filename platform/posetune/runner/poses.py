@@ -1,9 +1,8 @@
 """The steps of a pose study."""
 
-from collections.abc import Mapping
 from typing import Any
 
-from posetune.report.outputs import Files
+from posetune.report.files import report_files
 from posetune.report.poses.results import collect_results, training_results
 from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
@@ -40,7 +39,7 @@ class PoseRun(Run[PosePlan]):
         training = training_results(plan, choice, inputs.output(test)) if choice and test else None
         filled = found(inputs, tables)[0] if tables else []
         results = collect_results(plan, found(inputs, sets), filled, training, self.records.looks())
-        return Finished(results, inputs.output(export), _files)
+        return Finished(results, inputs.output(export), lambda own: report_files(own, None))
 
     def _starts(self, plain: dict[str, Any], mirrored: dict[str, Any]) -> list[Start]:
         """The best gallery set of each size, without and with mirrors, and the paper's set."""
@@ -85,9 +84,3 @@ class PoseRun(Run[PosePlan]):
             )
         counting = plan.study.settings.poses.for_counting()
         return [graph.final_sets(folds, graph.testing(tuning), counting, m) for m in (False, True)]
-
-
-def _files(results: Mapping[str, Any]) -> Files:
-    from posetune.report.poses.page import pose_files
-
-    return Files(pose_files(results))

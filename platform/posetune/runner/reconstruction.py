@@ -1,11 +1,9 @@
 """The steps of a study of Peng et al.'s method."""
 
-from collections.abc import Mapping
-from typing import Any
-
-from posetune.report.outputs import Files
+from posetune.report.files import Files, report_files
 from posetune.report.probes import stack_probes
 from posetune.report.results import Outcome, collect_results
+from posetune.report.schema import Results
 from posetune.runner.run import Finished, Run, found, one_run
 from posetune.store.inputs import Inputs
 from posetune.study.choice import choose_model, find_winner
@@ -34,11 +32,9 @@ class ReconstructionRun(Run[Plan]):
         tested, looks = inputs.output(test), self.records.looks()
         outcome = Outcome(winner, untrained, choice, tested, found(inputs, protocols), looks)
 
-        def files(results: Mapping[str, Any]) -> Files:
-            from posetune.report.page import reconstruction_files
-
+        def files(results: Results) -> Files:
             probes = stack_probes([(model, graph.seed, tested, model) for model in MODELS])
-            return Files(reconstruction_files(results), probes)
+            return Files(report_files(results, None).shared, probes)
 
         return Finished(
             collect_results(plan, outcome),

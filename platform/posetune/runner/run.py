@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +16,9 @@ from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
 from posetune.progress import console, phase
 from posetune.report.conclusion import with_caveats
-from posetune.report.outputs import RESULTS, Files, common_files, common_results, results_file
+from posetune.report.files import Files, trials_file
+from posetune.report.outputs import MODEL, RESULTS, common_results, results_file
+from posetune.report.schema import Results
 from posetune.store.activity import ActivityLog
 from posetune.store.inputs import Inputs, share
 from posetune.store.outputs import Outputs
@@ -44,7 +46,7 @@ class Finished:
     results: dict[str, Any]
     """This kind of study's part of `results.json`."""
     export: Location
-    files: Callable[[Mapping[str, Any]], Files]
+    files: Callable[[Results], Files]
     """From the whole of `results.json`. Not called while the stored files are up to date."""
     slow_results: Callable[[], dict[str, Any]] = dict
     """More of `results.json`, which follows from the rest, and so is spared likewise."""
@@ -119,10 +121,11 @@ class Run(ABC, Generic[P]):
             outputs.write(basis, results_file(stored.read_json() | this_time))
         else:
             results |= finished.slow_results() | this_time
-            own, common = finished.files(results), common_files(results, finished.export)
+            whole = Results.model_validate(results)
+            own, common = finished.files(whole), _common_files(whole, finished.export)
             outputs.write(basis, own.shared | own.private | common)
-            if (shared := shareable(results)) != results:
-                own, common = finished.files(shared), common_files(shared, finished.export)
+            if (shared := shareable(whole)).as_json() != whole.as_json():
+                own, common = finished.files(shared), _common_files(shared, finished.export)
             self._tracker.write_results(basis, shared, own.shared | common)
         return dict(stored.read_json())
 
@@ -203,6 +206,12 @@ class Run(ABC, Generic[P]):
                 except Exception as error:
                     raise StudyError(f"{title} failed. {describe(error)}") from error
             show_epochs()
+
+
+def _common_files(results: Results, export: Location) -> dict[str, bytes]:
+    """`results.json` comes last, so that it is written only once the rest are."""
+    model = {MODEL: (export / MODEL).read_bytes()}
+    return model | trials_file(results) | results_file(results.as_json())
 
 
 def found(inputs: Inputs, stages: Sequence[Stage]) -> list[Any]:

@@ -11,10 +11,11 @@ from contextlib import contextmanager
 from functools import partial
 from textwrap import shorten
 from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, TypeVar
 
 from posetune.background import every
 from posetune.progress import console
+from posetune.report.schema import Results
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.base_plan import BasePlan
@@ -79,9 +80,7 @@ class Tracker:
         """Whether MLflow is up, and is without the results that were made from this."""
         return self._attempt(lambda runs: not runs.has_results(basis)) or False
 
-    def write_results(
-        self, basis: str, results: Mapping[str, Any], files: Mapping[str, bytes]
-    ) -> None:
+    def write_results(self, basis: str, results: Results, files: Mapping[str, bytes]) -> None:
         self._attempt(lambda runs: runs.write_results(basis, results, files))
 
     def _stage_entry(self, stage: Stage) -> Entry | None:
