@@ -5,9 +5,9 @@ from posetune.api.faces import audit, import_faces
 from posetune.api.finished import FinishedStudy, load
 from posetune.api.models import embed, evaluate
 from posetune.api.poses import poses
-from posetune.api.starting import init, schema
 from posetune.api.storage import clean, delete, status
 from posetune.api.studies import compare, plan, run, ui
+from posetune.api.study_files import init, schema
 from posetune.api.synthesis import render, synthesize, train_regressor
 from posetune.errors import StudyError
 

@@ -4,7 +4,7 @@ import os
 from typing import TYPE_CHECKING, Any
 
 from poseface.errors import InputError
-from posetune.api.places import Place, lasting
+from posetune.api.locations import Place, lasting
 
 if TYPE_CHECKING:
     from poseface.location import Location

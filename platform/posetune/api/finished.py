@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any
 
 from poseface.errors import InputError, suggest
-from posetune.api.places import DEFAULT_STORAGE, Place, study_folder
+from posetune.api.locations import DEFAULT_STORAGE, Place, study_folder
 
 if TYPE_CHECKING:
     import optuna

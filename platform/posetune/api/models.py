@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, cast
 
-from posetune.api.places import Place, lasting
+from posetune.api.locations import Place, lasting
 
 if TYPE_CHECKING:
     import numpy as np

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from posetune.api.places import Place, lasting
+from posetune.api.locations import Place, lasting
 
 
 def poses(

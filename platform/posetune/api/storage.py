@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from poseface.errors import InputError, suggest
-from posetune.api.places import DEFAULT_STORAGE, Place
+from posetune.api.locations import DEFAULT_STORAGE, Place
 
 if TYPE_CHECKING:
     from posetune.store.cleaning import Found

@@ -4,8 +4,8 @@ import os
 from typing import Any, NoReturn
 
 from posetune.api.finished import FinishedStudy
-from posetune.api.garbage import collecting_seldom
-from posetune.api.places import DEFAULT_STORAGE, Place, lasting, study_folder
+from posetune.api.gc_threshold import collecting_seldom
+from posetune.api.locations import DEFAULT_STORAGE, Place, lasting, study_folder
 
 
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:

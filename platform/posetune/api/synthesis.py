@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from posetune.api.faces import sheet_file
-from posetune.api.places import Place, lasting
+from posetune.api.locations import Place, lasting
 
 _PEOPLE_ON_THE_SHEET = 8
 

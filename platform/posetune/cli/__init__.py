@@ -8,7 +8,7 @@ import sys
 import typer
 
 from poseface.errors import InputError
-from posetune.api.garbage import collecting_seldom
+from posetune.api.gc_threshold import collecting_seldom
 from posetune.cli import faces, models, poses, starting, storage, studies, synthesis
 from posetune.errors import StudyError
 

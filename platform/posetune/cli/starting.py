@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 import typer
 
-from posetune.api import starting as api
+from posetune.api import study_files as api
 from posetune.cli.faces import Faces
 from posetune.cli.output import print_json
 

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from posetune.api import storage as api
-from posetune.api.places import DEFAULT_STORAGE
+from posetune.api.locations import DEFAULT_STORAGE
 from posetune.cli.output import Json, print_json
 from posetune.cli.studies import Storage
 

@@ -6,7 +6,7 @@ from pathlib import PurePath
 from typing import Any
 
 from poseface.errors import InputError
-from posetune.api.places import Place, lasting
+from posetune.api.locations import Place, lasting
 
 
 def init(
