@@ -18,17 +18,17 @@ class SynthesisSettings(Settings):
     """Pose variants of near-frontal photos: §3.1 of Peng et al."""
 
     shape_model: str = Field(PROCEDURAL, min_length=1)
-    """`procedural`, ICT-FaceKit's folder, or an npz file."""
+    """The shape model is `procedural`, ICT-FaceKit's folder, or an npz file."""
     regressor: str | None = None
     """The folder of a trained regressor, to recover shape in place of the fit to landmarks."""
     max_yaw_deg: float = Field(90.0, gt=0, le=90)
     """Views go this far to each side."""
     step_deg: float = Field(5.0, ge=0.1, le=90)
-    """Between yaws."""
+    """Neighbouring views are this far apart in yaw."""
     max_pitch_deg: float = Field(0.0, ge=0, le=45)
     """Views go this far up and down."""
     pitch_step_deg: float = Field(15.0, ge=0.1, le=45)
-    """Between pitches."""
+    """Neighbouring views are this far apart in pitch."""
     frontal_deg: float = Field(15.0, ge=0, le=45)
     """A photo is used if its yaw and its pitch are both within this."""
     max_fit_error: float = Field(0.1, gt=0)
@@ -36,7 +36,7 @@ class SynthesisSettings(Settings):
     jitter: float = Field(1.0, ge=0, le=4)
     """The error in each view's framing, as a multiple of a detector's."""
     seed: int = Field(0, ge=0, lt=SEEDS)
-    """Of that error."""
+    """Another seed gives other errors of framing."""
 
     @model_validator(mode="after")
     def _has_views(self) -> Self:

@@ -22,7 +22,7 @@ class RenderSettings(Settings):
     """A set of synthetic people, and the photos taken of each."""
 
     people: int = Field(default=80, ge=1, le=100_000)
-    """How many people. Adding more leaves the first ones as they were."""
+    """This many people are rendered. Adding more leaves the first ones as they were."""
     frontal_views: int = Field(default=4, ge=1, le=1000)
     """Photos of each person with |yaw| up to 5°."""
     turned_views: int = Field(default=12, ge=0, le=1000)

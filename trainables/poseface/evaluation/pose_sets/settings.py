@@ -12,7 +12,7 @@ _HIGHEST_COST = 100
 
 class PoseSettings(Settings):
     gallery: PoseText = "all"
-    """The poses that could be photographed."""
+    """The poses that could be photographed, such as `yaw -45..45 pitch 0`."""
     probes: PoseText = "all"
     """The poses that must be recognised."""
     by: Literal["pose", "yaw"] = "pose"
@@ -30,8 +30,8 @@ class PoseSettings(Settings):
     forbid: PoseText = "none"
     """Poses that no set has."""
     costs: tuple[str, ...] = ()
-    """Each is `POSES=COST`, from 0.1 to 100 in tenths. A pose that none names costs 1, and a
-    later entry wins."""
+    """Each is `POSES=COST`, such as `yaw -90, 90=3`, from 0.1 to 100 in tenths. A pose that none
+    names costs 1, and a later entry wins."""
 
     @field_validator(
         "costs", mode="before", json_schema_input_type=str | list[str] | dict[str, float]
