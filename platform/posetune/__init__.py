@@ -1,15 +1,20 @@
 """Hyperparameter search for pose-invariant face recognition."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from poseface.errors import InputError
-from posetune.api.faces import audit, import_faces
 from posetune.api.finished import FinishedStudy, load
-from posetune.api.models import embed, evaluate
-from posetune.api.poses import poses
 from posetune.api.storage import clean, delete, status
 from posetune.api.studies import compare, plan, run, ui
 from posetune.api.study_files import init, schema
-from posetune.api.synthesis import render, synthesize, train_regressor
 from posetune.errors import StudyError
+
+if TYPE_CHECKING:
+    from posetune.api.faces import audit, import_faces
+    from posetune.api.models import embed, evaluate
+    from posetune.api.poses import poses
+    from posetune.api.synthesis import render, synthesize, train_regressor
 
 __all__ = [
     "FinishedStudy",
@@ -34,3 +39,22 @@ __all__ = [
     "train_regressor",
     "ui",
 ]
+
+# These modules need pydantic and pyarrow, so each is loaded when it is first used.
+_DEFERRED = {
+    "faces": ("audit", "import_faces"),
+    "models": ("embed", "evaluate"),
+    "poses": ("poses",),
+    "synthesis": ("render", "synthesize", "train_regressor"),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _DEFERRED.items():
+        if name in names:
+            return getattr(import_module(f"posetune.api.{module}"), name)
+    raise AttributeError(f"module 'posetune' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -186,8 +186,9 @@ def test_the_shell_completes_shipped_studies_and_files(call, tmp_path, monkeypat
 
 
 def test_help_loads_no_library_but_typer():
-    code = "import sys, posetune.cli; print(*sys.modules)"
-    loaded = finish([sys.executable, "-c", code]).stdout.split()
+    code = "import sys, posetune.cli as c; c.app(standalone_mode=False); print(*sys.modules)"
+    loaded = finish([sys.executable, "-c", code, "--help"]).stdout.split()
+    assert "train-regressor" in loaded
     assert not {"numpy", "pyarrow", "pydantic", "rich"}.intersection(loaded)
 
 

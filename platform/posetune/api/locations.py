@@ -25,6 +25,14 @@ def lasting(place: Place) -> "Location":
     return location
 
 
+def sheet_file(sheet: Place | None, table: "Location") -> "Location":
+    """Where to draw a table's sheet: by default, beside it."""
+    picture = lasting(sheet or f"{table}-sheet.png")
+    if not picture.name.lower().endswith(".png"):
+        raise InputError(f"The sheet is a PNG file, so {picture} must end in .png.")
+    return picture
+
+
 def study_folder(study: Place, storage: Place) -> "Location":
     """Of a study that is given by its name in `storage`, or by its folder."""
     from poseface.location import Location

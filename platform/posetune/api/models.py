@@ -1,26 +1,31 @@
 """The commands that run a model over a face table."""
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
+import numpy as np
+from numpy.typing import NDArray
+
+from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
+from poseface.data.names import require_one_spelling
+from poseface.data.pair_lists import read_pairs
+from poseface.data.poses import has_estimates, is_turned
+from poseface.data.selection import Pixels, Selection, from_afar, is_among, labelled, views_of
+from poseface.data.table import FaceTable, Rows, is_synthetic
+from poseface.errors import InputError
+from poseface.evaluation.lineup import Captures, require_lineup
+from poseface.evaluation.protocol_settings import ProtocolSettings
+from poseface.evaluation.user_metrics import load_metrics
+from poseface.evaluation.verification import require_paired_faces
+from poseface.location import Location
+from poseface.models.convention import Convention
+from poseface.plugins import look_in_working_folder
 from posetune.api.locations import Place, lasting
-
-if TYPE_CHECKING:
-    import numpy as np
-    from numpy.typing import NDArray
-
-    from poseface.data.selection import Pixels, Selection
-    from poseface.data.table import Rows
-    from poseface.location import Location
-    from poseface.models.convention import Convention
-
-_REPEATED_OPTIONS = {
-    "false_accept_rates": "false-accept-rate",
-    "pose_edges_deg": "pose-edge-deg",
-    "metrics": "metric",
-}
+from posetune.api.options import settings_as_keywords
+from posetune.progress import phase
 
 
+@settings_as_keywords()
 def embed(
     faces: Place,
     model: Place,
@@ -30,29 +35,24 @@ def embed(
     expression: Sequence[str] = (),
     mirrors: bool = False,
     shrink_px: int | None = None,
-    **convention: str | None,
+    stated: Convention,
 ) -> int:
     """Write a Parquet file of the faces' labels and `embedding`. Gives the number of faces.
 
-    `capture` and `expression` keep only the faces with one of those labels. `convention` is the
-    fields of `Convention`, such as `input_range="0..255"`.
+    faces: A face table.
+    out: The Parquet file to write.
+    capture: Only faces with this label.
+    expression: Only faces with this label.
+    mirrors: Add each mirror image's embedding, for `poses`.
+    shrink_px: Keep only the detail of a crop this small, as from afar.
     """
-    import numpy as np
-
-    from poseface.data.embeddings import refuse_to_overwrite, write_embeddings
-    from poseface.data.selection import Selection, from_afar, labelled, views_of
-    from poseface.location import Location
-    from poseface.models.convention import Convention
-    from posetune.api.options import settings_of
-
     _require_at_least("--shrink-px", shrink_px, 1)
-    stated = settings_of(Convention, convention)
     folder, file = Location.of(faces), lasting(out)
     selection = Selection([folder])
     wanted = labelled(selection.labels, {"capture": capture, "expression": expression})
     refuse_to_overwrite(file, folder)
 
-    def views_for(pixels: "Pixels") -> list["Pixels"]:
+    def views_for(pixels: Pixels) -> list[Pixels]:
         return views_of(from_afar(pixels, shrink_px), mirrors)
 
     views, used = _embed(selection, model, stated, views_for, rows := np.flatnonzero(wanted))
@@ -60,6 +60,7 @@ def embed(
     return len(rows)
 
 
+@settings_as_keywords()
 def evaluate(
     faces: Place,
     model: Place,
@@ -67,33 +68,16 @@ def evaluate(
     captures: str = "shared",
     shrink_px: int | None = None,
     seed: int = 0,
-    **settings: Any,
+    protocol: ProtocolSettings,
+    stated: Convention,
 ) -> dict[str, Any]:
-    """Every protocol that the table supports.
+    """Every protocol that the table supports. A metric's module may be in the working folder.
 
-    `settings` are the fields of `ProtocolSettings` and of `Convention`.
-    With `shrink_px`, the probes and the second face of each pair are seen from afar. The module
-    of a metric may be in the working folder.
+    faces: A face table.
+    captures: `separate` takes gallery and probes from different captures.
+    shrink_px: See probes, and each pair's second face, as a crop this small.
+    seed: Seeds P1's draws.
     """
-    from poseface.data.names import require_one_spelling
-    from poseface.data.pair_lists import read_pairs
-    from poseface.data.poses import has_estimates, is_turned
-    from poseface.data.selection import Selection, from_afar, is_among, views_of
-    from poseface.data.table import FaceTable, is_synthetic
-    from poseface.errors import InputError
-    from poseface.evaluation.lineup import Captures, require_lineup
-    from poseface.evaluation.protocol_settings import ProtocolSettings
-    from poseface.evaluation.user_metrics import load_metrics
-    from poseface.evaluation.verification import require_paired_faces
-    from poseface.location import Location
-    from poseface.models.convention import Convention
-    from poseface.plugins import look_in_working_folder
-    from posetune.api.options import settings_of
-
-    stated = settings_of(
-        Convention, {key: settings.pop(key, None) for key in Convention.model_fields}
-    )
-    protocol = settings_of(ProtocolSettings, settings, **_REPEATED_OPTIONS)
     _require_at_least("--shrink-px", shrink_px, 1)
     _require_at_least("--seed", seed, 0)
     if captures not in ("shared", "separate"):
@@ -110,7 +94,7 @@ def evaluate(
     if is_turned(labels).any() or not (pairs or protocol.metrics):
         require_lineup(labels, rule, str(faces))
 
-    def views_for(pixels: "Pixels") -> list["Pixels"]:
+    def views_for(pixels: Pixels) -> list[Pixels]:
         if shrink_px is None:
             return views_of(pixels, mirrored=bool(pairs))
         return [*views_of(pixels, mirrored=True), from_afar(pixels, shrink_px)]
@@ -137,7 +121,7 @@ def evaluate(
     return found
 
 
-def _test_people(model: "Location", digest: str) -> list[str]:
+def _test_people(model: Location, digest: str) -> list[str]:
     """If the model is a study's, and that study trained on this very table."""
     from posetune.report.outputs import RESULTS, read_results
 
@@ -150,25 +134,20 @@ def _test_people(model: "Location", digest: str) -> list[str]:
 
 
 def _require_at_least(option: str, value: int | None, least: int) -> None:
-    from poseface.errors import InputError
-
     if value is not None and value < least:
         raise InputError(f"{option} must be {least} or more, not {value}.")
 
 
 def _embed(
-    faces: "Selection",
+    faces: Selection,
     model: Place,
-    stated: "Convention",
-    views_for: Callable[["Pixels"], list["Pixels"]],
-    rows: "Rows | None" = None,
-) -> tuple["NDArray[np.float32]", dict[str, Any]]:
+    stated: Convention,
+    views_for: Callable[[Pixels], list[Pixels]],
+    rows: Rows | None = None,
+) -> tuple[NDArray[np.float32], dict[str, Any]]:
     """[views, faces, features], and which model gave them from what input."""
-    import numpy as np
-
     from poseface.models.calibration import Sample, calibrate
     from poseface.models.recogniser import model_file, model_hash, open_recogniser
-    from posetune.progress import phase
 
     file = model_file(model)
     file = file / "model.onnx" if file.exists() and not file.is_file() else file

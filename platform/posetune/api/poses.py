@@ -1,46 +1,36 @@
 """The command that asks which poses a gallery needs."""
 
-from collections.abc import Mapping, Sequence
 from typing import Any
 
+from poseface.errors import InputError
+from poseface.evaluation.pose_sets.settings import PoseSettings
+from poseface.location import Location
 from posetune.api.locations import Place, lasting
+from posetune.api.options import settings_as_keywords
 
 
+@settings_as_keywords(gallery="gallery_poses", probes="probe_poses")
 def poses(
     gallery: Place,
     probes: Place,
     *,
-    gallery_poses: str = "all",
-    probe_poses: str = "all",
-    by: str = "pose",
-    step_deg: float = 15,
-    objective: str = "mean",
-    tolerance: float = 0.02,
-    max_size: int | None = None,
-    require: str = "none",
-    forbid: str = "none",
-    costs: Mapping[str, float] | Sequence[str] = (),
+    settings: PoseSettings,
     mirrors: bool = False,
     seed: int = 0,
     report: Place | None = None,
 ) -> dict[str, Any]:
     """The best set of gallery poses of each size, and the smallest that is as good as all.
 
-    `gallery` and `probes` are files from `embed`. `report` is an HTML file to write; its figures
-    also go into a folder beside it.
+    gallery: Embeddings of the enrolled photos, from `embed`.
+    probes: Embeddings of other photos of the same people.
+    mirrors: Enrol mirror images for free.
+    seed: Deals the people into groups.
+    report: An HTML file to write. Its figures also go into a folder beside it.
     """
-    from poseface.errors import InputError
     from poseface.evaluation.pose_sets.files import analyse_files
-    from poseface.evaluation.pose_sets.settings import PoseSettings
-    from poseface.location import Location
-    from posetune.api.options import settings_of
     from posetune.report.conclusion import with_caveats
     from posetune.report.poses.conclusion import gallery_conclusion
 
-    written = {"gallery": gallery_poses, "probes": probe_poses, "by": by, "step_deg": step_deg}
-    written |= {"objective": objective, "tolerance": tolerance, "max_size": max_size}
-    written |= {"require": require, "forbid": forbid, "costs": costs}
-    settings = settings_of(PoseSettings, written, gallery="gallery_poses", probes="probe_poses")
     page = lasting(report) if report else None
     if page and not page.name.lower().endswith(".html"):
         raise InputError(f"The report is a web page, so {page} must end in .html.")

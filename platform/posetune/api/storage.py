@@ -13,7 +13,10 @@ Listing = list[dict[str, Any]]
 
 
 def status(name: str | None = None, *, storage: Place = DEFAULT_STORAGE) -> list[dict[str, Any]]:
-    """The progress of this study, or of all."""
+    """The progress of studies.
+
+    name: A study's name. Default: every study.
+    """
     from poseface.location import Location
     from posetune.store.status import statuses
 
@@ -35,6 +38,8 @@ def delete(
     """Hand all that is held of a study to `confirm`, and erase it if that agrees.
 
     Gives the list that was acted on. An item that is not erased says why in `stays`.
+
+    name: A study's name.
     """
     from poseface.location import Location
     from posetune.store.deleting import Holdings

@@ -56,7 +56,11 @@ def compare(
     baseline: str | None = None,
     paired: bool = True,
 ) -> dict[str, Any]:
-    """Finished studies, by name or by folder, against the first or against `baseline`."""
+    """Each study's accuracy, and its difference from the baseline.
+
+    studies: Finished studies, by name or by folder.
+    baseline: A study, or STUDY/VARIANT. Default: the first.
+    """
     from posetune.report.ablation.studies import side_by_side
 
     return side_by_side([study_folder(study, storage) for study in studies], baseline, paired)

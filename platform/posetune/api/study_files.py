@@ -3,19 +3,27 @@
 import os
 from contextlib import suppress
 from pathlib import PurePath
-from typing import Any
+from typing import Any, Literal
 
 from poseface.errors import InputError
 from posetune.api.locations import Place, lasting
 
+Kind = Literal["search", "ablation", "poses"]
+
 
 def init(
-    faces: Place, out: Place | None = None, *, kind: str = "search", recogniser: Place | None = None
+    faces: Place,
+    out: Place | None = None,
+    *,
+    kind: Kind = "search",
+    recogniser: Place | None = None,
 ) -> str:
     """Write a commented study that suits a face table, and give its path. It overwrites nothing.
 
-    `kind` is `search`, `ablation` or `poses`. `out` is by default `TABLE-KIND.yaml`. The schema for
-    editors is written beside it.
+    faces: A face table.
+    out: A new YAML file, with the schema for editors beside it. Default: TABLE-KIND.yaml.
+    kind: The best weights, the parts that matter, or the fewest poses.
+    recogniser: Your own, as an .onnx file or an iResNet's .pth file.
     """
     from posetune.study.starter import SCHEMA_FILE, draft_study
 

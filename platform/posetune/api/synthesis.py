@@ -4,39 +4,36 @@ import os
 from collections.abc import Sequence
 from typing import Any
 
-from posetune.api.faces import sheet_file
-from posetune.api.locations import Place, lasting
+from poseface.data.audit.coverage import coverage
+from poseface.data.table import FaceTable
+from poseface.data.writing import read_left_out, write_table
+from poseface.location import Location
+from poseface.stages.regressor_settings import RegressorSettings
+from poseface.synthesis.settings import SynthesisSettings, may_be_frontal
+from poseface.synthesis.views import RenderSettings
+from posetune.api.locations import Place, lasting, sheet_file
+from posetune.api.options import settings_as_keywords
+from posetune.progress import phase
+from posetune.study.resources import Workers
 
 _PEOPLE_ON_THE_SHEET = 8
 
 
+@settings_as_keywords(positional="shape_model")
 def synthesize(
-    faces: Place,
-    out: Place,
-    shape_model: Place | None = None,
-    *,
-    regressor: Place | None = None,
-    sheet: Place | None = None,
-    **options: Any,
+    faces: Place, out: Place, *, settings: SynthesisSettings, sheet: Place | None = None
 ) -> dict[str, Any]:
     """Write a table of each near-frontal photo's views at other poses, and a contact sheet.
 
-    `options` are those of `SynthesisSettings`. Gives what the table holds, as `audit` does, with
-    its `sheet` and the photos `left_out`. After an interruption, the same call goes on.
-    """
-    from poseface.data.audit.coverage import coverage
-    from poseface.data.audit.sheet import draw_sheet
-    from poseface.data.table import FaceTable
-    from poseface.data.writing import read_left_out
-    from poseface.location import Location
-    from poseface.synthesis.settings import SynthesisSettings, may_be_frontal
-    from posetune.api.options import settings_of
-    from posetune.progress import phase
+    Gives what the table holds, as `audit` does, with its `sheet` and the photos `left_out`. After
+    an interruption, the same call goes on.
 
-    files = {"shape_model": shape_model, "regressor": regressor}
-    settings = settings_of(
-        SynthesisSettings, options | {name: os.fspath(f) for name, f in files.items() if f}
-    )
+    faces: A face table with near-frontal photos.
+    out: A new folder for the face table.
+    sheet: The PNG to draw. Default: OUT-sheet.png.
+    """
+    from poseface.data.audit.sheet import draw_sheet
+
     source, folder = FaceTable(Location.of(faces)), lasting(out)
     picture = sheet_file(sheet, folder)
     with phase("Turning", "photos", int(may_be_frontal(source.labels, settings).sum())) as shown:
@@ -51,43 +48,31 @@ def synthesize(
     return coverage(views.labels) | {"sheet": str(picture), "left_out": read_left_out(folder)}
 
 
-def render(out: Place, **options: Any) -> dict[str, Any]:
-    """Write a table of procedural heads, with their shapes. `options` are `RenderSettings`."""
-    from poseface.data.audit.coverage import coverage
-    from poseface.data.table import FaceTable
-    from poseface.data.writing import write_table
-    from poseface.synthesis.portraits import render_faces
-    from poseface.synthesis.views import RenderSettings
-    from posetune.api.options import settings_of
-    from posetune.progress import phase
+@settings_as_keywords()
+def render(out: Place, *, settings: RenderSettings) -> dict[str, Any]:
+    """Write a table of procedural heads, with their shapes.
 
-    settings, folder = settings_of(RenderSettings, options), lasting(out)
+    out: A new folder for the face table.
+    """
+    from poseface.synthesis.portraits import render_faces
+
+    folder = lasting(out)
     with phase("Rendering"):
         write_table(render_faces(settings), folder)
     return coverage(FaceTable(folder).labels)
 
 
+@settings_as_keywords()
 def train_regressor(
-    faces: Place | Sequence[Place],
-    out: Place,
-    *,
-    workers: int | None = None,
-    cpus: int | None = None,
-    gpus: float | None = None,
-    **options: Any,
+    faces: Place | Sequence[Place], out: Place, *, settings: RegressorSettings, asked: Workers
 ) -> dict[str, Any]:
-    """Train the shape regressor on Ray Train, from one table with shape labels or several.
+    """Train the shape regressor on Ray Train. After an interruption, the same call goes on.
 
-    `options` are those of `RegressorSettings`. Gives the record that is written beside the weights,
-    with the held-out people's `errors`. After an interruption, the same call goes on.
+    Gives the record that is written beside the weights, with the held-out people's `errors`.
+
+    faces: One face table with shape labels, or several.
+    out: A new folder for the regressor.
     """
-    from poseface.location import Location
-    from poseface.stages.regressor_settings import RegressorSettings
-    from posetune.api.options import settings_of
-    from posetune.study.resources import Workers
-
-    settings = settings_of(RegressorSettings, options)
-    asked = settings_of(Workers, {"workers": workers, "cpus": cpus, "gpus": gpus})
     places = [faces] if isinstance(faces, str | os.PathLike) else faces
     tables, folder = list(map(Location.of, places)), lasting(out)
     from posetune.execution.regressor import train_regressor_on_ray

@@ -9,7 +9,7 @@ import typer
 
 from poseface.errors import InputError
 from posetune.api.gc_threshold import collecting_seldom
-from posetune.cli import faces, models, poses, starting, storage, studies, synthesis
+from posetune.cli import faces, models, storage, studies
 from posetune.errors import StudyError
 
 app = typer.Typer(
@@ -18,13 +18,8 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
-app.add_typer(starting.app)
-app.add_typer(studies.app)
-app.add_typer(storage.app)
-app.add_typer(faces.app)
-app.add_typer(synthesis.app)
-app.add_typer(models.app)
-app.add_typer(poses.app)
+for commands in (studies, storage, faces, models):
+    app.add_typer(commands.app)
 
 
 @collecting_seldom()

@@ -6,25 +6,18 @@ from typing import Annotated
 
 import typer
 
-from posetune.api import storage as api
-from posetune.api.locations import DEFAULT_STORAGE
-from posetune.cli.output import Json, print_json
-from posetune.cli.studies import Storage
+from posetune.api.storage import Listing
+from posetune.cli.deriving import Call, Commands, Json, print_json
+from posetune.cli.studies import STORAGE
 
-app = typer.Typer()
+app = Commands()
 Yes = Annotated[bool, typer.Option("--yes", help="Delete without asking.")]
 
 
-@app.command()
-def status(
-    name: Annotated[
-        str | None, typer.Argument(help="A study's name. Default: every study.")
-    ] = None,
-    storage: Storage = DEFAULT_STORAGE,
-    as_json: Json = False,
-) -> None:
+@app.derived(storage=STORAGE)
+def status(call: Call, name: str | None, as_json: Json = False) -> None:
     """Show how far studies are, what happened to them, and how to go on."""
-    studies = api.status(name, storage=storage)
+    studies = call()
     if as_json:
         print_json(studies[0] if name else studies)
     else:
@@ -33,28 +26,24 @@ def status(
         print("\n\n".join(map(status_text, studies)))
 
 
-@app.command()
-def clean(storage: Storage = DEFAULT_STORAGE, yes: Yes = False) -> None:
+@app.derived(storage=STORAGE, confirm=None)
+def clean(call: Call, yes: Yes = False) -> None:
     """Show the stages that no study uses, then free them."""
-    freed = api.clean(storage=storage, confirm=partial(_confirm, yes))
+    freed = call(confirm=partial(_confirm, yes))
     print(f"Freed {_megabytes(freed)}." if freed else "Nothing was deleted.")
 
 
-@app.command()
-def delete(
-    name: Annotated[str, typer.Argument(help="A study's name.")],
-    storage: Storage = DEFAULT_STORAGE,
-    yes: Yes = False,
-) -> None:
+@app.derived(storage=STORAGE, confirm=None)
+def delete(call: Call, name: str, yes: Yes = False) -> None:
     """Show all that is held of a study, MLflow's copy included, then erase it."""
-    if found := api.delete(name, storage=storage, confirm=partial(_confirm, yes)):
+    if found := call(confirm=partial(_confirm, yes)):
         left = " What is marked above stays." * any(each["stays"] for each in found)
         print(f"Erased {name}, {_megabytes(found)}.{left}")
     else:
         print("Nothing was deleted.")
 
 
-def _confirm(yes: bool, found: api.Listing) -> bool:
+def _confirm(yes: bool, found: Listing) -> bool:
     for each in sorted(found, key=lambda each: bool(each.get("stays"))):
         line, stays = f"{each['what']}  ({each['place']})", each.get("stays")
         print(f"{'stays':>11}  {line}  {stays}" if stays else f"{_megabytes([each]):>11}  {line}")
@@ -64,5 +53,5 @@ def _confirm(yes: bool, found: api.Listing) -> bool:
     return False
 
 
-def _megabytes(found: api.Listing) -> str:
+def _megabytes(found: Listing) -> str:
     return f"{sum(each['bytes'] for each in found if not each.get('stays')) / 1e6:,.1f} MB"

@@ -5,13 +5,11 @@ import os
 import shlex
 from typing import Annotated
 
-import typer
+from typer import Argument, Option
 
-from posetune.api import studies as api
-from posetune.api.locations import DEFAULT_STORAGE
-from posetune.cli.output import Json, print_json
+from posetune.cli.deriving import Call, Commands, Json, print_json
 
-app = typer.Typer()
+app = Commands()
 
 
 def _studies(incomplete: str) -> list[str]:
@@ -23,44 +21,42 @@ def _studies(incomplete: str) -> list[str]:
     return sorted([*shipped_studies(), *paths])
 
 
-Study = Annotated[
-    str,
-    typer.Argument(
-        help="A study file, or a shipped study's name, such as demo.", autocompletion=_studies
-    ),
-]
-Overrides = Annotated[
-    list[str] | None, typer.Argument(metavar="[KEY=VALUE]...", help="Such as search.trials=8.")
-]
-Storage = Annotated[
-    str,
-    typer.Option(envvar="POSETUNE_STORAGE", help="A folder or s3:// URL for stages and studies."),
+STORAGE = Option(envvar="POSETUNE_STORAGE", help="A folder or s3:// URL for stages and studies.")
+_STUDY = Argument(
+    help="A study file, or a shipped study's name, such as demo.", autocompletion=_studies
+)
+_OVERRIDES = Argument(metavar="[KEY=VALUE]...", help="Such as search.trials=8.")
+Unpaired = Annotated[
+    bool, Option("--unpaired", help="Show studies with different tests, uncompared.")
 ]
 
 
-@app.command()
-def plan(
-    study: Study,
-    overrides: Overrides = None,
-    storage: Storage = DEFAULT_STORAGE,
-    as_json: Json = False,
-) -> None:
+@app.derived()
+def init(call: Call) -> None:
+    """Write a commented study that suits a face table."""
+    file = shlex.quote(call())
+    print(f"Wrote {file}. Read it, and then:\n  posetune plan {file}\n  posetune run {file}")
+
+
+@app.derived()
+def schema(call: Call) -> None:
+    """Print the JSON Schema of study files, for editors."""
+    print_json(call())
+
+
+@app.derived(study=_STUDY, overrides=_OVERRIDES, storage=STORAGE)
+def plan(call: Call, as_json: Json = False) -> None:
     """Check a study, and show what would run, where, and for how long."""
-    planned = api.plan(study, *overrides or (), storage=storage)
+    planned = call()
     from posetune.report.plan.terminal import print_plan
 
     (print_json if as_json else print_plan)(planned)
 
 
-@app.command()
-def run(
-    study: Study,
-    overrides: Overrides = None,
-    storage: Storage = DEFAULT_STORAGE,
-    as_json: Json = False,
-) -> None:
+@app.derived(study=_STUDY, overrides=_OVERRIDES, storage=STORAGE)
+def run(call: Call, storage: str, as_json: Json = False) -> None:
     """Run a study, or resume it."""
-    finished = api.run(study, *overrides or (), storage=storage)
+    finished = call()
     results = finished.results
     if as_json:
         print_json(results)
@@ -74,20 +70,10 @@ def run(
         print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")
 
 
-@app.command()
-def compare(
-    studies: Annotated[list[str], typer.Argument(help="Finished studies, by name or by folder.")],
-    baseline: Annotated[
-        str | None, typer.Option(help="A study, or STUDY/VARIANT. Default: the first.")
-    ] = None,
-    unpaired: Annotated[
-        bool, typer.Option("--unpaired", help="Show studies with different tests, uncompared.")
-    ] = False,
-    storage: Storage = DEFAULT_STORAGE,
-    as_json: Json = False,
-) -> None:
+@app.derived(storage=STORAGE, paired=None)
+def compare(call: Call, unpaired: Unpaired = False, as_json: Json = False) -> None:
     """Put finished studies side by side, with their paired differences."""
-    found = api.compare(*studies, storage=storage, baseline=baseline, paired=not unpaired)
+    found = call(paired=not unpaired)
     if as_json:
         print_json(found)
         return
@@ -97,10 +83,7 @@ def compare(
     print_results(Results.model_validate(found))
 
 
-@app.command()
-def ui(
-    storage: Storage = DEFAULT_STORAGE,
-    port: Annotated[int, typer.Option(min=1, max=65535)] = 5000,
-) -> None:
+@app.derived(storage=STORAGE, port=Option(min=1, max=65535))
+def ui(call: Call) -> None:
     """Start the MLflow UI on this machine's loopback address."""
-    api.ui(storage, port)
+    call()

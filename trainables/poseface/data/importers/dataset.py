@@ -10,23 +10,26 @@ from poseface.data.alignment import Box, Points
 from poseface.data.face import SplitName
 from poseface.data.pair_lists import Pair
 from poseface.errors import InputError
-from poseface.location import Location
+from poseface.settings import Settings
 
 
 class UnreadableError(InputError):
     """One photo cannot be used, though the rest can. The message is the cause alone."""
 
 
-@dataclass(frozen=True)
-class Options:
-    """`posetune import --help` says what each does."""
-
+class Options(Settings):
     cropped: bool = False
+    """The photos are aligned crops already."""
     negate_yaw: bool = False
+    """Negate every yaw, for when the audit's sheet shows the wrong sign."""
     negate_pitch: bool = False
+    """Negate every pitch, likewise."""
     angles: str | None = None
+    """manifest: degrees or radians."""
     neutral_light: int | None = None
-    pairs: Location | None = None
+    """multipie: the shot to label neutral. Default: 7."""
+    pairs: str | None = None
+    """lfw: pairs.txt, if it is not in or beside the folder."""
 
 
 @dataclass(frozen=True, slots=True)

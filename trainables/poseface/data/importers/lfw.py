@@ -22,7 +22,8 @@ def find(root: Location, options: Options) -> DataSet:
         if (twin := sources.setdefault((path[1], int(path[2])), path.string)) != path.string:
             raise InputError(f"{root} holds LFW twice: {twin} and {path.string}. Give one folder.")
     inside = [root / path.string for path in files.matches(r"pairs\.txt")]
-    file = options.pairs or next(iter(inside), root.parent / "pairs.txt")
+    nearby = next(iter(inside), root.parent / "pairs.txt")
+    file = Location.of(options.pairs) if options.pairs else nearby
     if not options.pairs and not file.is_file():
         raise InputError(
             f"There is no pairs.txt in or beside {root}. Give it with --pairs, or use the "
