@@ -32,10 +32,27 @@ def margins(embeddings: "Tensor | Floats", lineup: Lineup) -> Floats:
     """
     if not isinstance(embeddings, np.ndarray):
         embeddings = embeddings.float().numpy(force=True)
-    found = np.full(len(lineup.probes), -1, np.float32)
-    for block, cosines, runs in _cosines(embeddings, lineup):
-        found[block] = _margins(*_best(cosines, runs))
-    return found
+    if not len(lineup.gallery):
+        return np.full(len(lineup.probes), -1, np.float32)
+    return _margins(*best_cosines(*_sides(embeddings, lineup)))
+
+
+def best_cosines(
+    gallery: Floats, enrolled: Numbers, probes: Floats, sought: Numbers
+) -> tuple[Floats, Floats]:
+    """Each probe's best with its own person, and with anyone else. With nobody, it is -inf.
+
+    The vectors are of unit length. `enrolled` and `sought` are their people, and `enrolled` rises.
+    """
+    own, others = np.full((2, len(probes)), -np.inf, np.float32)
+    for block, cosines, runs in _cosines(gallery, enrolled, probes, sought):
+        own[block], others[block] = _best(cosines, runs)
+    return own, others
+
+
+def beatable(own: Floats) -> Floats:
+    """The tie rule: a probe is a hit only if everyone else's cosine is below this."""
+    return own - _ROUNDING
 
 
 def hits_by_gallery(
@@ -49,7 +66,7 @@ def hits_by_gallery(
     gallery = _by_person(lineup)
     kept = [np.pad(np.isin(gallery, part), 1) for part in (gallery, *parts)]
     ceilings = np.where(kept, np.float32(np.inf), -1)
-    for block, cosines, runs in _cosines(embeddings, lineup):
+    for block, cosines, runs in _cosines(*_sides(embeddings, lineup)):
         columns = runs[:, :1] + np.arange(np.diff(runs).max(initial=1))
         columns[columns >= runs[:, 1:]] = 0
         own = np.minimum(np.take_along_axis(cosines, columns, 1), ceilings[:, columns]).max(2)
@@ -72,21 +89,29 @@ def _by_person(lineup: Lineup) -> Numbers:
     return lineup.gallery[lineup.person[lineup.gallery].argsort(kind="stable")]
 
 
-def _cosines(embeddings: Floats, lineup: Lineup) -> Iterator[tuple[slice, Floats, Numbers]]:
+def _sides(embeddings: Floats, lineup: Lineup) -> tuple[Floats, Numbers, Floats, Numbers]:
+    gallery, probes, person = _by_person(lineup), lineup.probes, lineup.person
+    enrolled, sought = unit_length(embeddings[gallery]), unit_length(embeddings[probes])
+    return enrolled, person[gallery], sought, person[probes]
+
+
+def _cosines(
+    gallery: Floats, enrolled: Numbers, probes: Floats, sought: Numbers
+) -> Iterator[tuple[slice, Floats, Numbers]]:
     """Blocks of probes, their cosines to the gallery, and the run of each one's own person.
 
-    The gallery is `_by_person`, between two columns of -1. A run is a first column and an end.
+    The gallery lies between two columns of -inf. A run is a first column and an end.
     The product is taken in large blocks, and handed out in ones that stay in the cache.
     """
-    if not len(gallery := _by_person(lineup)):
+    if not len(gallery):
         return
-    probes, person, enrolled = lineup.probes, lineup.person, unit_length(embeddings[gallery])
-    runs = 1 + person[gallery].searchsorted(person[probes, None] + (0, 1))
+    runs = 1 + enrolled.searchsorted(sought[:, None] + (0, 1))
     step, few = (max(1, scores // len(gallery)) for scores in (_SCORES_AT_ONCE, _SCORES_IN_CACHE))
-    cosines = np.full((min(step, len(probes)), len(gallery) + 2), -1, np.float32)
+    cosines = np.empty((min(step, len(probes)), len(gallery) + 2), np.float32)
+    cosines[:, [0, -1]] = -np.inf
     for start in range(0, len(probes), step):
-        faces = unit_length(embeddings[probes[start : start + step]])
-        np.matmul(faces, enrolled.T, out=cosines[: len(faces), 1:-1])
+        faces = probes[start : start + step]
+        np.matmul(faces, gallery.T, out=cosines[: len(faces), 1:-1])
         for row in range(0, len(faces), few):
             end = min(row + few, len(faces))
             yield (block := slice(start + row, start + end)), cosines[row:end], runs[block]
@@ -96,15 +121,16 @@ def _best(cosines: Floats, runs: Numbers) -> tuple[Floats, Floats]:
     """Each row's best for its own person, and for anyone else.
 
     A row is three runs: other people, its own person, and other people again. One pass finds the
-    best of each, and the columns of -1 keep the outer two from being empty.
+    best of each, and the columns of -inf keep the outer two from being empty.
     """
     starts = np.arange(0, cosines.size, cosines.shape[1]).repeat(3).reshape(-1, 3)
     starts[:, 1:] += runs
     before, own, after = np.maximum.reduceat(cosines.ravel(), starts.ravel()).reshape(-1, 3).T
-    return np.where(runs[:, 0] < runs[:, 1], own, -1), np.maximum(before, after)
+    return np.where(runs[:, 0] < runs[:, 1], own, -np.inf), np.maximum(before, after)
 
 
 def _margins(own: Floats, others: Floats) -> Floats:
+    own, others = np.maximum(own, -1), np.maximum(others, -1)
     if not np.isfinite(found := own - others).all():
         raise DivergedError("the embeddings are not finite")
-    return np.where(np.abs(found) > _ROUNDING, found, 0)
+    return np.where((beatable(own) > others) | (beatable(others) > own), found, 0)

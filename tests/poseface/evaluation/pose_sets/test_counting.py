@@ -106,3 +106,9 @@ def test_a_choice_never_depends_on_the_group_that_it_leaves_out(monkeypatch):
         chosen.append([[best.best(w, n, False) for n in range(11)] for w in (NOBODY, FIRST)])
     assert chosen[0][0] != chosen[1][0]
     assert chosen[0][1] == chosen[1][1]
+
+
+def test_a_lead_within_rounding_is_a_tie_even_across_poses():
+    own = np.array([[0.5000003, 0.50001], [0, 0]], np.float32)
+    other = np.array([[0, 0], [0.5, 0.5]], np.float32)
+    assert hits_of(keys_of(own, other), [0, 1]).tolist() == [False, True]

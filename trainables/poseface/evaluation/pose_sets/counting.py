@@ -13,6 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poseface.data.threads import in_threads
+from poseface.evaluation.matching import beatable
 from poseface.evaluation.pose_sets.gallery import Mask, Numbers, Vectors
 
 Keys = NDArray[np.uint8]
@@ -28,6 +29,7 @@ _SETS_A_BLOCK = 2**15
 
 def keys_of(own: Vectors, other: Vectors) -> Keys:
     """Of poses with equal scores, a wrong one is placed higher, so that a tie is a miss."""
+    own = beatable(own)
     right = own > other
     order = np.lexsort((~right, np.maximum(own, other)), axis=0)
     keys = np.empty(own.shape, np.uint8)

@@ -8,15 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poseface.data.pose_grid import Angles
-from poseface.evaluation.matching import unit_length
+from poseface.evaluation.matching import beatable, best_cosines, unit_length
 from poseface.evaluation.statistics import Probes
 
 Mask = NDArray[np.bool_]
 Numbers = NDArray[np.intp]
 Vectors = NDArray[np.float32]
-
-_SCORES_AT_ONCE = 2**22
-_FEWEST_PROBES_AT_ONCE = 256
 
 
 @dataclass(frozen=True)
@@ -69,30 +66,20 @@ def best_matches(
     usable = [pose >= 0, (pose >= 0) & (gallery.angles.yaw_deg != 0)][: 1 + mirrors]
     for lineup in np.unique(probes.lineup):
         view, row = np.nonzero(np.array(usable) & (gallery.lineup == lineup))
-        if not len(row):
-            continue
-        order = np.argsort(pose[row], kind="stable")
-        view, row = view[order], row[order]
-        vectors, enrolled = gallery.views[view, row], gallery.person[row].astype(np.int32)
-        present, starts = np.unique(pose[row], return_index=True)
-        waiting = np.flatnonzero(probes.lineup == lineup)
-        at_once = max(_SCORES_AT_ONCE // len(row), _FEWEST_PROBES_AT_ONCE)
-        for columns in np.split(waiting, range(at_once, len(waiting), at_once)):
-            scores = vectors @ probes.views[0, columns].T
-            same = np.flatnonzero(enrolled[:, None] == probes.person[columns].astype(np.int32))
-            face, probe = np.divmod(same, len(columns))
-            cells = pose[row[face]] * len(probes) + columns[probe]
-            np.maximum.at(own.ravel(), cells, scores.ravel()[same])
-            scores.ravel()[same] = -np.inf
-            for number, block in zip(present, np.split(scores, starts[1:]), strict=True):
-                other[number, columns] = block.max(0)
+        order = gallery.person[row].argsort()
+        view, row, waiting = view[order], row[order], probes[columns := probes.lineup == lineup]
+        for number in np.unique(pose[row]):
+            at = pose[row] == number
+            enrolled = gallery.views[view[at], row[at]], gallery.person[row[at]]
+            found = best_cosines(*enrolled, waiting.views[0], waiting.person)
+            own[number, columns], other[number, columns] = found
     return own, other
 
 
 def hits_among(gallery: Faces, enrolled: Mask, probes: Faces, mirrors: bool) -> Mask:
     """Whether each probe's own person is its best match. A tie is a miss."""
     own, other = best_matches(gallery, enrolled - 1, 1, probes, mirrors)
-    return np.asarray(own[0] > other[0])
+    return np.asarray(beatable(own[0]) > other[0])
 
 
 def sampled(person: Numbers, among: Mask, most: Any, random: np.random.Generator) -> Mask:
