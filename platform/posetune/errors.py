@@ -2,6 +2,8 @@
 
 import textwrap
 
+from poseface.errors import PluginError
+
 
 class StudyError(Exception):
     """The study could not finish. What it had completed is stored, and running it again resumes."""
@@ -13,4 +15,5 @@ class DamagedStageError(StudyError):
 
 def describe(error: BaseException) -> str:
     """The error's kind and the start of its message, on one line."""
-    return textwrap.shorten(f"{type(error).__name__}: {error}", 500)
+    kind = "" if isinstance(error, PluginError) else f"{type(error).__name__}: "  # It has its own.
+    return textwrap.shorten(f"{kind}{error}", 500)

@@ -35,7 +35,7 @@ def search(plan, searching, records, cluster, on_change):
 
 def run_here(*arguments, storage):
     with (
-        patch("posetune.runner.run.connect", connect),
+        patch("posetune.runner.work.connect", connect),
         patch("posetune.execution.stages.compute_on_train", compute),
         patch("posetune.execution.tune.run_search", search),
     ):

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Self, TypeVar
+from typing import Annotated, Any, Self, TypeVar, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic_core import ErrorDetails
@@ -39,7 +39,8 @@ class Settings(BaseModel):
 
     def part(self, kind: type[S]) -> S:
         """Only the settings of one of its base classes."""
-        return kind.model_construct(**{name: getattr(self, name) for name in kind.model_fields})
+        own: Any = kind.model_construct(**{name: getattr(self, name) for name in kind.model_fields})
+        return cast(S, own)
 
     def idle(self, reads: Reads) -> Idle:
         """Giving all of these their defaults must leave the result as it is."""

@@ -52,7 +52,7 @@ class FinishedStudy:
     def optuna(self, variant: str | None = None, seed: int | None = None) -> "optuna.Study":
         """The search. An ablation has one for each variant and seed; the first seed by default."""
         from posetune.store.studies import read_trials
-        from posetune.study.ablation.plan import Arm, own_trials
+        from posetune.study.plan import own_trials
         from posetune.study.replay import replay
         from posetune.study.space import Distribution
 
@@ -66,7 +66,7 @@ class FinishedStudy:
             if variant not in variants:
                 raise InputError(f"Name a variant. {suggest(variant or '', variants)}")
             seed = self.results["settings"]["seed"] if seed is None else seed
-            trials = own_trials(Arm(str(variant), seed), trials)
+            trials = own_trials((str(variant), seed), trials)
             space = variants[variant].get("space", {})
         elif (variant, seed) != (None, None):
             raise InputError(f"{self.name} is no ablation, so it takes no variant or seed.")

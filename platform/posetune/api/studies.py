@@ -11,10 +11,11 @@ from posetune.api.locations import DEFAULT_STORAGE, Place, lasting, study_folder
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
     """Check a study, and say what would run, where, and for roughly how long. It writes nothing.
 
-    A timm model is not loaded, so only `run` refuses a bad one.
+    Your own code is tried on a few faces. A timm model's weights are not fetched.
     """
     from poseface.location import Location
     from posetune.execution.expected import expected_resources
+    from posetune.execution.rehearsal import rehearse
     from posetune.report.plan.summary import summarise
     from posetune.store.studies import StudyStore
     from posetune.study.estimate import wall_seconds
@@ -23,7 +24,7 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     planned = plan_study(os.fspath(study), overrides)
     records = StudyStore(Location.of(storage), planned.study.settings.name)
     records.refuse_changes(planned.definition())
-    planned.check_networks(timm=False)
+    rehearse(planned, timm=False)
     found = summarise(planned, records)
     trainings = sum(bool(each["epochs"]) and not each["stored"] for each in found["stages"])
     trials = found["trials"]["budget"] - found["trials"]["stored"]
@@ -41,12 +42,12 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> Fini
 
     Each override is `KEY=VALUE`. A study that cannot finish raises `posetune.errors.StudyError`.
     """
-    from posetune.study.planning import plan_study
+    from posetune.study.file import load_study
 
-    planned = plan_study(os.fspath(study), overrides)
+    loaded = load_study(os.fspath(study), overrides)
     from posetune.runner import run_study
 
-    results = run_study(planned, root := lasting(storage))
+    results = run_study(loaded, root := lasting(storage))
     return FinishedStudy(root / "studies" / results["name"], results)
 
 

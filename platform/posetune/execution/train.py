@@ -15,7 +15,7 @@ from ray.train import RunConfig, ScalingConfig, TrainingFailedError, WorkerGroup
 from ray.train.torch import TorchConfig, TorchTrainer, get_device
 from torch import distributed
 
-from poseface.errors import DivergedError, InputError
+from poseface.errors import DivergedError, InputError, PluginError
 from poseface.training.worker import KEEP_MEMORY, Worker
 from posetune.errors import StudyError, describe
 from posetune.execution.cluster import Allocation
@@ -24,7 +24,14 @@ from posetune.progress import console
 
 Work = Callable[[Worker], None]
 
-_WOULD_RECUR = (InputError, StudyError, DivergedError, MemoryError, torch.OutOfMemoryError)
+_WOULD_RECUR = (
+    InputError,
+    PluginError,
+    StudyError,
+    DivergedError,
+    MemoryError,
+    torch.OutOfMemoryError,
+)
 _QUICK_FAILURES_ALLOWED = 2
 _QUICK_S = 600
 """A run that lasted longer has saved checkpoints, so failures like it can go on being retried."""

@@ -22,7 +22,7 @@ from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import waiting_for
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.planning import AnyPlan
+from posetune.study.plan import Plan
 from posetune.study.pruning import Bar
 from posetune.study.search import Searching
 from posetune.study.trial import Trial
@@ -36,7 +36,7 @@ _NOT_THE_TRIALS_FAULT = (InputError, DamagedStageError, StudyError, OSError)
 
 
 def run_search(
-    plan: AnyPlan,
+    plan: Plan,
     search: Searching,
     records: StudyStore,
     cluster: Cluster,
@@ -79,7 +79,7 @@ def run_search(
 
 @dataclass(frozen=True)
 class _Job:
-    plan: AnyPlan
+    plan: Plan
     records: StudyStore
     allocation: Allocation
     on_train: bool
@@ -133,7 +133,7 @@ class _StoredSearch(Searcher):
 
     def __init__(
         self,
-        plan: AnyPlan,
+        plan: Plan,
         search: Searching,
         records: StudyStore,
         on_change: Callable[[Trial], None],

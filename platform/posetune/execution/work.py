@@ -2,33 +2,29 @@
 
 import socket
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
+from typing import Any
 
-from poseface.stages.pose_trials import score_training_set
-from poseface.stages.reconstruction import cross_validate
-from poseface.stages.scoring import validate
 from torch import distributed
 
-from poseface.errors import DivergedError, InputError
-from poseface.evaluation.scores import has_collapsed
+from poseface.errors import DivergedError, InputError, PluginError
+from poseface.plugins import naming_the_users_line
 from poseface.training.precision import training_dtype
 from poseface.training.settings import Precision
-from poseface.training.stopping import best_epoch, has_converged
+from poseface.training.stopping import has_converged
 from poseface.training.worker import History, Worker
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
 from posetune.store.watched import Watched
-from posetune.study.ablation.plan import AblationPlan, arm_of
-from posetune.study.code import plugin_hash
-from posetune.study.planning import AnyPlan
-from posetune.study.poses.plan import PosePlan
+from posetune.study.plan import Plan
 from posetune.study.pruning import Bar
-from posetune.study.stage import FUNCTIONS, Stage, code_hashes
+from posetune.study.reach import Code, code_of
+from posetune.study.stage import Stage
 from posetune.study.trial import Trial
 from posetune.versions import versions
 
@@ -48,7 +44,7 @@ def compute_stages(stages: Sequence[Stage], records: StudyStore, worker: Worker)
     require_storage(records)
     store = StageStore(records.storage)
     for stage in worker.from_first(lambda: store.missing(stages)):
-        _require_code({stage.kind: stage.code, **stage.plugins})
+        _require_code(stage.roots, stage.code)
         # Another study may have finished it meanwhile.
         if out := worker.from_first(partial(store.begin, stage)):
             try:
@@ -56,6 +52,8 @@ def compute_stages(stages: Sequence[Stage], records: StudyStore, worker: Worker)
             except DivergedError as error:
                 records.note_failure(stage.key, f"{stage.title}: {error}")
                 raise
+            except PluginError as error:
+                raise PluginError(f"{error} (in the stage {stage.key})") from error
 
 
 def _compute(stage: Stage, out: Watched, records: StudyStore, worker: Worker) -> None:
@@ -77,7 +75,8 @@ def _compute(stage: Stage, out: Watched, records: StudyStore, worker: Worker) ->
         checkpoint = Watched(checkpoint.url, checkpoint.endpoint, inputs.require_unchanged)
         worker = replace(worker, report=report, checkpoint=checkpoint)
         try:
-            record.history = resolve_name(FUNCTIONS[stage.kind])(out, worker, **arguments) or []
+            with naming_the_users_line():
+                record.history = resolve_name(stage.function)(out, worker, **arguments) or []
         except Exception:
             inputs.require_unchanged()  # Then that is the cause, and the stage has not failed.
             raise
@@ -108,15 +107,12 @@ def _used(precision: Precision | None, worker: Worker) -> str:
     return str(training_dtype(precision or "float32", worker.device)).removeprefix("torch.")
 
 
-def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
+def run_trial(plan: Plan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
     """Cross-validate one trial, after computing any stages of its own, and store its record."""
-    if isinstance(plan, AblationPlan):
-        plan = plan.arm(arm_of(trial.params))
-    _require_code(
-        {k: v for k, v in plan.graph.code.items() if k in plan.TRAINING_KINDS or ":" in k}
-    )
+    _require_code(plan.training_roots, plan.training_code)
     started = reported = time.monotonic()
-    if stages := plan.trial_stages(trial.params):
+    arm = plan.arm_of(trial.params)
+    if stages := arm.trial_stages(trial.params):
         compute_stages(stages, records, worker)
 
     def report(history: History) -> None:
@@ -125,39 +121,34 @@ def run_trial(plan: AnyPlan, trial: Trial, bar: Bar, records: StudyStore, worker
             records.save(trial.with_(history=history))
             reported = time.monotonic()
 
-    worker = replace(worker, checkpoint=records.checkpoint(trial.number))
-    with Inputs(StageStore(records.storage)) as inputs:
-        if isinstance(plan, PosePlan):
-            arguments = inputs.resolve(plan.trial_arguments(trial.params))
-            history, whole = score_training_set(worker, **arguments), True
-            trained = arguments["reconstruction"] if len(history) > 2 else None
-        else:
-            settings = plan.study.at(trial.params)
-            own = settings.reconstruction
-            arguments = inputs.resolve(plan.graph.trial_arguments(settings))
-            if own.epochs:
-                worker = replace(worker, report=report)
-                history = cross_validate(
-                    worker, **arguments, settings=own, give_up=bar.is_missed_by
-                )
-            else:
-                history = validate(None, worker, **arguments)
-            whole = has_converged(history, own.epochs, own.patience)
-            trained = own if own.epochs else None
+    worker = replace(worker, checkpoint=records.checkpoint(trial.number), report=report)
+    call = arm.trial(trial.params)
+    history = cross_validate(call, records, worker, give_up=bar.is_missed_by)
     if worker.rank == 0:
-        state = "complete" if whole else "pruned"
-        if has_collapsed(history[best_epoch(history)]["score"]):
-            state, trial = "failed", trial.with_(error="It gives everyone the same embedding.")
+        second = call.arguments["settings"] if "loss" in history[-1] else None
+        is_cut_short = second and not has_converged(history, second.epochs, second.patience)
         trial = trial.with_(
-            versions=versions(), precision=_used(trained and trained.precision, worker)
+            state="pruned" if is_cut_short and bar.is_missed_by(history) else "complete",
+            history=history,
+            seconds=time.monotonic() - started,
+            versions=versions(),
+            precision=_used(second and second.precision, worker),
         )
-        records.save(trial.with_(state=state, history=history, seconds=time.monotonic() - started))
+        records.save(trial)
 
 
-def _require_code(planned: Mapping[str, str]) -> None:
-    own = code_hashes()
-    if any((own.get(name) or plugin_hash(name)) != code for name, code in planned.items()):
+def cross_validate(trial: Stage, records: StudyStore, worker: Worker, **more: Any) -> History:
+    with Inputs(StageStore(records.storage)) as inputs, naming_the_users_line():
+        arguments = inputs.resolve(trial.arguments)
+        history: History = resolve_name(trial.function)(worker, **arguments, **more)
+    return history
+
+
+def _require_code(roots: frozenset[str], planned: Code) -> None:
+    own = code_of(roots).files
+    if files := [name for name in own | planned.files if own.get(name) != planned.files.get(name)]:
         raise StudyError(
-            "A worker has other training code than the study was planned with. Either it was "
-            "edited during the run, or the nodes have different versions of posetune."
+            "A worker has other training code than the study was planned with, in "
+            f"{', '.join(files)}. Either it was edited during the run, or the nodes have "
+            "different versions of it."
         )

@@ -7,7 +7,7 @@ from typing import Any
 
 from poseface.errors import InputError
 from poseface.location import Location
-from posetune.study.base_plan import BasePlan
+from posetune.study.plan import Plan
 from posetune.study.trial import Trial
 from posetune.versions import versions
 
@@ -16,7 +16,7 @@ RESULTS, REPORT, MODEL = "results.json", "report.html", "model.onnx"
 
 
 def common_results(
-    plan: BasePlan, trials: Sequence[Trial], run_ids: Mapping[str, str]
+    plan: Plan, trials: Sequence[Trial], run_ids: Mapping[str, str]
 ) -> dict[str, Any]:
     """What `results.json` has for every kind of study. A run knows better `versions`."""
     return {
@@ -26,7 +26,8 @@ def common_results(
         "data": [asdict(source) for source in plan.sources],
         "audit": without_sources(plan.audit),
         "recognisers": [
-            {"file": file} | used.model_dump() for (file, _), used in plan.graph.conventions.items()
+            {"file": file} | used.model_dump()
+            for (file, _), used in plan.graph.pins.conventions.items()
         ],
         "space": plan.study.written_space(),
         "settings": plan.study.flat(),

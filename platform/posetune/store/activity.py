@@ -14,7 +14,7 @@ from poseface.location import Location
 from posetune.background import every
 from posetune.store.lease import is_locked
 from posetune.store.records import read_if_whole, read_record, write_record
-from posetune.study.base_plan import BasePlan
+from posetune.study.plan import Plan
 from posetune.study.stage import Stage
 
 _BEAT_EVERY_S = 10
@@ -69,7 +69,7 @@ def may_be_writing(study: Location) -> bool:
 
 
 class ActivityLog:
-    def __init__(self, study: Location, plan: BasePlan) -> None:
+    def __init__(self, study: Location, plan: Plan) -> None:
         self._study, self._file, self._lock = study, study / "activity.json", Lock()
         earlier = read_if_whole(self._file, Activity) or Activity(remade=True, partial=True)
         self._begun = False

@@ -30,12 +30,17 @@ class Outputs:
         self._study, self._record = study, study / "outputs.json"
         self._written = read_if_whole(self._record, _Written) or _Written()
 
-    def are_from(self, basis: str) -> bool:
-        """Whether they were made from this, and are all there, unchanged."""
-        return self._written.basis == basis and all(
-            (self._study / name).is_file() and (self._study / name).sha256() == digest
+    @property
+    def basis(self) -> str:
+        return self._written.basis
+
+    def lost(self) -> dict[str, str]:
+        """The files that are missing or changed, each with the hash that it should have."""
+        return {
+            name: digest
             for name, digest in self._written.files.items()
-        )
+            if not (self._study / name).is_file() or (self._study / name).sha256() != digest
+        }
 
     def write(self, basis: str, files: Mapping[str, bytes]) -> None:
         """In their order. Files of another basis that these do not replace are deleted."""

@@ -15,7 +15,8 @@ from poseface.location import Location
 from posetune.store.activity import Activity
 from posetune.store.lease import sole_driver
 from posetune.store.records import read_if_whole, read_record, write_record
-from posetune.study.base_plan import short_hash
+from posetune.study.definition import changes
+from posetune.study.stage import short_hash
 from posetune.study.trial import Trial
 
 IDENTITY_FILES = ("study.json", "study.spare.json")
@@ -55,6 +56,10 @@ class StudyStore:
     def exists(self) -> bool:
         return (self.folder / "study.json").exists()
 
+    def definition(self) -> dict[str, Any]:
+        """As it was first run. Empty if it never was."""
+        return study.definition if (study := self._identity()) else {}
+
     def refuse_changes(self, definition: dict[str, Any]) -> None:
         """Trials under one name must be comparable: the same data, space, settings and code."""
         if not (study := self._identity()):
@@ -67,17 +72,10 @@ class StudyStore:
             return
         if self.exists():
             read_record(self.folder / "study.json", _Study)
-        stored = study.definition
-        changes = [
-            f"  {key}: was {stored.get(key, 'absent')}, is now {definition.get(key, 'absent')}"
-            for key in sorted(stored.keys() | definition.keys())
-            if stored.get(key) != definition.get(key)
-        ]
-        if changes:
+        if found := changes(study.definition, definition):
+            lines = (f"  {key}: {how}" for key, how in found.items())
             raise InputError(
-                "\n".join(
-                    [f"The study {self.name} in {self.storage} was run differently:", *changes]
-                )
+                "\n".join([f"The study {self.name} in {self.storage} was run differently:", *lines])
                 + "\nUndo the change to continue it, or start another with name=NEW. "
                 "Stages that still apply are reused."
             )

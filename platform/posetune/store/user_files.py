@@ -11,8 +11,8 @@ from poseface.location import Location
 from poseface.models.recogniser import model_bytes, model_files
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.cache import stamp
-from posetune.study.base_plan import short_hash
 from posetune.study.pinning import content_hash
+from posetune.study.stage import short_hash
 from posetune.study.table_hash import table_hash
 
 _COARSEST_CLOCK_S = 2

@@ -7,37 +7,54 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ValidationError
 
 from poseface.errors import InputError, suggest
+from poseface.methods.settings import NONE
 from poseface.settings import Settings, broken_rule
-from posetune.study.schema import CommonSettings, Study, StudySettings
-from posetune.study.space import Distribution, parse_distribution
+from posetune.study.poses.schema import PoseStudySettings
+from posetune.study.schema import CommonSettings, StudySettings
+from posetune.study.space import KINDS, Distribution, parse_distribution
+from posetune.study.study import Study, flattened
 from posetune.study.yaml_text import set_key
 
-S = TypeVar("S", bound=CommonSettings)
 Model = TypeVar("Model", bound=Settings)
 
 _SHARE_OF_VIEWS = 0.5
+_HOLDS_SETTINGS = re.compile(r"\w+\.(\w+_args|terms|terms\.[^.]+|terms\.[^.]+\.args)")
+_AMONG_ARGUMENTS = re.compile(r"\w+\.(\w+_args|terms\.[^.]+\.args)\.")
+"""There, a mapping that names no distribution is an argument like any other."""
 
 
-def plain_study(written: dict[str, Any]) -> Study:
-    if "synthesis" in written and isinstance(own := written["synthesis"] or {}, dict):
-        written["synthesis"] = {"share": _SHARE_OF_VIEWS} | own
-    return Study(*checked(written, StudySettings))
-
-
-def checked(written: dict[str, Any], kind: type[S]) -> tuple[S, dict[str, Distribution]]:
+def checked(written: dict[str, Any]) -> Study[Any]:
+    kind = kind_of(written)
+    if written.get(kind.SECOND.SECTION) == NONE:
+        written[kind.SECOND.SECTION] = {"method": NONE}
+    if (synthesis := written.get("synthesis", NONE) or {}) == NONE:
+        written.pop("synthesis", None)
+    elif isinstance(synthesis, dict):
+        written["synthesis"] = {"share": _SHARE_OF_VIEWS} | synthesis
     refuse_unknown_keys(written, kind, kind)
-    space = {
-        f"{section}.{name}": parse_distribution(f"{section}.{name}", value)
-        for section in kind.SEARCHABLE
-        if isinstance(written.get(section), dict)
-        for name, value in written[section].items()
-        if isinstance(value, dict)
-    }
+    sections = (name for name in kind.SEARCHABLE if isinstance(written.get(name), dict))
+    space = dict(each for name in sections for each in _distributions(name, written[name]))
     for key, distribution in space.items():
         # The upper end, so that ranges that all start at a γ of 0 do not look like no loss at all.
         set_key(written, key, distribution.values[-1])
     settings = validate(written, kind)
-    return settings, {key: _typed(key, space[key], settings) for key in sorted(space)}
+    return Study(settings, {key: _typed(key, space[key], settings) for key in sorted(space)})
+
+
+def kind_of(written: dict[str, Any]) -> type[CommonSettings]:
+    return PoseStudySettings if "poses" in written else StudySettings
+
+
+def _distributions(section: str, written: dict[str, Any]) -> Iterator[tuple[str, Distribution]]:
+    for name, value in written.items():
+        if not isinstance(value, dict):
+            continue
+        key = f"{section}.{name}"
+        is_argument = _AMONG_ARGUMENTS.match(key)
+        if _HOLDS_SETTINGS.fullmatch(key) or (is_argument and not value.keys() & KINDS):
+            yield from _distributions(key, value)
+        else:
+            yield key, parse_distribution(key, value)
 
 
 def _section(model: type[BaseModel], name: str) -> type[BaseModel] | None:
@@ -98,8 +115,8 @@ def validate(written: dict[str, Any], kind: type[Model]) -> Model:
 
 def _key_of(location: Sequence[int | str], kind: type[BaseModel]) -> str:
     """The setting at fault, without the member of a union that pydantic adds to its location."""
-    if location[:1] == ("tables",):
-        return ".".join(map(str, location))
+    if location[:1] == ("tables",) or location[1:2] == ("terms",):
+        return ".".join(map(str, location)).removesuffix(".[key]")
     known = set(_keys(kind))
     keys = (".".join(map(str, location[:end])) for end in range(len(location), 0, -1))
     return next((key for key in keys if key in known), "")
@@ -107,11 +124,10 @@ def _key_of(location: Sequence[int | str], kind: type[BaseModel]) -> str:
 
 def _typed(key: str, distribution: Distribution, settings: CommonSettings) -> Distribution:
     """The distribution in its setting's type, once every end and choice has proved allowed."""
-    section, name = key.split(".")
     values = []
     for value in distribution.values:
         set_key(written := settings.model_dump(), key, value)
-        values.append(getattr(getattr(validate(written, type(settings)), section), name))
+        values.append(flattened(validate(written, type(settings)).model_dump())[key])
     if distribution.kind == "choice":
         return Distribution("choice", tuple(dict.fromkeys(values)))
     if isinstance(values[0], bool):

@@ -1,7 +1,6 @@
 """Works out how each recogniser's file that a study names wants its images."""
 
 from collections.abc import Sequence
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -14,12 +13,11 @@ from poseface.models.recogniser import model_file, open_recogniser
 from poseface.models.settings import BackboneSettings
 from poseface.synthesis.views import RenderSettings
 from posetune.study.data import Data
-from posetune.study.schema import BaseStudy
+from posetune.study.study import Study, backbones_of
 
 Conventions = dict[tuple[str, str], Convention]
 """By `stated_of`."""
 
-_KEYS = ("backbone", "image_size", *Convention.model_fields)
 _RENDERED_PEOPLE = 24
 
 
@@ -27,13 +25,9 @@ def stated_of(settings: BackboneSettings) -> tuple[str, str]:
     return settings.backbone, repr(settings.stated())
 
 
-def find_conventions(studies: Sequence[BaseStudy[Any]], data: Data, split: Split) -> Conventions:
+def find_conventions(studies: Sequence[Study[Any]], data: Data, split: Split) -> Conventions:
     """On the target's faces, without the test people's."""
-    files = {}
-    for study in studies:
-        for values in product(*(study.possible(f"{study.settings.BACKBONE}.{k}") for k in _KEYS)):
-            if (settings := BackboneSettings(**dict(zip(_KEYS, values, strict=True)))).is_file:
-                files[stated_of(settings)] = settings
+    files = {stated_of(own): own for own in backbones_of(studies) if own.is_file}
     if not files:
         return {}
     table = data.stored[-1]

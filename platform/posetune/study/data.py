@@ -54,7 +54,7 @@ class TestTable:
     captures: Captures
 
 
-def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
+def open_data(settings: CommonSettings) -> Data:
     if len(set(settings.data)) < len(settings.data):
         raise InputError("data lists the same table twice, which would train on its test people.")
     stored = [None if name == RENDERED else FaceTable(Location.of(name)) for name in settings.data]
@@ -66,7 +66,11 @@ def open_data(settings: CommonSettings, code: dict[str, str]) -> Data:
             tables.append(ByContent(table.folder, table_hash(table)))
         else:
             arguments = {"settings": settings.rendered}
-            tables.append(stage := Stage("faces", "synthetic heads", code["faces"], arguments))
+            tables.append(
+                stage := Stage(
+                    "faces", "synthetic heads", "poseface.stages.rendering:render_table", arguments
+                )
+            )
             labels, digest = _rendered_labels(settings.rendered), stage.key.removeprefix("faces-")
         every.append(labels)
         people = labels["identity"].unique()

@@ -8,18 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from poseface.errors import InputError, suggest
-from posetune.study.ablation.schema import Ablation
 from posetune.study.ablation.variants import read_ablation
-from posetune.study.checking import checked, plain_study
-from posetune.study.poses.schema import PoseStudy, PoseStudySettings
-from posetune.study.schema import Study
+from posetune.study.checking import checked
 from posetune.study.shipped import shipped_studies
+from posetune.study.study import Study
 from posetune.study.yaml_text import MOST_BYTES, nested, parse, set_key
 
-AnyStudy = Study | PoseStudy | Ablation
 
-
-def load_study(study: str, overrides: Iterable[str] = ()) -> AnyStudy:
+def load_study(study: str, overrides: Iterable[str] = ()) -> Study[Any]:
     """`study` is a path or a shipped study's name. Each override is `KEY=VALUE`."""
     arguments = (study, *overrides)
     with _find(study).open("rb") as file:
@@ -27,7 +23,7 @@ def load_study(study: str, overrides: Iterable[str] = ()) -> AnyStudy:
     return replace(read_study(text, study, arguments[1:]), arguments=arguments)
 
 
-def read_study(text: bytes | str, file: str, overrides: Iterable[str] = ()) -> AnyStudy:
+def read_study(text: bytes | str, file: str, overrides: Iterable[str] = ()) -> Study[Any]:
     written = parse(text, file)
     if not isinstance(written, dict):
         raise InputError(f"{file} is not a study: it must hold settings, such as `data: faces`.")
@@ -35,11 +31,7 @@ def read_study(text: bytes | str, file: str, overrides: Iterable[str] = ()) -> A
     written.setdefault("name", re.sub(r"[^\w.-]", "-", Path(file).stem))
     for override in overrides:
         _apply(override, written)
-    if "poses" in written:
-        return PoseStudy(*checked(written, PoseStudySettings))
-    if "ablation" in written:
-        return read_ablation(written)
-    return plain_study(written)
+    return read_ablation(written) if "ablation" in written else checked(written)
 
 
 def _find(study: str) -> Traversable:

@@ -1,249 +1,276 @@
-"""The stages of a study, and what each is allowed to see.
+"""The stages that any pipeline needs, and whom each may see.
 
 The test people appear in the stages that test, and nowhere else.
 """
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
-from poseface.data.selection import Runs
+from poseface.data.selection import Faces, Runs
 from poseface.data.splits import Split
 from poseface.evaluation.lineup import Captures
-from poseface.location import Location
-from poseface.models.settings import BackboneSettings
-from poseface.settings import Settings
-from posetune.study.conventions import Conventions, stated_of
+from poseface.evaluation.protocol_settings import ProtocolSettings
+from poseface.methods.model import Embedded, EmbeddingLayer, Fold, TrainedHead, Trunk, Untrained
 from posetune.study.data import TestTable
-from posetune.study.schema import StudySettings
+from posetune.study.pinning import Pins
+from posetune.study.pipeline import UNTRAINED, Pipeline
 from posetune.study.stage import ByContent, Stage
 
-Model = Literal["untrained", "embedding", "reconstruction"]
-MODELS: tuple[Model, ...] = ("untrained", "embedding", "reconstruction")
-_Faces = Literal["training", "validation", "test"] | TestTable
+Who = Literal["training", "validation", "test"] | TestTable
+"""`validation` is the target's development people, and `training` adds any other tables."""
+Planned = Any
+"""A stage, or a pinned file, in the place of the folder or the settings that it stands for."""
+
+
+def stage(kind: str, title: str, function: str, epochs: int = 0, /, **arguments: Any) -> Stage:
+    return Stage(kind, title, f"poseface.stages.{function}", arguments, epochs)
 
 
 @dataclass(frozen=True)
-class BaseGraph:
-    """Plain data, so that a worker builds the same stages as the driver."""
+class Graph:
+    """Plain data, so that a worker builds the same stages as the driver.
+
+    Fold `None` trains on every development person. Where nothing trains, everyone is one.
+    """
 
     tables: list[Stage | ByContent]
     split: Split
     seed: int
-    code: dict[str, str]
-    """By kind of stage, and by `module:name` for the user's own."""
-    files: dict[str, tuple[Location, str]]
-    """For each file or folder that a setting names, its place and its hash."""
+    pins: Pins
     barred: tuple[Runs, ...]
     """For each table, the rows that no stage may use."""
-    conventions: Conventions
-
-    def pinned(self, settings: Settings) -> Settings | ByContent:
-        """So that a file among them counts by what it holds."""
-        named = {k: self.files[v] for k, v in settings if isinstance(v, str) and v in self.files}
-        if not named:
-            return settings
-        if isinstance(settings, BackboneSettings):
-            settings = settings.model_copy(update=dict(self.conventions[stated_of(settings)]))
-        return ByContent(
-            settings.model_copy(update={key: str(place) for key, (place, _) in named.items()}),
-            settings.model_copy(update={key: digest for key, (_, digest) in named.items()}),
-        )
-
-    def seed_of(self, backbone: BackboneSettings) -> int:
-        """Weights that are read from somewhere are the same for any seed, and so are shared."""
-        published = backbone.backbone.startswith("timm/") and backbone.pretrained
-        return 0 if published or backbone.is_file else self.seed
-
-    def stage(self, kind: str, title: str, epochs: int = 0, **arguments: Any) -> Stage:
-        given = (a.value if isinstance(a, ByContent) else a for a in arguments.values())
-        values = [value for a in given if isinstance(a, Settings) for _, value in a]
-        names = [n for value in values for n in (value if isinstance(value, tuple) else [value])]
-        plugins = {
-            n: self.code[n] for n in names if isinstance(n, str) and ":" in n and n in self.code
-        }
-        return Stage(kind, title, self.code[kind], arguments, epochs, plugins)
-
-
-@dataclass(frozen=True)
-class Graph(BaseGraph):
-    """Each method takes the settings of one trial."""
-
     captures: Captures
-    test_tables: Sequence[TestTable]
+    test_tables: Sequence[TestTable] = ()
 
-    def embedding(self, settings: StudySettings, fold: int | None) -> Stage:
-        """A fold's trunk. Fold `None` trains on every development person, for the refit."""
-        own, start = settings.embedding, None
-        who = fold_name(fold)
-        if own.sources == "others":  # It sees nobody of the target, so every fold shares it.
+    @property
+    def tested(self) -> tuple[str, ...]:
+        return self.split.test or self.split.development
+
+    # Training
+
+    def first_stage(self, pipeline: Pipeline, fold: int | None) -> Planned:
+        settings, trainees, start = pipeline.first, pipeline.trainees, None
+        who = _fold_name(fold)
+        if trainees.sources == "others":  # It sees nobody of the target, so every fold shares it.
             fold, who = None, "the other tables"
-        elif own.sources == "others_then_target":
-            first = own.model_copy(update={"sources": "others"})
-            start = self.embedding(settings.model_copy(update={"embedding": first}), None)
-        faces = self._faces(settings, "training")
-        return self.stage(
-            "embedding",
-            f"embedding, {who}",
-            epochs=own.epochs,
-            **faces,
-            view_share=settings.synthesis.share,
-            validation=() if fold is None else self.split.folds[fold],
-            captures=self.captures,
-            probe_px=None if fold is None else settings.protocol.distant_px,
-            settings=self.pinned(own),
+        elif trainees.sources == "others_then_target":
+            start = self.first_stage(
+                replace(pipeline, trainees=trainees.with_(sources="others")), None
+            )
+        # A curve by a gallery of poses would keep sets that differ only in that from sharing it.
+        draws_curve = fold is not None and not pipeline.scoring.enrols_mirrors
+        return stage(
+            settings.SECTION,
+            f"{settings.TITLE}{trainees.title}, {who}",
+            "first_stage:train_network",
+            settings.epochs,
+            faces=self._faces(pipeline, "training"),
+            trainees=trainees,
+            validation=self._validating(fold),
+            backbone=self.pins.applied_to(pipeline.backbone),
+            settings=settings,
             seed=self.seed,
+            scoring=pipeline.scoring if draws_curve else None,
+            cached=self.untrained(pipeline, "training").features if pipeline.is_cached else None,
             start=start,
-            frozen_features=self._backbone_features(settings, "training") if own.frozen else None,
+            view_share=pipeline.synthesis.share,
         )
 
-    def fold_features(self, settings: StudySettings) -> list[Stage]:
-        """What a trial needs. One that does not reconstruct needs no training faces."""
-        faces: _Faces = "training" if settings.reconstruction.epochs else "validation"
-        return [self._rich_features(settings, fold, faces) for fold in range(len(self.split.folds))]
+    def fold(self, pipeline: Pipeline, fold: int | None) -> Fold:
+        """What a second stage trains on. Without one, the validation people's features will do."""
+        features = self._trunk(pipeline, fold, "training" if pipeline.second else "validation")
+        return Fold(features, self.first_stage(pipeline, fold), self._validating(fold))
 
-    def refit_inputs(self, settings: StudySettings) -> Stage:
-        if settings.reconstruction.epochs:
-            return self._rich_features(settings, None, "training")
-        return self.embedding(settings, None)
-
-    def trial_arguments(self, settings: StudySettings) -> dict[str, Any]:
-        """What `cross_validate` takes besides its own settings, or else what `validate` takes."""
-        embeddings = [self.embedding(settings, fold) for fold in range(len(self.split.folds))]
-        features = self.fold_features(settings)
-        if settings.reconstruction.epochs:
-            own = {"embeddings": embeddings, "features": features, "seed": self.seed}
-        else:
-            own = {"models": list(map(list, zip(features, embeddings, strict=True)))}
-        return own | {"validation": self.split.folds} | self._scoring(settings)
-
-    def baseline(self, settings: StudySettings) -> Stage:
-        features = self._backbone_features(settings, "validation")
-        return self.stage(
-            "baseline",
-            "untrained model, validation",
-            models=[[features, None]] * len(self.split.folds),
-            validation=self.split.folds,
-            **self._scoring(settings),
+    def trial(self, pipeline: Pipeline, from_untrained: bool = False) -> Stage:
+        """Its record is the study's, so it is never stored as a stage."""
+        return stage(
+            "trial",
+            "trial",
+            "trial:cross_validate",
+            folds=[self.fold(pipeline, fold) for fold in range(len(self.split.folds))],
+            trainees=pipeline.trainees,
+            scoring=pipeline.scoring,
+            settings=pipeline.second,
+            seed=self.seed,
+            untrained=self.untrained(pipeline, "validation") if from_untrained else None,
         )
 
-    def refit(self, settings: StudySettings) -> Stage:
-        return self.stage(
+    def refit(self, pipeline: Pipeline) -> Planned:
+        return stage(
             "refit",
             "refit of the winner",
-            epochs=settings.reconstruction.epochs,
-            embedding=self.embedding(settings, None),
-            features=self.refit_inputs(settings),
-            settings=settings.reconstruction,
+            "second_stage:refit_head",
+            pipeline.refit_epochs,
+            fold=self.fold(pipeline, None),
+            trainees=pipeline.trainees,
+            settings=pipeline.second,
             seed=self.seed,
+            epochs=pipeline.refit_epochs,
         )
 
-    def test(self, settings: StudySettings) -> Stage:
-        models = self._models(settings, "test")
-        return self.stage("test", "test", models=models, **self._scoring(settings))
+    # Models on faces
 
-    def protocols(self, settings: StudySettings) -> list[Stage]:
+    def untrained(self, pipeline: Pipeline, who: Who) -> Embedded:
+        first, *others = self._untrained_parts(pipeline)
+        if pipeline.is_cached and who == "validation" and self.split.folds:
+            who = "training"  # It has run on the validation people, as faces of the other folds.
+        title = f"backbone features, {self._title(who)}"
+        return Embedded(self._features("backbone-features", title, pipeline, who, first), others)
+
+    def model(self, pipeline: Pipeline, name: str, who: Who, fold: int | None = None) -> Embedded:
+        """One of the pipeline's `models`."""
+        if name == UNTRAINED:
+            return self.untrained(pipeline, who)
+        trunk = self._trunk(pipeline, fold, who)
+        return Embedded(trunk.features, [*trunk.parts, self._last_part(pipeline, name, fold)])
+
+    # Judging
+
+    def baseline(self, pipeline: Pipeline) -> Stage:
+        return stage(
+            "baseline",
+            "untrained model, validation",
+            "evaluation:validate",
+            model=self.untrained(pipeline, "validation"),
+            validation=self.split.folds,
+            scoring=pipeline.scoring,
+        )
+
+    def test(self, named: Mapping[str, tuple[Pipeline, str]]) -> Stage:
+        """Of some pipelines' models, each under a name."""
+        models = {
+            name: (self.model(own, model, "test"), own.scoring)
+            for name, (own, model) in named.items()
+        }
+        return stage(
+            "test", "test", "evaluation:score_test_people", models=models, people=self.tested
+        )
+
+    def protocols(self, pipeline: Pipeline, settings: ProtocolSettings) -> list[Stage]:
         """On the test people, and then on each table that is only tested."""
+        tested: list[Who] = ["test", *self.test_tables]
         return [
-            self.stage(
+            stage(
                 "protocols",
-                f"protocols, {_title(faces)}",
-                models=self._models(settings, faces),
-                **self._faces(settings, faces),
-                captures=faces.captures if isinstance(faces, TestTable) else self.captures,
-                settings=settings.protocol.for_measuring(),
-                seed=settings.seed,
+                f"protocols, {self._title(who)}",
+                "evaluation:measure_protocols",
+                models={name: self.model(pipeline, name, who) for name in pipeline.models},
+                faces=self._faces(pipeline, who),
+                captures=who.captures if isinstance(who, TestTable) else self.captures,
+                settings=settings,
+                seed=self.seed,
             )
-            for faces in self._tested()
+            for who in tested
         ]
 
-    def inspection(self, settings: StudySettings) -> Stage:
+    def inspection(self, pipeline: Pipeline) -> Stage:
         """Of the model before its last stage of training, and after."""
-        return self.stage(
+        return stage(
             "inspection",
             "t-SNE and failures",
-            models=dict(list(self._models(settings, "test").items())[-2:]),
-            **self._faces(settings, "test"),
-            **self._scoring(settings),
+            "inspection:inspect_models",
+            models={name: self.model(pipeline, name, "test") for name in pipeline.models[-2:]},
+            faces=self._faces(pipeline, "test"),
+            scoring=pipeline.scoring,
             seed=self.seed,
         )
 
-    def export(self, model: Model, settings: StudySettings) -> Stage:
-        return self.stage(
-            "export",
-            f"export of the {model} model",
-            settings=self.pinned(backbone := settings.embedding.only_backbone()),
-            seed=self.seed_of(backbone),
-            embedding=None if model == "untrained" else self.embedding(settings, None),
-            reconstruction=self.refit(settings) if model == "reconstruction" else None,
+    def export(self, pipeline: Pipeline, name: str) -> Stage:
+        parts: list[Any] = self._untrained_parts(pipeline)
+        if name != UNTRAINED:
+            trained = self._trunk_part(pipeline, None), self._last_part(pipeline, name, None)
+            parts = [*parts[: pipeline.is_cached], *trained]
+        title = f"export of the {name} model"
+        return stage("export", title, "export:export_model", first=parts[0], others=parts[1:])
+
+    def views(self, pipeline: Pipeline, who: Who) -> Stage | None:
+        """Training may take synthetic views. Scoring needs them only for want of probes."""
+        views: Planned = self._faces(pipeline, who).views
+        return views or None
+
+    def _untrained_parts(self, pipeline: Pipeline) -> list[Any]:
+        """The body is apart where a last layer will train on its output."""
+        own = pipeline.backbone
+        # Weights that are read from somewhere are the same for any seed, and so are shared.
+        seed = 0 if own.is_file or (own.is_timm and own.pretrained) else self.seed
+        apart = pipeline.is_cached and own.has_last_layer and bool(self.split.folds)
+        portions = ("body", "last") if apart else ("whole",)
+        return [Untrained(self.pins.applied_to(own), seed, portion) for portion in portions]
+
+    def _trunk(self, pipeline: Pipeline, fold: int | None, who: Who) -> Embedded:
+        trunk = self._trunk_part(pipeline, fold)
+        if pipeline.is_cached:
+            return Embedded(self.untrained(pipeline, who).features, [trunk])
+        developing = who in ("training", "validation")
+        whose = _fold_name(fold) if developing else self._title(who)
+        title = f"features{pipeline.trainees.title}, {whose}"
+        people = self._validating(fold) if who == "validation" else ()
+        return Embedded(self._features("features", title, pipeline, who, trunk, people), [])
+
+    def _trunk_part(self, pipeline: Pipeline, fold: int | None) -> Trunk:
+        backbone = self.pins.applied_to(pipeline.backbone)
+        return Trunk(backbone, pipeline.first, self.first_stage(pipeline, fold))
+
+    def _last_part(self, pipeline: Pipeline, name: str, fold: int | None) -> Any:
+        first = self.first_stage(pipeline, fold)
+        if name == pipeline.first.MODEL:
+            return EmbeddingLayer(first)
+        assert pipeline.second
+        return TrainedHead(pipeline.second, first, self.refit(pipeline), self.seed)
+
+    def _features(
+        self,
+        kind: str,
+        title: str,
+        pipeline: Pipeline,
+        who: Who,
+        part: Any,
+        only: tuple[str, ...] = (),
+    ) -> Planned:
+        faces = self._faces(pipeline, who)
+        return stage(
+            kind,
+            title,
+            "features:cache_features",
+            faces=replace(faces, people=only) if only and not faces.views else faces,
+            part=part,
+            mirrored=who != "validation" or pipeline.scoring.enrols_mirrors,
+            probe_px=pipeline.scoring.probe_px,
         )
 
-    def _tested(self) -> list[_Faces]:
-        return ["test", *self.test_tables]
-
-    def _scoring(self, settings: StudySettings) -> dict[str, Any]:
-        return {"captures": self.captures, "probe_px": settings.protocol.distant_px}
-
-    def _models(self, settings: StudySettings, faces: _Faces) -> dict[str, list[Stage | None]]:
-        rich = self._rich_features(settings, None, faces)
-        models: dict[str, list[Stage | None]] = {
-            "untrained": [self._backbone_features(settings, faces), None],
-            "embedding": [rich, self.embedding(settings, None)],
-        }
-        if settings.reconstruction.epochs:
-            models["reconstruction"] = [rich, self.refit(settings)]
-        return models
-
-    def _backbone_features(self, settings: StudySettings, faces: _Faces) -> Stage:
-        backbone = settings.embedding.only_backbone()
-        # A frozen backbone has run on the validation people already, as faces of other folds.
-        faces = "training" if backbone.frozen and faces == "validation" else faces
-        return self.stage(
-            "backbone-features",
-            f"backbone features, {_title(faces)}",
-            **self._features_of(settings, faces),
-            seed=self.seed_of(backbone),
+    def _faces(self, pipeline: Pipeline, who: Who) -> Faces:
+        if isinstance(who, TestTable):
+            table: Planned = who.table
+            return Faces([table], who.people)
+        own_only = pipeline.trainees.sources in ("target", "others_then_target")
+        chosen = slice(0 if who == "training" and not own_only else -1, None)
+        tables: list[Planned] = self.tables[chosen]
+        people, barred = (
+            self.tested if who == "test" else self.split.development,
+            self.barred[chosen],
         )
-
-    def _rich_features(self, settings: StudySettings, fold: int | None, faces: _Faces) -> Stage:
-        frozen = settings.embedding.frozen
-        who = fold_name(fold) if faces in ("training", "validation") else _title(faces)
-        return self.stage(
-            "features",
-            f"features, {who}",
-            **self._features_of(settings, faces),
-            embedding=self.embedding(settings, fold),
-            frozen_features=self._backbone_features(settings, faces) if frozen else None,
+        if self.captures != "views" and not (who == "training" and pipeline.synthesis.share):
+            return Faces(tables, people, barred)
+        views: Planned = stage(
+            "synthesis",
+            f"synthetic views, {'test' if who == 'test' else 'development'} people",
+            "synthesis:synthesize_views",
+            tables=tables,
+            people=people,
+            barred=barred,
+            settings=self.pins.applied_to(pipeline.synthesis.for_rendering()),
         )
+        return Faces(tables, people, barred, views)
 
-    def _features_of(self, settings: StudySettings, faces: _Faces) -> dict[str, Any]:
-        return self._faces(settings, faces) | {
-            "mirrored": faces != "validation",
-            "probe_px": settings.protocol.distant_px,
-            "settings": self.pinned(settings.embedding.only_backbone()),
-        }
+    def _validating(self, fold: int | None) -> tuple[str, ...]:
+        return () if fold is None else self.split.folds[fold]
 
-    def _faces(self, settings: StudySettings, faces: _Faces) -> dict[str, Any]:
-        """Training needs every table and any views. Scoring needs views only for want of probes."""
-        if isinstance(faces, TestTable):
-            return {"tables": [faces.table], "barred": (), "people": faces.people, "views": None}
-        own_only = settings.embedding.sources in ("target", "others_then_target")
-        tables = slice(0 if faces == "training" and not own_only else -1, None)
-        chosen: dict[str, Any] = {
-            "tables": self.tables[tables],
-            "barred": self.barred[tables],
-            "people": self.split.test if faces == "test" else self.split.development,
-        }
-        if self.captures != "views" and not (faces == "training" and settings.synthesis.share):
-            return chosen | {"views": None}
-        title = f"synthetic views, {'test' if faces == 'test' else 'development'} people"
-        making = self.pinned(settings.synthesis.for_rendering())
-        return chosen | {"views": self.stage("synthesis", title, **chosen, settings=making)}
+    def _title(self, who: Who) -> str:
+        if isinstance(who, TestTable):
+            return who.name
+        return f"{who} faces" if self.split.folds else "everyone"
 
 
-def fold_name(fold: int | None) -> str:
+def _fold_name(fold: int | None) -> str:
     return "all development people" if fold is None else f"fold {fold + 1}"
-
-
-def _title(faces: _Faces) -> str:
-    return faces.name if isinstance(faces, TestTable) else f"{faces} faces"

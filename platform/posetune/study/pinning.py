@@ -1,30 +1,68 @@
-"""Hashes the files and the code that studies name, each once."""
+"""Hashes the files that studies name, each once, so that a file counts by what it holds."""
 
 import hashlib
+import re
 from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.recogniser import model_file, model_hash
-from poseface.models.settings import BackboneSettings
-from poseface.plugins import is_plugin, look_in_working_folder
+from poseface.models.settings import PUBLISHED, BackboneSettings
+from poseface.settings import Settings
 from poseface.synthesis.settings import PROCEDURAL
-from posetune.study.code import plugin_hash
-from posetune.study.schema import BaseStudy, named
-from posetune.study.stage import code_hashes
+from posetune.study.conventions import Conventions, stated_of
+from posetune.study.space import show
+from posetune.study.stage import ByContent
+from posetune.study.study import Study, backbones_of, named
 
-Studies = Sequence[BaseStudy[Any]]
+
+@dataclass(frozen=True)
+class Pins:
+    files: dict[str, tuple[Location, str]] = field(default_factory=dict)
+    """For each file or folder that a setting names, its place and its hash."""
+    published: dict[str, str | None] = field(default_factory=dict)
+    """For each pretrained timm model, its weights' name in `files`. `None` if not yet fetched."""
+    conventions: Conventions = field(default_factory=dict)
+
+    def with_(self, conventions: Conventions) -> "Pins":
+        return replace(self, conventions=conventions)
+
+    def applied_to(self, settings: Settings) -> Any:
+        if isinstance(settings, BackboneSettings):
+            settings = settings.with_(**dict(self.conventions.get(stated_of(settings), {})))
+            if _is_published(settings):
+                settings = settings.with_(weights=self.published[settings.backbone] or PUBLISHED)
+        own = {k: self.files[v] for k, v in settings if isinstance(v, str) and v in self.files}
+        if not own:
+            return settings
+        return ByContent(
+            settings.with_(**{key: str(place) for key, (place, _) in own.items()}),
+            settings.with_(**{key: digest for key, (_, digest) in own.items()}),
+        )
+
+    def shown(self, value: object) -> str:
+        """With each file's hash in place of its name, alone or in a list, so that it can move."""
+        text = show(value)
+        for name, (_, digest) in self.files.items():
+            whole_name = rf"(?<![^\[ =]){re.escape(name)}(?![^\],])"
+            text = re.sub(whole_name, f"sha256 {digest[:16]}", text)
+        return text
 
 
-def pin_files(studies: Studies) -> dict[str, tuple[Location, str]]:
-    """The place and the hash of each file or folder that the settings may name."""
-    places = {}
-    for name in named(studies, "embedding.backbone", "recogniser.backbone"):
-        if BackboneSettings(backbone=name).is_file:
-            places[name] = file = model_file(name)
-            if not file.is_file():
-                raise InputError(f"The model {file} does not exist.")
+def pin(studies: Sequence[Study[Any]], fetch: bool) -> Pins:
+    """Pretrained weights that this machine lacks are fetched only if `fetch` is set."""
+    places, published = {}, dict[str, str | None]()
+    for own in backbones_of(studies):
+        if _is_published(own):
+            from poseface.models.hub import published_weights
+
+            published[own.backbone] = published_weights(own.backbone, fetch)
+        elif own.is_file or (own.is_timm and own.pretrained):
+            name = own.backbone if own.is_file else own.weights
+            places[name] = _existing(name)
+    places |= {file: Location.of(file) for file in published.values() if file}
     for key in ("synthesis.shape_model", "synthesis.regressor"):
         for name in set(named(studies, key)) - {PROCEDURAL, None}:
             if not (place := Location.of(name)).exists():
@@ -32,7 +70,14 @@ def pin_files(studies: Studies) -> dict[str, tuple[Location, str]]:
             # Of ICT-FaceKit's repository, only this folder counts.
             inner = place / "FaceXModel"
             places[name] = inner if not place.is_file() and inner.exists() else place
-    return {name: (place, content_hash(place)) for name, place in places.items()}
+    files = {name: (place, content_hash(place)) for name, place in places.items()}
+    return Pins(files, published)
+
+
+def _existing(name: str) -> Location:
+    if not (file := model_file(name)).is_file():
+        raise InputError(f"The model {file} does not exist.")
+    return file
 
 
 def content_hash(place: Location) -> str:
@@ -43,10 +88,5 @@ def content_hash(place: Location) -> str:
     return hashlib.sha256(repr(files).encode()).hexdigest()
 
 
-def pin_code(studies: Studies) -> dict[str, str]:
-    """The hash of each kind of stage, and of each `module:name` that the settings may name."""
-    keys = ("embedding.backbone", "recogniser.backbone", "embedding.loss", "reconstruction.loss")
-    metrics = [name for names in named(studies, "protocol.metrics") for name in names]
-    if plugins := list(filter(is_plugin, [*named(studies, *keys), *metrics])):
-        look_in_working_folder()
-    return code_hashes() | {name: plugin_hash(name) for name in plugins}
+def _is_published(settings: BackboneSettings) -> bool:
+    return settings.is_timm and settings.pretrained and settings.weights == PUBLISHED

@@ -1,21 +1,18 @@
 """What a study file may say."""
 
 import re
-from collections.abc import Iterable
-from dataclasses import dataclass, field
-from typing import Annotated, Any, ClassVar, Generic, Literal, TypeVar
+from typing import Annotated, Any, ClassVar, Literal
 
 from pydantic import Field, field_validator
 
 from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
 from poseface.evaluation.protocol_settings import ProtocolSettings
+from poseface.methods.papers import Paper, Peng2017
 from poseface.settings import MOST_EPOCHS, MOST_TRIALS, SEEDS, Settings
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.views import RenderSettings
-from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
 from posetune.study.resources import Resources
-from posetune.study.space import Distribution, Params
 
 RENDERED = "rendered"
 
@@ -79,11 +76,9 @@ class StudyProtocol(Distance, ProtocolSettings):
     _listed = _one_or_many("tables", "metrics")
 
 
-class CommonSettings(Settings):
+class CommonSettings(Paper):
     SEARCHABLE: ClassVar[tuple[str, ...]]
     """The sections whose settings may be distributions."""
-    BACKBONE: ClassVar[str]
-    """The section that names it."""
 
     name: str
     """Names the study's folder and its MLflow experiment. The default is the file's name."""
@@ -115,83 +110,12 @@ class CommonSettings(Settings):
     _listed = _one_or_many("data")
 
 
-class StudySettings(CommonSettings):
+class StudySettings(Peng2017, CommonSettings):
     SEARCHABLE: ClassVar = ("synthesis", "embedding", "reconstruction")
-    BACKBONE: ClassVar = "embedding"
 
     synthesis: StudySynthesis = StudySynthesis()
     """Turned views of the training people's frontal photos: §3.1 of Peng et al."""
-    embedding: EmbeddingSettings = EmbeddingSettings()
-    """The first stage, which trains the whole network: Peng et al.'s equation 2."""
-    reconstruction: ReconstructionSettings = ReconstructionSettings()
-    """The second stage, which trains the heads on the frozen trunk: Peng et al.'s equation 3."""
     search: SearchSettings = SearchSettings()
     """How the settings that are distributions are searched."""
     protocol: StudyProtocol = StudyProtocol()
     """How the test people are measured."""
-
-
-S = TypeVar("S", bound=CommonSettings)
-
-
-@dataclass(frozen=True)
-class BaseStudy(Generic[S]):
-    """A checked study. In `settings`, a searched key holds its distribution's last value."""
-
-    settings: S
-    space: dict[str, Distribution]
-    arguments: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
-    """The file and the overrides that it was read from."""
-
-    def at(self, params: Params) -> S:
-        """The settings of the trial with these params."""
-        values = self.settings.model_dump()
-        for key in self.space.keys() & params.keys():
-            section, name = key.split(".")
-            values[section][name] = params[key]
-        return self.settings.model_validate(values)
-
-    def possible(self, key: str) -> tuple[Any, ...]:
-        """A stage setting's one value, its choices, or the ends of its range."""
-        section, name = key.split(".")
-        fixed = getattr(getattr(self.settings, section), name)
-        return self.space[key].values if key in self.space else (fixed,)
-
-    def written_space(self) -> dict[str, Any]:
-        return {key: {each.kind: list(each.values)} for key, each in self.space.items()}
-
-    def flat(self) -> dict[str, Any]:
-        """Every setting by dotted key, with distributions as they are written."""
-        return _flatten(self.settings.model_dump()) | {k: str(d) for k, d in self.space.items()}
-
-
-@dataclass(frozen=True)
-class Study(BaseStudy[StudySettings]):
-    """Of Peng et al.'s method."""
-
-    @property
-    def trials(self) -> int:
-        """The budget. With nothing to search, every trial would be the same."""
-        return self.settings.search.trials if self.space else 1
-
-    @property
-    def synthesises(self) -> bool:
-        return bool(max(self.possible("synthesis.share")))
-
-    @property
-    def searches_embedding(self) -> bool:
-        return any(key.startswith(("synthesis.", "embedding.")) for key in self.space)
-
-
-def named(studies: Iterable[BaseStudy[Any]], *keys: str) -> list[Any]:
-    """Each value that these settings may take, once, in those of the studies that have them."""
-    own = ((s, key) for s in studies for key in keys if hasattr(s.settings, key.split(".")[0]))
-    return list(dict.fromkeys(value for study, key in own for value in study.possible(key)))
-
-
-def _flatten(values: dict[str, Any], prefix: str = "") -> dict[str, Any]:
-    flat: dict[str, Any] = {}
-    for name, value in values.items():
-        key = prefix + name
-        flat |= _flatten(value, f"{key}.") if isinstance(value, dict) else {key: value}
-    return flat

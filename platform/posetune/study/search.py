@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from heapq import nlargest
 from operator import attrgetter
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 import optuna
@@ -18,8 +18,8 @@ from optuna.trial import TrialState
 
 from poseface.training.stopping import best_so_far
 from posetune.study.pruning import Bar, median_bar
-from posetune.study.schema import Study
 from posetune.study.space import Distribution
+from posetune.study.study import Study
 from posetune.study.trial import Trial, free_number
 
 _TRIALS_A_BLOCK = 200
@@ -36,7 +36,7 @@ class Searching(Protocol):
 
 
 class Search:
-    def __init__(self, study: Study, trials: Iterable[Trial] = ()) -> None:
+    def __init__(self, study: Study[Any], trials: Iterable[Trial] = ()) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
         self._study, self._settings = study, study.settings
         self._distributions = {key: for_optuna(value) for key, value in study.space.items()}

@@ -8,7 +8,8 @@ from pydantic import FiniteFloat, TypeAdapter, ValidationError
 
 from poseface.errors import InputError, suggest
 
-Value = bool | int | float | str
+Value = Any
+"""A number, a word, true or false, or null."""
 Params = dict[str, Value]
 """One point of the space, by dotted key, such as `reconstruction.gamma_self`."""
 

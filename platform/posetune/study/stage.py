@@ -2,42 +2,13 @@
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field
-from functools import cache, cached_property
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from dataclasses import dataclass, fields, is_dataclass, replace
+from functools import cached_property
 from typing import Any
 
-from pydantic import BaseModel
-
-from posetune.study.code import code_hash
-
-FUNCTIONS = {
-    "faces": "poseface.stages.rendering:render_table",
-    "synthesis": "poseface.stages.synthesis:synthesize_views",
-    "backbone-features": "poseface.stages.features:backbone_features",
-    "baseline": "poseface.stages.scoring:validate",
-    "embedding": "poseface.stages.embedding:train_embedding",
-    "features": "poseface.stages.features:rich_features",
-    "refit": "poseface.stages.reconstruction:refit",
-    "test": "poseface.stages.scoring:score_test_people",
-    "protocols": "poseface.stages.measuring:measure_models",
-    "inspection": "poseface.stages.inspection:inspect_models",
-    "export": "poseface.stages.export:export_model",
-    "recogniser-features": "poseface.stages.recogniser:recogniser_features",
-    "finetuning": "poseface.stages.finetuning:finetune",
-    "pose-refit": "poseface.stages.pose_trials:refit",
-    "pose-test": "poseface.stages.pose_trials:score_test_people",
-    "pose-export": "poseface.stages.recogniser:export_recogniser",
-    "gallery-sets": "poseface.stages.pose_analysis:gallery_sets",
-    "pose-tables": "poseface.stages.pose_analysis:pose_tables",
-}
-"""By kind of stage. They are named, not imported, so that planning does not load torch."""
-
-
-@cache
-def code_hashes() -> dict[str, str]:
-    """By kind of stage, of the code on this machine."""
-    return {kind: code_hash(function.partition(":")[0]) for kind, function in FUNCTIONS.items()}
+from poseface.settings import Settings
+from posetune.study.reach import Code, code_of
 
 
 @dataclass(frozen=True)
@@ -52,19 +23,25 @@ class ByContent:
 class Stage:
     kind: str
     title: str
-    code: str
+    function: str
+    """As `module:name`. It is named, not imported, so that planning does not load torch."""
     arguments: Mapping[str, Any]
     """The function's keyword arguments. A stage among them stands for its output's folder."""
     epochs: int = 0
-    plugins: Mapping[str, str] = field(default_factory=dict)
-    """The hash of each `module:name` in its settings."""
+
+    @cached_property
+    def roots(self) -> frozenset[str]:
+        """Where its code starts: its function, its arguments' classes, and what those name."""
+        return frozenset([self.function, *_named_by(dict(self.arguments))])
+
+    @cached_property
+    def code(self) -> Code:
+        return code_of(self.roots)
 
     @cached_property
     def key(self) -> str:
-        described = json.dumps(
-            [self.code, self.plugins, self.arguments], default=_describe, sort_keys=True
-        )
-        return f"{self.kind}-{hashlib.sha256(described.encode()).hexdigest()[:24]}"
+        text = json.dumps([self.code.digest, self.arguments], default=self._plain, sort_keys=True)
+        return f"{self.kind}-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
 
     @cached_property
     def inputs(self) -> list["Stage"]:
@@ -74,38 +51,80 @@ class Stage:
 
     @property
     def settings(self) -> dict[str, Any]:
-        settings = self.arguments.get("settings")
-        settings = settings.value if isinstance(settings, ByContent) else settings
-        return settings.model_dump() if settings else {}
+        """What a record of it shows."""
+        given = (self.argument(name) for name in ("backbone", "trainees", "settings"))
+        return {k: v for each in given if each for k, v in each.model_dump().items()}
+
+    def argument(self, name: str) -> Any:
+        given = self.arguments.get(name)
+        return given.value if isinstance(given, ByContent) else given
+
+    def _plain(self, argument: object) -> Any:
+        match argument:
+            case Stage():
+                return argument.key
+            case ByContent():
+                return argument.content
+            case Settings():
+                # A new setting that this code never mentions leaves the key as it was.
+                declared, read = type(argument).model_fields, self.code.names
+                return {
+                    name: value
+                    for name, value in argument
+                    if name in read
+                    or value != declared[name].get_default(call_default_factory=True)
+                }
+        return [type(argument).__name__, _fields(argument)]
 
 
 def resolve(argument: Any, locate: Callable[[Stage | ByContent], Any]) -> Any:
     """The argument as its function takes it, given a way to find the files that it stands for."""
-    match argument:
-        case Stage() | ByContent():
-            return locate(argument)
-        case list():
-            return [resolve(item, locate) for item in argument]
-        case dict():
-            return {name: resolve(item, locate) for name, item in argument.items()}
+    if isinstance(argument, Stage | ByContent):
+        return locate(argument)
+    if type(argument) in (list, tuple):
+        return type(argument)(resolve(item, locate) for item in argument)
+    if isinstance(argument, dict):
+        return {name: resolve(item, locate) for name, item in argument.items()}
+    if is_dataclass(argument) and not isinstance(argument, type):
+        return replace(argument, **resolve(_fields(argument), locate))
     return argument
 
 
 def with_inputs(stages: Iterable[Stage]) -> list[Stage]:
     """These stages and all that they need, each once, and each after its inputs."""
     found: dict[str, Stage] = {}
+
+    def add(stage: Stage) -> None:
+        if stage.key not in found:
+            for each in stage.inputs:
+                add(each)
+            found[stage.key] = stage
+
     for stage in stages:
-        for needed in [*with_inputs(stage.inputs), stage]:
-            found.setdefault(needed.key, needed)
+        add(stage)
     return list(found.values())
 
 
-def _describe(argument: object) -> Any:
-    match argument:
-        case Stage():
-            return argument.key
-        case ByContent():
-            return argument.content
-        case BaseModel():
-            return argument.model_dump()
-    raise TypeError(f"{argument!r} cannot be part of a stage's key")
+def short_hash(value: object) -> str:
+    return hashlib.sha256(repr(value).encode()).hexdigest()[:16]
+
+
+def _fields(argument: Any) -> dict[str, Any]:
+    return {each.name: getattr(argument, each.name) for each in fields(argument)}
+
+
+def _named_by(argument: Any) -> Iterator[str]:
+    if isinstance(argument, ByContent):
+        argument = argument.value if isinstance(argument.value, Settings) else None
+    if isinstance(argument, Settings):
+        yield from argument.named_code()
+        inner: Any = dict(argument)
+    elif is_dataclass(argument) and not isinstance(argument, Stage):
+        inner = _fields(argument)
+    else:
+        inner = argument
+    if inner is not argument:
+        yield f"{type(argument).__module__}:{type(argument).__name__}"
+    if isinstance(inner, dict | list | tuple):
+        for each in inner.values() if isinstance(inner, dict) else inner:
+            yield from () if isinstance(each, str) else _named_by(each)

@@ -14,7 +14,7 @@ from typing import Any
 from poseface.evaluation.scores import Score
 from posetune.report.conclusion import short_key
 from posetune.store.stages import StageRecord
-from posetune.study.schema import BaseStudy
+from posetune.study.study import Study, flattened
 from posetune.study.trial import Trial
 from posetune.tracking.privacy import shareable_error
 
@@ -38,7 +38,7 @@ class Entry:
     """Text artefacts by name."""
 
 
-def trial_entry(study: BaseStudy[Any], trial: Trial) -> Entry:
+def trial_entry(study: Study[Any], trial: Trial) -> Entry:
     trial = trial.with_(error=shareable_error(trial.error))
     params: dict[str, Any] = {}
     for key, value in trial.params.items():
@@ -79,7 +79,7 @@ def stage_entry(key: str, kind: str, record: StageRecord) -> Entry:
         status="FINISHED" if record.attempt else "RUNNING",
         started=record.started,
         seconds=record.seconds,
-        params={f"stage.{name}": value for name, value in record.settings.items()},
+        params={f"stage.{name}": value for name, value in flattened(record.settings).items()},
         tags={"kind": kind} | _software(record),
         curves=dict(enumerate(map(_epoch, record.history))),
         files={"stage.json": record.model_dump_json(indent=1)},

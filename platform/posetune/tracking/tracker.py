@@ -6,20 +6,20 @@ same command fills it in.
 
 import os
 import time
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from textwrap import shorten
 from threading import Lock
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from posetune.background import every
 from posetune.progress import console
 from posetune.report.schema import Results
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.base_plan import BasePlan
-from posetune.study.stage import Stage
+from posetune.study.definition import as_params
+from posetune.study.study import Study
 from posetune.study.trial import Trial
 from posetune.tracking.entries import Entry, stage_entry, trial_entry
 from posetune.tracking.server import ENVIRONMENT, default_uri, tracking_uri, without_password
@@ -34,8 +34,11 @@ _PAUSE_AFTER_FAILURE_S = 30
 
 
 class Tracker:
-    def __init__(self, plan: BasePlan, records: StudyStore, study_id: str) -> None:
-        self._plan, self._records, self._study_id = plan, records, study_id
+    def __init__(
+        self, study: Study[Any], sources: Sequence[Any], records: StudyStore, study_id: str
+    ) -> None:
+        self._study, self._sources = study, sources
+        self._records, self._study_id = records, study_id
         self._uri = tracking_uri(records.storage)
         self._runs: StudyRuns | None = None
         self._watched: dict[str, Callable[[], Entry | None]] = {}
@@ -61,14 +64,13 @@ class Tracker:
             self._attempt(self._sync)
             self._attempt(lambda runs: runs.close(status))
 
-    def watch_stages(self, stages: Iterable[Stage]) -> None:
-        for stage in stages:
-            self._watched[stage.key] = partial(self._stage_entry, stage)
+    def watch_stages(self, keys: Iterable[str]) -> None:
+        self._watched |= {key: partial(self._stage_entry, key) for key in keys}
 
     def watch_trial(self, number: int, ended: Trial | None = None) -> None:
         """Giving one that has `ended` spares reading it."""
         self._watched[f"trial-{number}"] = lambda: trial_entry(
-            self._plan.study, ended or self._records.trial(number)
+            self._study, ended or self._records.trial(number)
         )
 
     def run_ids(self) -> dict[str, str]:
@@ -83,9 +85,9 @@ class Tracker:
     def write_results(self, basis: str, results: Results, files: Mapping[str, bytes]) -> None:
         self._attempt(lambda runs: runs.write_results(basis, results, files))
 
-    def _stage_entry(self, stage: Stage) -> Entry | None:
-        record = StageStore(self._records.storage).latest(stage.key)
-        return stage_entry(stage.key, stage.kind, record) if record else None
+    def _stage_entry(self, key: str) -> Entry | None:
+        record = StageStore(self._records.storage).latest(key)
+        return stage_entry(key, key.rpartition("-")[0], record) if record else None
 
     def _sync_unless_paused(self) -> None:
         if self._failed_at is None or time.monotonic() - self._failed_at > _PAUSE_AFTER_FAILURE_S:
@@ -123,10 +125,11 @@ class Tracker:
 
         tags = {
             "kind": "study",
-            "data_hash": " ".join(source.digest for source in self._plan.sources),
-            "synthetic": str(self._plan.synthetic).lower(),
+            "data_hash": " ".join(source.digest for source in self._sources),
+            "synthetic": str(self._sources[-1].synthetic).lower(),
         }
-        params = {f"study.{key.replace(' ', '_')}": v for key, v in self._plan.definition().items()}
+        defined = as_params(self._records.definition())
+        params = {f"study.{key.replace(' ', '_')}": value for key, value in defined.items()}
         parent = Entry(
             "study", self._records.name, "RUNNING", time.time(), params=params, tags=tags
         )

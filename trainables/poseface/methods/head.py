@@ -1,4 +1,4 @@
-"""What a second-stage method is: a head on cached features, and the loss that trains it on pairs."""
+"""What a second-stage method is: a head on cached features, and its loss on pairs of faces."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping

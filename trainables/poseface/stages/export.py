@@ -5,7 +5,6 @@ import warnings
 from collections.abc import Sequence
 from copy import deepcopy
 
-import numpy as np
 import onnx
 import onnx.compose
 import onnx.version_converter
@@ -76,7 +75,7 @@ def _to_onnx(net: nn.Module, inputs: Tensor, name: str) -> onnx.ModelProto:
 
 
 def _as_linear(net: nn.Module, features: Tensor) -> onnx.ModelProto | None:
-    """Affine layers fold into one, which suits a graph of any age. `None` if they are not affine."""
+    """Affine layers fold into one, which suits a graph of any age. `None` for other layers."""
     exact, width = deepcopy(net).double(), features.shape[1]
     tries = features.double() * torch.logspace(-2, 3, len(features))[:, None]
     try:
@@ -86,13 +85,9 @@ def _as_linear(net: nn.Module, features: Tensor) -> onnx.ModelProto | None:
             return None
     except RuntimeError:  # It works in float32 alone.
         return None
-    constants = {"weight": weight, "bias": bias}
-    nodes = [
-        helper.make_node(
-            "Constant", [], [name], value=numpy_helper.from_array(np.float32(own.numpy()))
-        )  # type: ignore[arg-type]
-        for name, own in constants.items()
-    ]
+    values = {"weight": weight, "bias": bias}
+    constants = {name: numpy_helper.from_array(own.float().numpy()) for name, own in values.items()}
+    nodes = [helper.make_node("Constant", [], [n], value=own) for n, own in constants.items()]
     nodes.append(helper.make_node("Gemm", ["features", *constants], ["embedding"]))
     ends = [
         [helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, ["batch", size])]

@@ -1,6 +1,6 @@
 """Builds the optimiser that settings name."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from typing import Any
 
 import torch
@@ -10,7 +10,11 @@ from poseface import plugins
 from poseface.errors import InputError
 from poseface.training.settings import TrainingSettings
 
-_BUILT_IN = {"adam": torch.optim.Adam, "adamw": torch.optim.AdamW, "sgd": torch.optim.SGD}
+_BUILT_IN: dict[str, Callable[..., torch.optim.Optimizer]] = {
+    "adam": torch.optim.Adam,
+    "adamw": torch.optim.AdamW,
+    "sgd": torch.optim.SGD,
+}
 _MOMENTUM = 0.9
 
 

@@ -20,6 +20,8 @@ M = TypeVar("M", bound=nn.Module)
 class _StackedLinear(nn.Module):
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         super().__init__()
+        weights: list[Tensor]
+        biases: list[Tensor]
         weights, biases = ([each.get_parameter(n) for each in layers] for n in ("weight", "bias"))
         trains = weights[0].requires_grad
         self.weight = nn.Parameter(torch.stack([weight.T for weight in weights]), trains)
@@ -63,4 +65,4 @@ def rows_of(values: Tensor, rows: Tensor) -> Tensor:
 def in_one_pass(layer: nn.Module, *inputs: Tensor) -> Sequence[Tensor]:
     """The layer's output for each of some batches, from one product."""
     outputs: Tensor = layer(torch.cat(inputs, dim=-2))
-    return outputs.split([each.shape[-2] for each in inputs], dim=-2)
+    return torch.split(outputs, [each.shape[-2] for each in inputs], dim=-2)

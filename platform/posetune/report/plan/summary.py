@@ -1,26 +1,26 @@
 """What `plan --json` says of a study, its split and its stages."""
 
+from collections import defaultdict
 from dataclasses import asdict
 from math import ceil
 from typing import Any
 
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.ablation.plan import AblationPlan
 from posetune.study.estimate import core_seconds
-from posetune.study.planning import AnyPlan
-from posetune.study.poses.plan import PosePlan
+from posetune.study.plan import ArmName, Plan
+from posetune.study.poses.arm import PoseArm
 from posetune.study.stage import with_inputs
 
 
-def summarise(plan: AnyPlan, records: StudyStore) -> dict[str, Any]:
+def summarise(plan: Plan, records: StudyStore) -> dict[str, Any]:
     store, split, trials = StageStore(records.storage), plan.graph.split, records.trials()
     stages, left = with_inputs(plan.known_stages()), plan.surviving(records.failures())
     numbers = {stage.key: number for number, stage in enumerate(stages)}
     missing = {stage.key for stage in store.missing(stages)}
-    users = plan.users() if isinstance(plan, AblationPlan) else {}
+    users = _users(plan) if plan.ablation else {}
     ended = sum(trial.state != "running" for trial in trials)
-    return _of_its_kind(plan) | {
+    return _of_its_kind(plan, users) | {
         "name": records.name,
         "folder": str(records.folder),
         "data": [asdict(source) for source in plan.sources],
@@ -48,11 +48,30 @@ def summarise(plan: AnyPlan, records: StudyStore) -> dict[str, Any]:
     }
 
 
-def _of_its_kind(plan: AnyPlan) -> dict[str, Any]:
-    if isinstance(plan, PosePlan):
-        poses = plan.candidates.text(plan.candidates.everything)
-        return {"kind": "poses", "captures": plan.graph.protocol.captures, "poses": poses}
-    if isinstance(plan, AblationPlan):
-        captures = plan.arm(plan.arms[0]).graph.captures
-        return {"kind": "ablation", "captures": captures} | plan.summary()
-    return {"kind": "reconstruction", "captures": plan.graph.captures}
+def _users(plan: Plan) -> dict[str, list[ArmName]]:
+    """The arms that need each stage."""
+    users = defaultdict(list)
+    for arm in plan.arms:
+        for stage in with_inputs(arm.known_stages()):
+            users[stage.key].append(arm.name)
+    return dict(users)
+
+
+def _of_its_kind(plan: Plan, users: dict[str, list[ArmName]]) -> dict[str, Any]:
+    found: dict[str, Any] = {"kind": plan.common.KIND, "captures": plan.graph.captures}
+    if isinstance(plan.common, PoseArm):
+        candidates = plan.common.sets.candidates
+        found["poses"] = candidates.text(candidates.everything)
+    if not (ablation := plan.ablation):
+        return found
+    first = ablation.settings.FIRST.SECTION
+    trunks = [stage for stage in with_inputs(plan.before_search()) if stage.kind == first]
+    folds = sum(bool(stage.arguments["validation"]) for stage in trunks)
+    unshared = sum(len(users[stage.key]) for stage in trunks)
+    return found | {
+        "kind": "ablation",
+        "variants": {name: ablation.changes(name) for name in plan.variants},
+        "seeds": ablation.seeds,
+        "baseline": ablation.baseline,
+        "trunks": {"shared": len(trunks) - folds, "folds": folds, "unshared": unshared},
+    }

@@ -6,9 +6,10 @@ from typing import Any, Self
 
 from pydantic import Field, model_validator
 
+from poseface.methods.settings import NONE
 from poseface.settings import Settings
-from posetune.study.schema import BaseStudy, Study, StudySettings
 from posetune.study.space import show
+from posetune.study.study import Study
 
 Overrides = dict[str, Any]
 """By dotted key, or nested as in the file."""
@@ -67,21 +68,22 @@ class AblationSettings(Settings):
 
 
 @dataclass(frozen=True)
-class Ablation(BaseStudy[StudySettings]):
+class Ablation(Study[Any]):
     """Its own settings and space are those of the study that the variants change."""
 
-    variants: dict[str, Study]
+    variants: dict[str, Study[Any]]
     seeds: int
     baseline: str
 
     def changes(self, variant: str) -> dict[str, Any]:
         """The settings in which it differs from the study as written."""
         base, own = super().flat(), self.variants[variant].flat()
-        changes = {key: value for key, value in own.items() if base[key] != value}
-        if changes.get("reconstruction.epochs") != 0:
+        changes = {key: own.get(key) for key in own | base if base.get(key) != own.get(key)}
+        second = self.settings.SECOND.SECTION
+        if not all(case.methods()[2].is_left_out for case in self.variants[variant].cases):
             return changes
-        kept = {k: v for k, v in changes.items() if not k.startswith("reconstruction.")}
-        return kept | {"reconstruction": "none"}
+        kept = {key: value for key, value in changes.items() if not key.startswith(f"{second}.")}
+        return kept | ({second: NONE} if kept != changes else {})
 
     def flat(self) -> dict[str, Any]:
         variants = {

@@ -1,6 +1,5 @@
 """What a pose study's file may say. A study is one if it has a `poses` section."""
 
-from dataclasses import dataclass
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import BeforeValidator, Field, model_validator
@@ -8,10 +7,9 @@ from pydantic import BeforeValidator, Field, model_validator
 from poseface.data.pose_text import Written, checked
 from poseface.evaluation.pose_sets.layouts import Sampling, Table
 from poseface.evaluation.pose_sets.settings import PoseSettings
-from poseface.models.settings import BackboneSettings
+from poseface.methods.papers import Ung2025
 from poseface.settings import MOST_TRIALS, Settings
-from poseface.training.settings import FineTuningSettings, ReconstructionSettings
-from posetune.study.schema import BaseStudy, CommonSettings, Distance
+from posetune.study.schema import CommonSettings, Distance
 
 SAME = "same"
 
@@ -45,22 +43,15 @@ class SetSearchSettings(Settings):
     """Follow fine-tuning with the reconstruction stage. Searching a setting of it implies this."""
 
 
-class PoseStudySettings(CommonSettings):
-    SEARCHABLE: ClassVar = ("finetuning", "reconstruction")
-    BACKBONE: ClassVar = "recogniser"
+class PoseStudySettings(Ung2025, CommonSettings):
+    SEARCHABLE: ClassVar = ("recogniser", "finetuning", "reconstruction")
 
-    recogniser: BackboneSettings = BackboneSettings()
-    """The model that is enrolled, or that training starts from."""
     poses: StudyPoses = StudyPoses()
     """Which gallery sets are compared, and how the best is chosen."""
     sampling: Sampling = Sampling()
     """How the cells of `tables` draw their photos."""
     tables: tuple[Table, ...] = ()
     """A list of tables of experiments. A cell obeys its table, its row and its column together."""
-    finetuning: FineTuningSettings = FineTuningSettings()
-    """How the recogniser trains on a pose set."""
-    reconstruction: ReconstructionSettings = ReconstructionSettings()
-    """The reconstruction stage, if it follows fine-tuning."""
     search: SetSearchSettings = SetSearchSettings()
     """The search for the poses to train on."""
 
@@ -70,16 +61,7 @@ class PoseStudySettings(CommonSettings):
             raise ValueError("An ONNX recogniser cannot train: finetuning.layers must be last")
         return self
 
-
-@dataclass(frozen=True)
-class PoseStudy(BaseStudy[PoseStudySettings]):
     @property
     def trains(self) -> bool:
         """If not, nobody needs to be held out of the gallery."""
-        settings = self.settings
-        return settings.search.trials > 0 or any(table.trains for table in settings.tables)
-
-    @property
-    def reconstructs(self) -> bool:
-        searched = any(key.startswith("reconstruction.") for key in self.space)
-        return searched or self.settings.search.reconstruct
+        return self.search.trials > 0 or any(table.trains for table in self.tables)

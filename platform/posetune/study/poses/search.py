@@ -6,7 +6,10 @@ number of poses and a yaw and pitch for each, so that it can learn that near pos
 
 import time
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
 from itertools import count
+from math import comb
+from typing import Any
 
 import numpy as np
 import optuna
@@ -17,26 +20,73 @@ from optuna.distributions import (
     IntDistribution,
 )
 
+from poseface.evaluation.pose_sets.candidates import Candidates
 from poseface.evaluation.pose_sets.counting import Members
-from posetune.study.poses.plan import PosePlan
+from posetune.study.poses.schema import PoseStudySettings, SetSearchSettings
 from posetune.study.pruning import Bar
 from posetune.study.search import for_optuna, sampler_for
 from posetune.study.space import Params
+from posetune.study.study import Study
 from posetune.study.trial import Trial, free_number
 
 Start = tuple[Members, bool]
 """A set, and whether it is mirrored."""
 
 
+@dataclass(frozen=True)
+class SetSpace:
+    """The training sets that a search may try."""
+
+    candidates: Candidates
+    settings: SetSearchSettings
+
+    @property
+    def most_free(self) -> int:
+        """Poses in a set, besides the required ones."""
+        room = self.settings.max_poses - len(self.candidates.required)
+        return min(room, len(self.candidates.free))
+
+    def count(self) -> int:
+        candidates = self.candidates
+        frontal = [n for n, pose in enumerate(candidates.poses) if pose.yaw_deg == 0]
+        sizes = range(not candidates.required, self.most_free + 1)
+        sets = sum(comb(len(candidates.free), size) for size in sizes)
+        if self.settings.mirror == "search":  # A set with no turned pose has nothing to mirror.
+            free = len(set(frontal) & set(candidates.free))
+            unturned = sum(comb(free, size) for size in sizes)
+            sets += sets - unturned * set(candidates.required).issubset(frontal)
+        return sets + (self.most_free + len(candidates.required) < len(candidates.poses))
+
+    def middling(self) -> str:
+        own = self.candidates
+        return own.text((*own.required, *own.free[: (self.most_free + 1) // 2]))
+
+    def starts(self, plain: dict[str, Any], mirrored: dict[str, Any]) -> list[Start]:
+        """The best gallery set of each size, without and with mirrors, and the paper's set."""
+        starts = [
+            (self.candidates.named(step["text"]), mirror)
+            for mirror, sets in ((False, plain), (True, mirrored))
+            for step in sets["frontier"]
+        ]
+        starts += [(self.candidates.papers, False)] if self.candidates.papers else []
+        return sorted(starts, key=lambda start: len(start[0]))
+
+
 class SetSearch:
-    def __init__(self, plan: PosePlan, starts: Sequence[Start], trials: Iterable[Trial]) -> None:
+    def __init__(
+        self,
+        study: Study[PoseStudySettings],
+        sets: SetSpace,
+        starts: Sequence[Start],
+        trials: Iterable[Trial],
+    ) -> None:
         optuna.logging.set_verbosity(optuna.logging.ERROR)
-        self._plan, self._candidates = plan, plan.candidates
-        self._mirror = plan.study.settings.search.mirror
+        self._study, self._candidates = study, sets.candidates
+        self._mirror = study.settings.search.mirror
         self._trials = {trial.number: trial for trial in trials}
         self._points = np.array([(yaw, pitch or 0) for yaw, pitch in self._candidates.poses])
-        self._sizes = IntDistribution(int(not self._candidates.required), plan.most_free_poses)
-        self._others = {key: for_optuna(value) for key, value in plan.study.space.items()}
+        self._sizes = IntDistribution(int(not self._candidates.required), sets.most_free)
+        self._others = {key: for_optuna(value) for key, value in study.space.items()}
         if self._mirror == "search":
             self._others["mirror"] = CategoricalDistribution([False, True])
         allowed = (start for start in starts if self._is_allowed(start[0]))
@@ -45,7 +95,7 @@ class SetSearch:
     def ask(self) -> Trial:
         number = free_number(self._trials)
         drawn = self._optuna(number).ask(self._others)
-        others = {key: drawn.params[key] for key in self._plan.study.space}
+        others = {key: drawn.params[key] for key in self._study.space}
         tried = [trial.params for trial in self._trials.values()]
         sets = {(params["poses"], params["mirror"]) for params in tried}
         starts = (self._params(*start) for start in self._starts)
@@ -84,7 +134,7 @@ class SetSearch:
             for n in range(size)
         ]
         mirror = drawn.params.get("mirror", False)
-        random = np.random.default_rng([self._plan.graph.seed, number])
+        random = np.random.default_rng([self._study.settings.seed, number])
         low, high = self._points.min(0), self._points.max(0)
         for tries in count():
             stray = min(tries / 20, 1)
@@ -107,7 +157,7 @@ class SetSearch:
 
     def _optuna(self, number: int) -> optuna.Study:
         """Built from the records each time, so that a resumed search draws the same."""
-        settings = self._plan.study.settings
+        settings = self._study.settings
         sampler = sampler_for(settings.seed, number, settings.search.random_trials)
         study = optuna.create_study(directions=["minimize", "maximize"], sampler=sampler)
         for _, trial in sorted(self._trials.items()):

@@ -1,0 +1,81 @@
+"""What `results.json` says of an ablation's variants."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from statistics import fmean, stdev
+from typing import Any
+
+from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
+from posetune.report.ablation.comparison import against, conclusion
+from posetune.report.conclusion import VIEWS_ARE_PROBES
+from posetune.report.headlines import headlines
+from posetune.report.probes import Hits, stacked
+from posetune.report.results.outcome import Outcome
+from posetune.study.ablation.schema import Ablation
+from posetune.study.pipeline import UNTRAINED
+from posetune.study.plan import ArmName, Plan
+
+
+def ablation_results(
+    plan: Plan,
+    study: Ablation,
+    outcomes: Sequence[Outcome],
+    best: Outcome,
+    failed: Mapping[ArmName, str],
+) -> dict[str, Any]:
+    people, margin = len(plan.graph.tested), study.settings.report.margin
+    hits = Hits.of(stacked([each.column for each in outcomes]), people)
+    rows = against(hits, study.baseline, margin, comparisons=len(study.variants) - 1)
+    start = Hits.of(stacked([("", best.arm.graph.seed, best.test, UNTRAINED)]), people)
+    tested = {each.arm.name: each for each in outcomes}
+
+    variants = {}
+    for name, variant in plan.variants.items():
+        arms = [arm.name for arm in plan.arms if arm.variant == name]
+        seeds: list[Any] = [
+            {"seed": arm[1]} | _seed(tested.get(arm), failed.get(arm)) for arm in arms
+        ]
+        complete = [seed for seed in seeds if seed["state"] == "complete"]
+        scores = [seed["validation_rank1"] for seed in complete if seed["trial"] is not None]
+        variants[name] = rows.get(name, {"test": None, "against_baseline": None}) | {
+            "changes": study.changes(name),
+            "space": variant.study.written_space(),
+            "failed": len(seeds) - len(complete),
+            "validation_rank1": fmean(scores) if scores else None,
+            "figures": _over_seeds([headlines(seed["protocols"]) for seed in complete]),
+            "seeds": seeds,
+        }
+    said = conclusion(variants, study.baseline, people, plan.synthetic)
+    is_chosen = best.winner.trial and people >= FEWEST_TEST_PEOPLE
+    return {
+        "conclusion": said + f" {VIEWS_ARE_PROBES}" * (plan.graph.captures == "views"),
+        "recommendation": best.arm.variant if is_chosen else None,
+        "kind": "ablation",
+        "baseline": study.baseline,
+        "variants": variants,
+        "untrained": against(start, "", margin, 1)[""]["test"],
+    }
+
+
+def _seed(outcome: Outcome | None, error: str | None) -> dict[str, Any]:
+    if outcome is None:
+        return {"state": "failed", "error": error}
+    trial = outcome.winner.trial
+    return {
+        "state": "complete",
+        "trial": trial and trial.number,
+        "params": trial.params if trial else {},
+        "validation_rank1": trial and trial.score["rank1"],
+        "protocols": outcome.protocols(outcome.winner.last_model),
+    }
+
+
+def _over_seeds(seeds: Sequence[Mapping[str, float]]) -> dict[str, Any]:
+    values = defaultdict(list)
+    for figures in seeds:
+        for name, value in figures.items():
+            values[name].append(value)
+    return {
+        name: {"mean": fmean(own), "deviation": stdev(own) if len(own) > 1 else None}
+        for name, own in values.items()
+    }

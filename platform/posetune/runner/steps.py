@@ -1,0 +1,160 @@
+"""The steps of any study. Each serves every arm at once, so what they share runs once."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from statistics import fmean
+from typing import Any
+
+from poseface.location import Location
+from posetune.errors import StudyError
+from posetune.progress import console
+from posetune.report.results.outcome import Outcome
+from posetune.runner.work import Work
+from posetune.store.inputs import Inputs
+from posetune.study.ablation.search import AblationSearch
+from posetune.study.arm import Arm, Winner
+from posetune.study.frontal.arm import FrontalArm
+from posetune.study.plan import ArmName, first_failure
+from posetune.study.search import Searching
+from posetune.study.stage import Stage, short_hash, with_inputs
+from posetune.study.trial import Trial
+
+
+@dataclass(frozen=True)
+class Finished:
+    outcomes: list[Outcome]
+    best: Outcome
+    failed: dict[ArmName, str]
+    export: Location
+    pictures: Any
+    """What the inspection found, if there was one."""
+
+
+class Steps:
+    def __init__(self, work: Work, inputs: Inputs) -> None:
+        self._work, self._inputs, self._plan = work, inputs, work.plan
+        self._failed: dict[ArmName, str] = {}
+        self._winners: dict[ArmName, Winner] = {}
+
+    def run(self) -> Finished:
+        work, winners = self._work, self._winners
+        work.render_heads()
+        self._for_all(self._plan.common.BEFORE_SEARCH, lambda arm: arm.before_search(), work.train)
+        self._search()
+
+        def before_test(arm: Arm[Any]) -> list[Stage]:
+            return arm.before_test(winners[arm.name])
+
+        self._for_all("Training on everyone", before_test, work.train)
+        for arm in self._arms():
+            winners[arm.name] = arm.judged(
+                winners[arm.name], lambda s: self._inputs.record(s).history
+            )
+        tests = {arm.name: arm.tests(winners[arm.name]) for arm in self._arms()}
+        self._note_look([own.test for own in tests.values()])
+
+        def last(arm: Arm[Any]) -> list[Stage]:
+            return tests[arm.name].stages + (self._handover(arm) if arm is self._best() else [])
+
+        self._for_all(
+            "Refit, test and export", last, work.train if self._plan.ablation else work.in_one_run
+        )
+        outcomes = {
+            arm.name: Outcome(
+                arm,
+                winners[arm.name],
+                self._inputs.output(tests[arm.name].test),
+                {name: [*map(self._found, own)] for name, own in tests[arm.name].others.items()},
+            )
+            for arm in self._arms()
+        }
+        export, *inspection = self._handover(best := self._best())
+        pictures = next(map(self._found, inspection), None)
+        return Finished(
+            [*outcomes.values()],
+            outcomes[best.name],
+            self._failed,
+            self._inputs.output(export),
+            pictures,
+        )
+
+    def _search(self) -> None:
+        plan = replace(self._plan, arms=self._arms()) if self._failed else self._plan
+
+        def resume(trials: Sequence[Trial]) -> Searching:
+            if plan.ablation:
+                return AblationSearch(plan, trials, self._found)
+            return plan.common.search(trials, self._found)
+
+        trials = self._work.search(resume, plan)
+        for arm in plan.arms:
+            try:
+                self._winners[arm.name] = arm.winner(plan.trials_of(arm, trials))
+            except StudyError as error:
+                if not plan.ablation:
+                    raise
+                self._failed[arm.name] = str(error)
+
+    def _note_look(self, tests: Sequence[Stage]) -> None:
+        if self._plan.ablation:
+            self._work.records.note_look(f"tests-{short_hash([test.key for test in tests])}", None)
+            return
+        (winner,) = self._winners.values()
+        # The count of gallery sets is a look too.
+        sets = self._plan.common.tests(winner).others.get("sets", [])[:1]
+        key = "-".join(stage.key for stage in (*sets, *tests))
+        self._work.records.note_look(key, winner.trial.number if winner.trial else None)
+
+    def _handover(self, arm: Arm[Any]) -> list[Stage]:
+        winner = self._winners[arm.name]
+        inspects = self._plan.ablation and isinstance(arm, FrontalArm)
+        export = arm.graph.export(winner.pipeline, winner.model)
+        return [export, arm.graph.inspection(winner.pipeline)] if inspects else [export]
+
+    def _best(self) -> Arm[Any]:
+        """The first seed of the best variant. Held out, or the luck of a search would decide it."""
+        arms = self._arms()
+        scores = [(arm.variant, [*self._winners[arm.name].held_out.values()][-1]) for arm in arms]
+        return max(arms, key=lambda arm: fmean(s for name, s in scores if name == arm.variant))
+
+    def _arms(self) -> tuple[Arm[Any], ...]:
+        if arms := tuple(arm for arm in self._plan.arms if arm.name not in self._failed):
+            return arms
+        (name, seed), cause = next(iter(self._failed.items()))
+        raise StudyError(f"Every variant failed. {name}, with seed {seed}: {cause}")
+
+    def _for_all(
+        self,
+        title: str,
+        needs_of: Callable[[Arm[Any]], list[Stage]],
+        compute: Callable[[str, Sequence[Stage]], None],
+    ) -> None:
+        """Compute what the arms need. An ablation goes on without those whose stages diverge."""
+        while True:
+            diverged = self._work.records.failures() if self._plan.ablation else {}
+            needs = {arm.name: needs_of(arm) for arm in self._arms()}
+            if failed := {n: why for n in needs if (why := first_failure(needs[n], diverged))}:
+                self._failed |= failed
+                continue
+            try:
+                return compute(title, [stage for own in needs.values() for stage in own])
+            except StudyError as error:
+                if not self._plan.ablation:
+                    raise
+                if self._work.records.failures() == diverged:
+                    raise _naming_variants(error, needs) from error.__cause__
+                console.print(f"{error}. The ablation goes on without what needs that.")
+
+    def _found(self, stage: Stage) -> Any:
+        return (self._inputs.output(stage) / "found.json").read_json()
+
+
+def _naming_variants(error: StudyError, needs: dict[ArmName, list[Stage]]) -> StudyError:
+    """Those that need the stage whose key is in the message."""
+    at_fault = (
+        name
+        for (name, _), own in needs.items()
+        if any(s.key in str(error) for s in with_inputs(own))
+    )
+    names = " and ".join(dict.fromkeys(at_fault))
+    return StudyError(f"In the variant {names}: {error}") if names else error

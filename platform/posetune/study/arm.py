@@ -1,0 +1,174 @@
+"""An arm: one variant of a study with one seed. A study that is no ablation has a single arm."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, ClassVar, Generic, Self, TypeVar
+
+from poseface.errors import InputError
+from poseface.evaluation.scores import Score
+from poseface.settings import Idle
+from posetune.errors import StudyError
+from posetune.study.graph import Graph
+from posetune.study.pipeline import Pipeline
+from posetune.study.schema import CommonSettings
+from posetune.study.search import Searching
+from posetune.study.space import Params
+from posetune.study.stage import Stage
+from posetune.study.study import Study
+from posetune.study.trial import Trial
+
+S = TypeVar("S", bound=CommonSettings)
+Found = Callable[[Stage], Any]
+"""Gives what a stored stage found."""
+
+
+@dataclass(frozen=True)
+class Winner:
+    """What an arm's search chose, on validation alone."""
+
+    trial: Trial | None
+    pipeline: Pipeline
+    held_out: dict[str, float]
+    """By model, from the least trained: validation rank-1, with the trial and the epoch chosen on
+    other people than they are scored on."""
+    front: Sequence[Trial] = ()
+    """Of a search for few poses: the trials that no trial with as few beats, smallest first."""
+    untrained: Score | None = None
+
+    @property
+    def model(self) -> str:
+        """The one to export. `max` keeps the first of equals, which is the least trained."""
+        return max(self.held_out, key=lambda model: round(self.held_out[model], 9))
+
+    @property
+    def last_model(self) -> str:
+        """An ablation tests what a variant trained, even where a study would export less."""
+        return self.pipeline.models[-1 if self.trial else 0]
+
+
+@dataclass(frozen=True)
+class Tests:
+    """The stages that judge a winner."""
+
+    test: Stage
+    others: dict[str, list[Stage]] = field(default_factory=dict)
+    """Each leaves a `found.json`."""
+
+    @property
+    def stages(self) -> list[Stage]:
+        return [self.test, *(stage for own in self.others.values() for stage in own)]
+
+
+@dataclass(frozen=True)
+class Arm(ABC, Generic[S]):
+    study: Study[S]
+    graph: Graph
+    variant: str = field(default="", kw_only=True)
+
+    KIND: ClassVar[str]
+    DECIDE_A_TRIAL: ClassVar[tuple[str, ...]]
+    """The beginnings of those settings' keys, besides the sections that can be searched."""
+    FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = ("search.trials",)
+    BEFORE_SEARCH: ClassVar[str]
+    """What progress calls that step."""
+
+    @property
+    def name(self) -> tuple[str, int]:
+        return self.variant, self.graph.seed
+
+    def with_seed(self, seed: int) -> Self:
+        """Only training and the search take it. The split is everyone's."""
+        study = replace(self.study, settings=self.study.settings.with_(seed=seed))
+        return replace(self, study=study, graph=replace(self.graph, seed=seed))
+
+    @cached_property
+    def idle(self) -> Idle:
+        """The settings that cannot affect the result of any trial."""
+        first, *others = map(self.idle_at, self.study.cases)
+        return {key: why for key, why in first.items() if all(key in own for own in others)}
+
+    def pipelines(self) -> list[Pipeline]:
+        """Between them, they use every choice that a trial can make."""
+        return list(dict.fromkeys(map(self.pipeline_at, self.study.cases)))
+
+    def known_stages(self) -> list[Stage]:
+        """What will be needed, whatever the search finds."""
+        return self.before_search()
+
+    def trial_stages(self, params: Params) -> list[Stage]:
+        """What the trial with these params must compute for itself."""
+        return self.trial(params).inputs
+
+    def unlabelled(self) -> Idle:
+        """The weights of the terms that the training faces have no labels for."""
+        return {}
+
+    def before_test(self, winner: Winner) -> list[Stage]:
+        """Whole networks that are better trained side by side than by the one run that tests."""
+        return []
+
+    def judged(self, winner: Winner, history: Callable[[Stage], Any]) -> Winner:
+        """With what `before_test` found."""
+        return winner
+
+    @property
+    @abstractmethod
+    def trials(self) -> int:
+        """The budget."""
+
+    @property
+    @abstractmethod
+    def trains_whole_networks(self) -> bool:
+        """Whether a trial does, and so needs Ray Train."""
+
+    @abstractmethod
+    def idle_at(self, settings: S) -> Idle: ...
+
+    @abstractmethod
+    def pipeline_at(self, settings: S) -> Pipeline: ...
+
+    @abstractmethod
+    def before_search(self) -> list[Stage]:
+        """What every trial shares."""
+
+    @abstractmethod
+    def search(self, trials: Sequence[Trial], found: Found) -> Searching:
+        """Resumed from its stored trials."""
+
+    @abstractmethod
+    def trial(self, params: Params) -> Stage: ...
+
+    @abstractmethod
+    def typical_trials(self, count: int) -> list[tuple[int, Params]]:
+        """For an estimate of time: how many of this many trials cost like each of some."""
+
+    @abstractmethod
+    def winner(self, trials: Sequence[Trial]) -> Winner: ...
+
+    @abstractmethod
+    def tests(self, winner: Winner) -> Tests: ...
+
+    @abstractmethod
+    def probes(self) -> list[Any]:
+        """What decides them, besides the test people's faces."""
+
+
+def complete_trials(trials: Sequence[Trial]) -> list[Trial]:
+    if complete := [trial for trial in trials if trial.state == "complete"]:
+        return complete
+    first = next(trial for trial in trials if trial.error)
+    raise StudyError(f"Every trial failed. The first, trial {first.number}: {first.error}")
+
+
+def check_batches(study: Study[Any]) -> None:
+    settings, resources = study.settings, study.settings.resources
+    most = max(resources.embedding.workers, resources.reconstruction.workers)
+    # The first stage's batch norm needs two faces.
+    for method, a_worker in ((settings.FIRST, 2), (settings.SECOND, 1)):
+        if (size := min(study.possible(key := f"{method.SECTION}.batch_size"))) < a_worker * most:
+            raise InputError(
+                f"{key} is shared by {most} workers: it must be {a_worker * most} or more, "
+                f"not {size}."
+            )

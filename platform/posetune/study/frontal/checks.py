@@ -1,0 +1,116 @@
+"""Checks studies with a frontal gallery against their data, and makes their arms."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from poseface.data.poses import is_frontal, is_turned, pose_labels
+from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_runs
+from poseface.data.splits import Split
+from poseface.errors import InputError
+from poseface.evaluation.lineup import line_up, require_frontal_and_turned
+from poseface.synthesis.settings import planned_labels
+from poseface.training.supervision import supervision
+from poseface.training.trainees import Trainees
+from posetune.study.arm import Arm, check_batches
+from posetune.study.conventions import find_conventions
+from posetune.study.data import Data, open_test_table
+from posetune.study.division import Division, divide
+from posetune.study.frontal.arm import FrontalArm
+from posetune.study.graph import Graph
+from posetune.study.pinning import Pins
+from posetune.study.schema import RENDERED, StudySettings
+from posetune.study.study import Study
+
+Studies = Sequence[Study[StudySettings]]
+
+
+def frontal_arms(studies: Studies, data: Data, pins: Pins) -> tuple[list[Arm[Any]], Division]:
+    """Of studies that differ only in their methods' settings, and so share one split."""
+    settings, labels = studies[0].settings, data.labels
+    only_views = not is_turned(labels).any() and any(map(_synthesises, studies))
+    if only_views:
+        labels = _with_views(labels, studies)
+    require_frontal_and_turned(labels, settings.data[-1])
+    division = divide(data.stored, data.labels, settings, only_views)
+    split, captures = division.split, division.captures
+    tests = [open_test_table(name, data, settings) for name in settings.protocol.tables]
+    *barred, own = division.barred
+    barred.append(own + _under_other_light(data.labels, split, settings.protocol.light))
+    pins = pins.with_(find_conventions(studies, data, split))
+    graph = Graph(data.tables, split, settings.seed, pins, tuple(barred), captures, tests)
+    validating = is_among(labels, [person for fold in split.folds for person in fold])
+    probes = len(line_up(labels, captures, validating).probes)
+    lacking = (_check_training(study, data, split, len(studies) > 1) for study in studies)
+    return [
+        FrontalArm(s, graph, probes, own) for s, own in zip(studies, lacking, strict=True)
+    ], division
+
+
+def _synthesises(study: Study[StudySettings]) -> bool:
+    return any(case.synthesis.share for case in study.cases)
+
+
+def _under_other_light(labels: pa.Table, split: Split, light: str) -> Runs:
+    if light == "all":
+        return ()
+    return to_runs(is_among(labels, split.test) & ~labelled(labels, {"light": [light]}))
+
+
+def _with_views(labels: pa.Table, studies: Studies) -> pa.Table:
+    """As planned. They are the probes, so every trial and variant must have the same."""
+    making = {study.settings.synthesis.for_rendering() for study in studies}
+    searched = {key for study in studies for key in study.space if key.startswith("synthesis.")}
+    if len(making) > 1 or searched - {"synthesis.share"}:
+        raise InputError(
+            "The target has no turned photos, so synthetic views are the probes. Of their "
+            "settings, only synthesis.share may then be searched or varied."
+        )
+    views = planned_labels(labels, making.pop())
+    both = pa.concat_tables([labels, views], promote_options="default")
+    return both.append_column(VIEW, [np.arange(len(both)) >= len(labels)])
+
+
+def _check_training(
+    study: Study[StudySettings], data: Data, split: Split, is_variant: bool
+) -> frozenset[str]:
+    """Refuse settings that leave nothing to train on. Gives the kinds of label that faces lack.
+
+    Reading all labels is slow, so that is left out where no weight of theirs can vary.
+    """
+    check_batches(study)
+    first = study.settings.methods()[1]
+    weights = {f"{first.SECTION}.{weight}" for weight in first.labels_taught()}
+    # Synthetic heads and views have every label.
+    rendered = _synthesises(study) or RENDERED in study.settings.data
+    matters = (is_variant or weights & study.space.keys()) and not rendered
+    lacking = set(first.labels_taught().values() if matters else ())
+    columns = (data.labels if matters else pose_labels(data.labels, "identity")).column_names
+    target = data.labels.select(columns).filter(is_among(data.labels, split.development))
+    everyone = joined([*(labels.select(columns) for labels in data.others), target])
+    cases = {
+        (
+            getattr(case, first.SECTION).part(Trainees),
+            bool(case.synthesis.share),
+            case.methods()[2].is_left_out,
+        )
+        for case in study.cases
+    }
+    for trainees, has_views, needs_no_pairs in cases:
+        sources, poses = f"{first.SECTION}.sources", f"{first.SECTION}.poses"
+        if "others" in trainees.sources and not data.others:
+            raise InputError(f"{sources} is {trainees.sources}, but data lists only one table.")
+        labels = everyone.filter(trainees.rows(everyone, ()))
+        if len(labels["identity"].unique()) < 2:
+            raise InputError(f"Fewer than two training people have a photo at {trainees.poses}.")
+        has_pairs = is_frontal(labels).any() and (has_views or is_turned(labels).any())
+        if not (has_pairs or needs_no_pairs):
+            raise InputError(
+                f"The second stage needs frontal and turned training faces, but {sources}="
+                f"{trainees.sources} and {poses}={trainees.poses} leave only one kind or neither."
+            )
+        if matters:
+            lacking -= {kind for kind, has in supervision(labels)._asdict().items() if has}
+    return frozenset(lacking)
