@@ -3,53 +3,75 @@
 from functools import partial
 
 import torch
-from poseface.stages.reconstruction import refit
 from torch import distributed
-from torch.optim.optimizer import register_optimizer_step_pre_hook
 
-from poseface.training.settings import ReconstructionSettings
+from poseface.methods.model import Trunk
 from poseface.training.worker import Worker
-from support.stages import cache, embed
+from support.stages import (
+    SMALL_NET,
+    at_each_step,
+    cache,
+    embed,
+    first_stage,
+    second_stage,
+    tiny,
+    tiny_head,
+)
+
+OWN = "support.own_code:"
+# Batches of 15 give the two workers uneven shares.
+CASIA = {"batch_size": 15, "freeze_batch_norm": True}
+# That CASIA-Net gives all faces nearly one feature, so a pair gradient would be mere rounding.
+SMALL = CASIA | SMALL_NET | {"epochs": 1}
+FIRST = {
+    "embedding": CASIA,
+    "npair": SMALL | {"loss": "npair"},
+    "triplet": SMALL | {"loss": "triplet"},
+    "class parameters": SMALL | {"loss": f"{OWN}LearntBias"},
+    "pair parameters": SMALL | {"loss": f"{OWN}LearntScale"},
+    "extra term": SMALL | {"terms": {"yaw": {"loss": f"{OWN}YawError"}}},
+}
+SECOND = {
+    "reconstruction": ("embedding", {}),
+    "npair+L2": ("npair", {"gamma_self": 0, "gamma_cross": 0, "gamma_pair": 0.01}),
+    "class parameters, second stage": ("class parameters", {}),
+    "pair parameters, second stage": ("pair parameters", {}),
+    "own head": ("npair", {"method": f"{OWN}Residual", "terms": FIRST["extra term"]["terms"]}),
+}
+"""Each with the first stage that it follows."""
 
 
 def first_gradients(train):
     """What the optimiser is handed at its first step, and the history."""
-    steps = []
 
-    def keep(optimiser, *_):
+    def gradients(optimiser):
         weights = optimiser.param_groups[0]["params"]
-        steps.append([weight.grad.clone() for weight in weights if weight.requires_grad])
+        return [weight.grad.clone() for weight in weights if weight.grad is not None]
 
-    with register_optimizer_step_pre_hook(keep):
-        history = train()
+    steps, history = at_each_step(gradients, train)
     return steps[0], history
 
 
-def work(rank, world_size, heads, folder):
+def first_stages(heads, folder):
+    """Those that both one worker and two go on from."""
+    names = {name for name, _ in SECOND.values()}
+    return {name: first_stage(folder / name, heads, *tiny(**FIRST[name])) for name in names}
+
+
+def work(rank, world_size, heads, folder, firsts):
     if world_size > 1:
         meeting = f"file://{folder}/meeting"
         distributed.init_process_group("gloo", meeting, rank=rank, world_size=world_size)
     worker, out = Worker(rank, world_size), folder / str(world_size)
-    # Batches of 15 give the two workers uneven shares.
-    embedding = first_gradients(
-        lambda: embed(out, heads, worker, batch_size=15, freeze_batch_norm=True)
-    )
-    cache(out / "features", heads, folder / "1", worker)
-    settings = ReconstructionSettings(batch_size=15, epochs=2, precision="float32")
-    inputs = {"embedding": folder / "1", "features": folder / "1/features", "settings": settings}
-    reconstruction = first_gradients(lambda: refit(out / "refit", worker, **inputs, seed=0))
+
+    def refit(first, settings):
+        own = tiny_head(batch_size=15, learning_rate=1e-4, **settings)
+        return second_stage(out / "refit", firsts[first], own, worker).history
+
+    trainings = {name: partial(embed, out, heads, worker, **own) for name, own in FIRST.items()}
+    trainings |= {name: partial(refit, *own) for name, own in SECOND.items()}
+    found = {name: first_gradients(train) for name, train in trainings.items()}
+    cache(out / "features", heads, Trunk(*tiny(), folder / "embedding"), worker)
     saving = Worker(rank, world_size, checkpoint=folder / "checkpoint", checkpoint_every_s=0)
-    resumed = embed(out / "resumed", heads, saving, epochs=world_size)
-    found = {"embedding": embedding, "reconstruction": reconstruction, "resumed": resumed}
-    # That CASIA-Net gives all faces nearly one feature, so a pair gradient would be mere rounding.
-    own = {"backbone": "support.own_code:small_net", "freeze_batch_norm": True, "batch_size": 15}
-    for loss in ("npair", "triplet"):
-        train = partial(embed, out / loss, heads, worker, loss=loss, epochs=1, **own)
-        found[loss] = first_gradients(train)
-    if world_size == 1:
-        cache(out / "npair/features", heads, out / "npair", **own)
-    pairs = {"gamma_self": 0, "gamma_cross": 0, "gamma_pair": 0.01}
-    inputs = {"embedding": folder / "1/npair", "features": folder / "1/npair/features"}
-    inputs["settings"] = settings.model_copy(update=pairs)
-    found["npair+L2"] = first_gradients(lambda: refit(out / "l2", worker, **inputs, seed=0))
+    found["resumed"] = embed(out, heads, saving, epochs=world_size, loss=f"{OWN}LearntBias")
     torch.save(found, f"{folder}/{rank}-of-{world_size}.pt")
