@@ -63,13 +63,20 @@ def load(name: str) -> Any:
 
 def call(name: str, given: Mapping[str, Any], *positional: Any, **offered: Any) -> Any:
     """Call it with the user's arguments, and with those `offered` that its signature names."""
+    return load(name)(*positional, **checked_keywords(name, given, len(positional), **offered))
+
+
+def checked_keywords(
+    name: str, given: Mapping[str, Any], positional: int, /, **offered: Any
+) -> dict[str, Any]:
+    """Those of `call`. They are refused unless it takes them after this many other arguments."""
     try:
         signature = inspect.signature(function := load(name))
         keywords = {key: offered[key] for key in offered.keys() & signature.parameters} | {**given}
-        signature.bind(*positional, **keywords)
+        signature.bind(*range(positional), **keywords)
     except TypeError as error:
         raise InputError(f"{name}{where(function)} cannot be called that way: {error}.") from None
-    return function(*positional, **keywords)
+    return keywords
 
 
 def where(code: Any) -> str:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
+from inspect import isfunction
 
 import numpy as np
 import torch
@@ -214,6 +215,8 @@ def _augmentation(
     if (name := settings.augmentation) == NONE:
         return None
     code, given = plugins.load(name), settings.augmentation_args
+    if isfunction(code):
+        plugins.checked_keywords(name, given, 1)
     own = plugins.call(name, given) if isinstance(code, type) else partial(code, **given)
     own = own.to(device) if isinstance(own, nn.Module) else own
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from functools import partial
+from inspect import isfunction
 from typing import Any, NamedTuple
 
 import torch
@@ -42,6 +43,8 @@ class ExtraTerms(nn.Module):
                 code = plugins.call(term.loss, term.args, features=features, people=people)
             if not callable(code):
                 raise InputError(f"The term {term.loss} must be a module's class or a function.")
+            if isfunction(code):
+                plugins.checked_keywords(term.loss, term.args, 3)
             self._losses[name] = code
         self.trained = nn.ModuleList(c for c in self._losses.values() if isinstance(c, nn.Module))
 
