@@ -43,6 +43,7 @@ def test_what_cannot_be_loaded_says_why(tmp_path, monkeypatch, name, message):
 
 
 def test_what_planning_uses_loads_no_torch():
-    modules = "poseface.plugins, poseface.training.settings, poseface.stages.supervision"
+    modules = "poseface.plugins, poseface.methods.papers, poseface.methods.model"
+    modules += ", poseface.training.supervision"
     code = f"import sys, {modules}; assert 'torch' not in sys.modules"
     subprocess.run([sys.executable, "-c", code], cwd=ROOT / "trainables", check=True)

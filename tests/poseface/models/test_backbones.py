@@ -76,10 +76,30 @@ def test_what_is_not_a_recogniser_is_refused(folder, assets):
     ("name", "message"),
     [
         ("no_module", "but gave str"),
-        ("no_argument", "calling it failed"),
+        ("no_argument", r"own_code.py, line \d+\) cannot be called that way"),
         ("feature_map", r"must give \[batch, features\].*\[1, 4, 110, 110\]"),
     ],
 )
 def test_a_users_wrong_backbone_is_explained(name, message):
     with pytest.raises(InputError, match=message):
         build_backbone(BackboneSettings(backbone=f"support.own_code:{name}"), 0)
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "features"),
+    [
+        ("support.own_code:small_net", {"features": "7"}, 7),
+        ("timm/resnet10t", {"channels": [8, 8, 8, 12]}, 12),
+    ],
+)
+def test_backbone_args_reach_the_backbone(name, arguments, features):
+    settings = BackboneSettings(backbone=name, backbone_args=arguments, pretrained=False)
+    assert feature_count(build_backbone(settings, seed=0), settings) == features
+
+
+@pytest.mark.parametrize("name", ["support.own_code:small_net", "timm/resnet10t"])
+def test_an_argument_that_the_backbone_lacks_is_named(name):
+    with pytest.raises(InputError, match="unexpected keyword argument 'depht'"):
+        build_backbone(
+            BackboneSettings(backbone=name, backbone_args={"depht": 1}, pretrained=False), 0
+        )

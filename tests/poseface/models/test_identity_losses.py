@@ -1,29 +1,22 @@
 """The identity losses against pytorch-metric-learning, and what every registered one must do."""
 
 import math
-import shutil
 
 import pytest
 import torch
-from poseface.models.embedding import EmbeddingNet
-from poseface.models.losses import build_loss, reconstruction_terms
-from poseface.models.reconstruction import ReconstructionNet
 from pydantic import ValidationError
 from pytorch_metric_learning import distances, losses
 
 from poseface.errors import InputError
-from poseface.models.identity import ClassLoss
+from poseface.models.identity import ClassLoss, build_loss
 from poseface.models.identity_losses import NAMES
 from poseface.models.settings import LossSettings
-from poseface.training.worker import Worker
-from posetune.study.code import code_hash
-from support.needs import ROOT
 
 SCALE, MARGIN = 7.0, 0.35
 
 
 def value_of(name, features, person, centres=None, **settings):
-    loss = build_loss(LossSettings(loss=name, **settings))
+    loss = build_loss(LossSettings(loss=name, **settings), features.shape[1], len(person.unique()))
     values = loss.scores(features, centres) if isinstance(loss, ClassLoss) else features
     return loss.checked(values, person)
 
@@ -91,41 +84,25 @@ def test_gradients_are_finite_at_cosines_of_one_and_minus_one(name, signs, perso
     assert features.grad.isfinite().all()
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_stacked_folds_have_the_loss_of_each_alone(name):
-    torch.manual_seed(0)
-    loss = build_loss(LossSettings(loss=name))
-    folds = [EmbeddingNet(torch.nn.Identity(), 8, people) for people in (3, 5)]
-    stacked = ReconstructionNet([fold.state_dict() for fold in folds], loss, decodes=False)
-    (reference, peer), person = torch.randn(2, 2, 6, 512), torch.randint(3, (2, 6))
-    made = stacked(reference, peer, torch.arange(6).expand(2, -1))
-    terms = reconstruction_terms(made, person, stacked.people, loss, Worker().gather)
-    terms["identity"].sum().backward()
-    for f, net in enumerate(folds):
-        rich, people = reference[f], person[f]
-        if not isinstance(loss, ClassLoss):
-            rich = torch.stack([peer[f], rich], 1).flatten(0, 1)
-            people = people.repeat_interleave(2)
-        alone = value_of(name, net.identity(rich), people, net.classifier.weight)
-        alone.backward()
-        torch.testing.assert_close(terms["identity"][f], alone)
-        torch.testing.assert_close(stacked.identity.weight.grad[f].T, net.identity.weight.grad)
+def test_loss_args_reach_the_constructor_beside_the_sizes_that_it_asks_for():
+    settings = LossSettings(loss="support.own_code:LearntBias", loss_args={"start": "0.5"})
+    assert build_loss(settings, features=3, people=2).bias.tolist() == [0.5, 0.5]
+    with pytest.raises(InputError, match=r"own_code.py, line \d+.*keyword argument 'strat'"):
+        build_loss(settings.with_(loss_args={"strat": 1}), features=3, people=2)
 
 
-@pytest.mark.parametrize("name", NAMES)
-def test_editing_a_loss_changes_the_hash_of_the_code_that_uses_it(tmp_path, name):
-    for root in ("before", "after"):
-        shutil.copytree(ROOT / "trainables/poseface/models", tmp_path / root / "poseface/models")
-    with (tmp_path / f"after/poseface/models/identity_losses/{name}.py").open("a") as file:
-        file.write("Loss.scale = 3\n")
-    assert len({code_hash("poseface.models.losses", root) for root in tmp_path.iterdir()}) == 2
+def test_a_scale_that_learns_is_each_losss_own_and_starts_at_loss_scale():
+    settings = LossSettings(loss="support.own_code:LearntScale")
+    given, default = (build_loss(own, 3, 2) for own in (settings.with_(loss_scale=9), settings))
+    assert [[each.item() for each in own.parameters()] for own in (given, default)] == [[9], [5]]
+    assert given.scale is next(given.parameters())
 
 
 @pytest.mark.parametrize(
     ("name", "message"),
     [
         ("small_net", "must be a subclass of ClassLoss or PairLoss"),
-        ("Unfinished", "defines __call__"),
+        ("Unfinished", "defines forward or __call__"),
         ("Unreduced", r"must give one number.* shape \[2, 1\]"),
         ("Detached", "gave a constant"),
     ],

@@ -3,45 +3,40 @@
 import numpy as np
 import pyarrow.parquet as pq
 import pytest
-from poseface.stages.reconstruction import cross_validate
-from poseface.stages.scoring import score_test_people, validate
 
 from poseface.data.poses import is_turned
 from poseface.data.selection import Selection, from_afar, is_among
+from poseface.methods.model import Embedded, Untrained
 from poseface.stages.artefacts import FeatureCache
-from poseface.stages.features import backbone_features
-from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
+from poseface.stages.evaluation import score_test_people, validate
+from poseface.stages.trial import cross_validate
 from poseface.training.worker import Worker
 from support.makers import linear_recogniser
-from support.stages import PEOPLE, TINY, cache, embed
+from support.stages import EVERYONE, PEOPLE, SCORING, cache, first_stage, tiny, tiny_head
 
 HELD_OUT = PEOPLE[2:6]
 
 
 def scores(out, heads, backbone, probe_px):
-    settings = EmbeddingSettings(**TINY, backbone=backbone)
-    untrained, distant = out / "untrained", {"probe_px": probe_px}
-    faces = {"tables": [heads], "people": PEOPLE, "mirrored": settings.frozen}
-    backbone_features(untrained, Worker(), **faces, settings=settings, seed=0, **distant)
-    trunk = {"backbone": backbone, "frozen_features": untrained if settings.frozen else None}
-    embedding = embed(out, heads, validation=HELD_OUT, epochs=1, **trunk, **distant)
-    rich = cache(out / "rich", heads, out, **trunk, **distant)
-    scoring = {"captures": "shared", **distant}
-    baseline = validate(out, Worker(), models=[(untrained, None)], validation=[HELD_OUT], **scoring)
+    backbone, settings = tiny(backbone=backbone, epochs=1)
+    scoring = SCORING.with_(probe_px=probe_px)
+    features = cache(out / "untrained", heads, Untrained(backbone, 0), probe_px=probe_px)
+    untrained = Embedded(features, [])
+    first = first_stage(out, heads, backbone, settings, validation=HELD_OUT, scoring=scoring)
+    baseline = validate(out, Worker(), model=untrained, validation=[HELD_OUT], scoring=scoring)
     trial = cross_validate(
         Worker(),
-        embeddings=[out],
-        features=[rich],
-        validation=[HELD_OUT],
-        settings=ReconstructionSettings(epochs=1, precision="float32"),
+        folds=[first.fold],
+        trainees=EVERYONE,
+        scoring=scoring,
+        settings=tiny_head(epochs=1).after(settings),
         seed=0,
-        **scoring,
     )
-    models = {"untrained": (untrained, None), "embedding": (rich, out)}
-    score_test_people(out, Worker(), models=models, **scoring)
+    models = {"untrained": (untrained, scoring), "embedding": (first.embedded, scoring)}
+    score_test_people(out, Worker(), models=models, people=PEOPLE)
     probes = pq.read_table(f"{out}/probes.parquet").to_pylist()
     test = [row for row in probes if row["identity"] in HELD_OUT]
-    return {"embedding": embedding, "baseline": baseline, "trial": trial, "test": test}
+    return {"embedding": first.history, "baseline": baseline, "trial": trial, "test": test}
 
 
 def shrink_held_out_probes(monkeypatch):
@@ -68,7 +63,6 @@ def test_probes_and_only_probes_are_seen_from_afar(heads, folder, monkeypatch, f
 
 
 def test_a_mirror_is_never_taken_for_the_distant_view(heads, folder):
-    faces = {"tables": [heads], "people": HELD_OUT, "mirrored": True}
-    backbone_features(folder, Worker(), **faces, settings=EmbeddingSettings(**TINY), seed=0)
+    cache(folder, heads, Untrained(tiny()[0], 0))
     with pytest.raises(ValueError, match="probe_px is 6, but"):
-        FeatureCache(folder).read().as_scored(np.arange(2), 6)
+        FeatureCache(folder).read().lined_up(SCORING.with_(probe_px=6), HELD_OUT)

@@ -1,14 +1,13 @@
 import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
-from poseface.stages.embedding import EmbeddingTraining
 
-from poseface.data.selection import Selection
+from poseface.data.selection import Faces
 from poseface.data.table import FaceTable
+from poseface.stages.first_stage import NetworkTraining
 from poseface.training.lanes import Lanes
-from poseface.training.settings import EmbeddingSettings
 from poseface.training.worker import Worker
-from support.stages import TINY
+from support.stages import EVERYONE, tiny
 
 
 @given(st.integers(4, 3000), st.integers(4, 64), st.integers(1, 4))
@@ -34,7 +33,6 @@ def test_two_workers_read_half_of_the_images_each(heads, monkeypatch):
     read, images = [], FaceTable.images
     monkeypatch.setattr(FaceTable, "images", lambda t, rows: read.append(rows) or images(t, rows))
     for rank in range(2):
-        settings = EmbeddingSettings(**TINY)
-        EmbeddingTraining(Selection([heads]), None, (), "shared", settings, 0, Worker(rank, 2))
+        NetworkTraining(Faces([heads]), EVERYONE, (), *tiny(), 0, Worker(rank, 2))
     assert list(map(len, read)) == [48, 48]
     assert sorted(np.concatenate(read)) == list(range(96))

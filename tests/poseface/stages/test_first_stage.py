@@ -2,9 +2,9 @@ import pytest
 import torch
 
 from poseface.errors import DivergedError
-from poseface.stages.artefacts import read_weights
+from poseface.methods.embedding import EmbeddingSettings
+from poseface.models.weights import read_weights
 from poseface.training.precision import training_dtype
-from poseface.training.settings import EmbeddingSettings
 from poseface.training.worker import Worker
 from support.stages import PEOPLE, embed
 

@@ -5,20 +5,20 @@ import torch
 
 from poseface.location import Location
 from poseface.stages.artefacts import FeatureCache
-from support.two_workers import work
+from support.two_workers import FIRST, SECOND, first_stages, work
 
 
 @pytest.fixture(scope="module")
 def ran(heads, tmp_path_factory):
     folder = Location.of(tmp_path_factory.mktemp("workers"))
-    work(0, 1, heads, folder)
+    work(0, 1, heads, folder, firsts := first_stages(heads, folder))
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("OMP_NUM_THREADS", "1")
-        torch.multiprocessing.spawn(work, (2, heads, folder), nprocs=2)
+        torch.multiprocessing.spawn(work, (2, heads, folder, firsts), nprocs=2)
     return folder
 
 
-@pytest.mark.parametrize("stage", ["embedding", "reconstruction", "npair", "triplet", "npair+L2"])
+@pytest.mark.parametrize("stage", [*FIRST, *SECOND])
 @pytest.mark.parametrize("rank", [0, 1])
 def test_two_workers_have_the_gradients_and_losses_of_one(ran, stage, rank):
     expected, alone = torch.load(f"{ran}/0-of-1.pt")[stage]

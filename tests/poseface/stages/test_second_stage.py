@@ -4,25 +4,24 @@ import gc
 import numpy as np
 import pytest
 import torch
-from poseface.models.reconstruction import ReconstructionNet
-from poseface.stages.reconstruction import Folds, ReconstructionTraining, cross_validate, refit
-from poseface.stages.trunk import load_embedding_net
 from torch import nn
 
 from poseface.data.selection import Selection
 from poseface.location import Location
+from poseface.methods.reconstruction import ReconstructionSettings
+from poseface.methods.reconstruction.head import Reconstruction
 from poseface.models.backbones import to_input
-from poseface.stages.artefacts import read_weights
+from poseface.models.weights import read_weights
+from poseface.stages.folds import Folds
+from poseface.stages.second_stage import HeadTraining
+from poseface.stages.trial import cross_validate
 from poseface.training.loop import fit
-from poseface.training.pairs import Pairs, without_repeats
-from poseface.training.settings import EmbeddingSettings, ReconstructionSettings
-from poseface.training.stopping import best_epoch, has_converged
 from poseface.training.worker import Worker
-from support.makers import history, labels
-from support.stages import PEOPLE, TINY, cache, embed
+from support.stages import EVERYONE, PEOPLE, SCORING, first_stage, second_stage, tiny
 
 VALIDATION = [PEOPLE[:4], PEOPLE[4:9]]
 SETTINGS = ReconstructionSettings(
+    loss="softmax",
     gamma_identity=0.7,
     gamma_self=0.01,
     gamma_cross=0.03,
@@ -35,10 +34,12 @@ SETTINGS = ReconstructionSettings(
 @pytest.fixture(scope="module")
 def stored(heads, tmp_path_factory):
     root = Location.of(tmp_path_factory.mktemp("folds"))
-    embeddings = [root / "0", root / "1", root / "all"]
-    for out, people in zip(embeddings, [*VALIDATION, ()], strict=True):
-        embed(out, heads, validation=people)
-    return embeddings, [cache(out / "features", heads, out) for out in embeddings]
+    held_out = enumerate([*VALIDATION, ()])
+    return [first_stage(root / str(n), heads, *tiny(), validation=own) for n, own in held_out]
+
+
+def folds_of(stored):
+    return Folds.load([own.fold for own in stored[:2]], EVERYONE, SCORING, torch.device("cpu"))
 
 
 def plain_training(net, decoder, pixels, pairs):
@@ -52,7 +53,7 @@ def plain_training(net, decoder, pixels, pairs):
         drawn = torch.tensor(pairs.draw(np.random.default_rng([0, epoch]), 3, 16, mirror=True))
         for references, peers, people in drawn.unbind(1):
             with torch.no_grad():
-                e1r, e2r = net.trunk(images[references]), net.trunk(images[peers])
+                e1r, e2r = net(images[references]), net(images[peers])
             e1i, e2i, e1n = net.identity(e1r), net.identity(e2r), net.non_identity(e1r)
             loss = (
                 0.7 * nn.functional.cross_entropy(net.classifier(e1i), people)
@@ -66,19 +67,18 @@ def plain_training(net, decoder, pixels, pairs):
 
 
 def test_cached_and_batched_training_equals_the_plain_way(heads, stored):
-    embeddings, features = (folders[:2] for folders in stored)
-    folds = Folds.load(embeddings, features, VALIDATION, "shared", torch.device("cpu"))
-    training = ReconstructionTraining(folds, SETTINGS, 0, Worker())
+    folds = folds_of(stored)
+    training = HeadTraining(folds, SETTINGS, 0, Worker())
     start = copy.deepcopy(training.net)
     fit(training, Worker(), 0, SETTINGS)
-    assert torch.equal(training.net.classifier, start.classifier)
+    assert torch.equal(training.net.groups[0].classifier, start.groups[0].classifier)
 
     pixels = torch.from_numpy(Selection([heads]).pixels((24, 24)))
-    for fold, embedding in enumerate(embeddings):
+    for fold, first in enumerate(stored[:2]):
         before, after = start.weights_of(fold), training.net.weights_of(fold)
         decoder = nn.Sequential(nn.Linear(384, 512), nn.ReLU(), nn.Linear(512, 512))
         decoder.load_state_dict({name: before[f"decoder.{name}"] for name in decoder.state_dict()})
-        net = load_embedding_net(embedding, EmbeddingSettings(**TINY))
+        net = first.trunk[0].load().eval()
         expected = plain_training(net, decoder, pixels, folds.pairs[fold])
         assert after.keys() == expected.keys()
         for name, weight in expected.items():
@@ -86,12 +86,12 @@ def test_cached_and_batched_training_equals_the_plain_way(heads, stored):
 
 
 def trained(stored, worker=None, **changes):
-    embeddings, features = (folders[:2] for folders in stored)
-    folds = Folds.load(embeddings, features, VALIDATION, "shared", torch.device("cpu"))
+    folds = folds_of(stored)
     settings, worker = SETTINGS.model_copy(update=changes), worker or Worker()
-    training = ReconstructionTraining(folds, settings, 0, worker)
-    start = training.net.identity.weight.detach().clone()
-    return fit(training, worker, 0, settings), training.net.identity.weight.detach() - start
+    training = HeadTraining(folds, settings, 0, worker)
+    weight = training.net.groups[0].head.identity.weight.detach()
+    start = weight.clone()
+    return fit(training, worker, 0, settings), weight - start
 
 
 @pytest.mark.parametrize(
@@ -116,7 +116,7 @@ def test_a_trial_in_bfloat16_resumes_bit_for_bit_and_in_another_precision(stored
 
 def test_a_finished_trial_frees_its_weights_without_the_garbage_collector(stored):
     def nets():
-        return sum(type(each) is ReconstructionNet for each in gc.get_objects())
+        return sum(type(each) is Reconstruction for each in gc.get_objects())
 
     trained(stored, precision="bfloat16", epochs=1)  # Loading torch's optimisers leaves cycles.
     gc.collect()
@@ -130,12 +130,10 @@ def test_a_finished_trial_frees_its_weights_without_the_garbage_collector(stored
 
 
 def test_a_warm_worker_gives_each_trial_a_fresh_start(stored):
-    embeddings, features = (folders[:2] for folders in stored)
-    shared = {"validation": VALIDATION, "captures": "shared", "settings": SETTINGS, "seed": 0}
+    folds = [own.fold for own in stored[:2]]
+    shared = {"trainees": EVERYONE, "scoring": SCORING, "settings": SETTINGS, "seed": 0}
     first, again, cut = (
-        cross_validate(
-            Worker(), embeddings=embeddings, features=features, **shared, give_up=give_up
-        )
+        cross_validate(Worker(), folds=folds, **shared, give_up=give_up)
         for give_up in (lambda h: False, lambda h: False, lambda h: len(h) > 1)
     )
     assert first == again
@@ -143,46 +141,19 @@ def test_a_warm_worker_gives_each_trial_a_fresh_start(stored):
 
 
 def test_the_refit_trains_for_exactly_its_epochs_whatever_the_patience(stored, folder):
-    embedding, features = (folders[2] for folders in stored)
-    settings = SETTINGS.model_copy(update={"patience": 1, "epochs": 4})
-    epochs = refit(
-        folder, Worker(), embedding=embedding, features=features, settings=settings, seed=0
-    )
+    epochs = second_stage(folder, stored[2], SETTINGS.with_(patience=1, epochs=4)).history
+    embedding = stored[2].fold.first_stage
     assert [epoch["epoch"] for epoch in epochs] == [0, 1, 2, 3, 4]
     moved = read_weights(folder)["identity.weight"] - read_weights(embedding)["identity.weight"]
     assert 0 < moved.abs().max() < 0.01
 
 
-def test_pairs_are_a_frontal_reference_and_a_turned_peer_of_one_training_person():
-    rows = [("b", 5), ("b", -6), ("b", 0), ("a", 90), ("a", None), ("c", -2), ("c", 45)]
-    rows += [("held out", 0), ("held out", 45)]
-    pairs = Pairs(labels(rows), training=np.arange(9) < 7)
-    references, peers, classes = pairs.draw(np.random.default_rng(0), 10, 10, mirror=True).reshape(
-        3, -1
-    )
-    assert set(zip(references % 9, peers % 9, classes, strict=True)) == {
-        (0, 1, 1),
-        (2, 1, 1),
-        (5, 6, 2),
-    }
-    assert 25 < (peers >= 9).sum() < 75
-    assert pairs.draw(np.random.default_rng(0), 10, 10, mirror=False).max() < 9
+def test_folds_that_are_not_stacked_train_as_those_that_are(stored, monkeypatch):
+    def losses():
+        training = HeadTraining(folds_of(stored), SETTINGS, 0, Worker())
+        return training.net.is_stacked, fit(training, Worker(), 0, SETTINGS)[-1]["loss"]
 
-
-def test_a_person_has_one_reference_a_step_and_each_is_computed_once():
-    rows = [(person, yaw) for person in "abc" for yaw in (0, 1, 2, 45, 90)]
-    pairs = Pairs(labels(rows), training=np.ones(15, bool))
-    references, _, classes = pairs.draw(np.random.default_rng(0), 300, 5, mirror=True)
-    different, which = without_repeats(references)
-    np.testing.assert_array_equal(np.take_along_axis(different, which, 1), references)
-    assert (which.max(1) + 1).tolist() == [len(set(step)) for step in classes]
-    counts = np.unique(references, return_counts=True)[1]
-    assert len(counts) == 18
-    assert counts.max() < 2 * counts.min()
-
-
-def test_patience_counts_from_the_best_trained_epoch():
-    epochs = history(0.9, 0.5, 0.7, 0.7, 0.6)
-    assert best_epoch(epochs) == 2
-    assert [has_converged(epochs[: end + 1], 9, 2) for end in range(5)] == [False] * 4 + [True]
-    assert has_converged(epochs[:3], epochs=2, patience=9)
+    is_stacked, expected = losses()
+    assert is_stacked
+    monkeypatch.setattr(Reconstruction, "stackable", False)
+    assert losses() == (False, pytest.approx(expected, rel=1e-4))

@@ -2,47 +2,36 @@
 
 import pytest
 import torch
-from poseface.stages.reconstruction import refit
 from torch.nn.modules.module import register_module_forward_hook
 
 from poseface.errors import InputError
 from poseface.location import Location
+from poseface.methods.embedding import EmbeddingSettings
+from poseface.methods.reconstruction import ReconstructionSettings
 from poseface.models.identity_losses import NAMES
 from poseface.models.settings import LossSettings
-from poseface.stages.artefacts import read_weights
-from poseface.training.settings import ReconstructionSettings
-from poseface.training.worker import Worker
+from poseface.models.weights import read_weights
 from support.makers import noise_table
-from support.stages import PEOPLE, cache, embed
+from support.stages import PEOPLE, SMALL_NET, embed, first_stage, second_stage, tiny, tiny_head
 
-OWN = {"backbone": "support.own_code:small_net"}
+STILL = SMALL_NET | {"epochs": 5, "mirror": False, "shift": 0}
+OWN_LOSSES = ("Contrastive", "Smoothed", "LearntBias", "LearntScale")
 
 
-def reconstruct(trunk, out="refit", **settings):
-    plain = {"epochs": 2, "batch_size": 16, "precision": "float32", "learning_rate": 1e-3}
-    return refit(
-        trunk / out,
-        Worker(),
-        embedding=trunk,
-        features=trunk / "features",
-        settings=ReconstructionSettings(**plain | settings),
-        seed=0,
-    )
+def reconstruct(trunk, **settings):
+    return second_stage(trunk.fold.first_stage / "refit", trunk, tiny_head(**settings)).history
 
 
 @pytest.fixture(scope="module")
 def trunk(heads, tmp_path_factory):
     out = Location.of(tmp_path_factory.mktemp("trunk"))
-    embed(out, heads, **OWN, loss="npair", loss_scale=5)
-    cache(out / "features", heads, out, **OWN)
-    return out
+    return first_stage(out, heads, *tiny(**SMALL_NET, loss="npair", loss_scale=5))
 
 
-@pytest.mark.parametrize("loss", [*NAMES, "support.own_code:Contrastive"])
+@pytest.mark.parametrize("loss", [*NAMES, *(f"support.own_code:{name}" for name in OWN_LOSSES)])
 def test_every_loss_is_learnt_in_both_stages(heads, folder, loss):
-    embedding = embed(folder, heads, **OWN, loss=loss, epochs=5, mirror=False, shift=0)
-    cache(folder / "features", heads, folder, **OWN)
-    for history in (embedding, reconstruct(folder, epochs=5)):
+    first = first_stage(folder, heads, *tiny(**STILL, loss=loss))
+    for history in (first.history, reconstruct(first, epochs=5)):
         assert history[-1]["loss"]["identity"] < 0.95 * history[1]["loss"]["identity"]
 
 
@@ -50,15 +39,15 @@ def test_same_is_the_trunks_loss_with_its_scale(trunk):
     same = reconstruct(trunk)
     assert same == reconstruct(trunk, loss="npair", loss_scale=5)
     assert same != reconstruct(trunk, loss="npair")
-    changed = ReconstructionSettings(loss_margin=0.1).loss_after(LossSettings(loss_scale=5))
-    assert changed == LossSettings(loss_scale=5, loss_margin=0.1)
+    changed = ReconstructionSettings(loss_margin=0.1).after(EmbeddingSettings(loss_scale=5))
+    assert changed.identity_loss() == LossSettings(loss_scale=5, loss_margin=0.1)
 
 
 def test_a_pair_loss_leaves_a_classifier_for_softmax_to_follow(heads, folder):
-    history = embed(folder, heads, **OWN, loss="npair", epochs=5, mirror=False, shift=0)
+    trunk = first_stage(folder, heads, *tiny(**STILL, loss="npair"))
+    history = trunk.history
     assert history[-1]["loss"]["classifier"] < 0.9 * history[1]["loss"]["classifier"]
-    cache(folder / "features", heads, folder, **OWN)
-    first = reconstruct(folder, loss="softmax")[1]["loss"]["identity"]
+    first = reconstruct(trunk, loss="softmax")[1]["loss"]["identity"]
     assert first < history[1]["loss"]["classifier"]
 
 
@@ -88,5 +77,5 @@ def test_one_source_is_fine_tuned_on_another_under_a_new_classifier(heads, folde
 
 
 def test_fine_tuning_another_backbone_is_refused(heads, trunk, folder):
-    with pytest.raises(InputError, match="needs the backbone of the stage"):
-        embed(folder, heads, start=trunk)
+    with pytest.raises(RuntimeError, match="Missing key"):
+        embed(folder, heads, start=trunk.fold.first_stage)
