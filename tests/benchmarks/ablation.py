@@ -29,14 +29,10 @@ def ladder(faces):
 
 
 def alone(study, name):
-    """A plain study always reconstructs. A variant that does not gets a twin, which differs in a
-    setting that nothing reads, and so shares all of its stages."""
-    own, plain = study["ablation"]["variants"][name], study.copy()
-    if own.get("reconstruction") == "none":
-        twin = own | {"synthesis": {"share": 0, "step_deg": 30}}
-        return plain | {"ablation": {"seeds": 1, "variants": {name: own, "the same": twin}}}
-    del plain["ablation"]
-    return plain | {section: plain[section] | changes for section, changes in own.items()}
+    plain = study.copy()
+    for section, own in plain.pop("ablation")["variants"][name].items():
+        plain[section] = own if own == "none" else plain[section] | own
+    return plain
 
 
 def run(studies):
@@ -50,8 +46,8 @@ def run(studies):
         if "variants" in results:
             rank1 |= {key: own["test"]["mean"]["rank1"] for key, own in results["variants"].items()}
         else:
-            rank1[name] = results["test"]["models"]["reconstruction"]["mean"]["rank1"]
-    rank1.pop("the same", None)
+            models = results["test"]["models"]
+            rank1[name] = models.get("reconstruction", models["embedding"])["mean"]["rank1"]
     return {"stage_seconds": stage_seconds, "mean_test_rank1": fmean(rank1.values())}
 
 

@@ -12,10 +12,11 @@ from torch.utils.flop_counter import FlopCounterMode
 from poseface.data.selection import Selection
 from poseface.data.writing import write_table
 from poseface.location import Location
+from poseface.methods.model import Trunk
 from poseface.models.casia import casia_net
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
-from support.stages import PEOPLE, cache, embed
+from support.stages import PEOPLE, cache, embed, tiny
 
 FULL_SIZE = {"width": 1, "image_size": 100, "batch_size": 128, "precision": "auto"}
 FRONTAL, TURNED = 16, 48
@@ -39,7 +40,8 @@ def main(folder):
 
     rate("Faces decoded", FACES, lambda: Selection([heads]).pixels((100, 100)))
     embed(trunk, heads, epochs=1, **FULL_SIZE)
-    rate("Faces cached, with mirrors", FACES, lambda: cache(features, heads, trunk, **FULL_SIZE))
+    part = Trunk(*tiny(**FULL_SIZE), trunk)
+    rate("Faces cached, with mirrors", FACES, lambda: cache(features, heads, part))
     for stored in (heads, features):
         print(f"Stored {stored.name}: {sum(stored.sizes().values()) / FACES / 1e3:.1f} kB a face")
 

@@ -6,18 +6,22 @@ from pathlib import Path
 
 import torch
 from PIL import Image
-from poseface.stages.embedding import train_embedding
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baselines.embedding import train
 from benchmarks.device import DEVICE, ON_GPU, print_share_of_matmul
 from benchmarks.harness import COMPILED, TINY, side_by_side, timed
+from poseface.data.selection import Faces
 from poseface.data.writing import write_table
 from poseface.location import Location
+from poseface.methods.embedding import EmbeddingSettings
+from poseface.methods.papers import EmbeddingSection
 from poseface.models.backbones import build_backbone
+from poseface.models.settings import BackboneSettings
+from poseface.stages.first_stage import train_network
 from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.views import RenderSettings
-from poseface.training.settings import EmbeddingSettings
+from poseface.training.trainees import Trainees
 from poseface.training.worker import KEEP_MEMORY, Worker
 
 PEOPLE, COPIES, EPOCHS = (2, 1, 1) if TINY else (32, 32, 4) if ON_GPU else (32, 1, 6)
@@ -34,10 +38,16 @@ def write_faces(folder):
 
 
 def ours(folder, settings):
-    everyone = {"people": None, "validation": (), "captures": "shared", "seed": 0}
-    out, tables = Location.of(folder / "out"), [Location.of(folder / "table")]
-    worker = Worker(device=DEVICE)
-    history = train_embedding(out, worker, tables=tables, settings=settings, **everyone)
+    history = train_network(
+        Location.of(folder / "out"),
+        Worker(device=DEVICE),
+        faces=Faces([Location.of(folder / "table")]),
+        trainees=Trainees(),
+        validation=(),
+        backbone=settings.part(BackboneSettings),
+        settings=settings.part(EmbeddingSettings),
+        seed=0,
+    )
     return history[-1]["loss"]["identity"]
 
 
@@ -58,7 +68,7 @@ def gflop_an_image(settings):
 
 def compare(folder, name):
     size = {"image_size": 32} if TINY else {}
-    own = EmbeddingSettings(backbone=BACKBONES[name], pretrained=False, epochs=EPOCHS, **size)
+    own = EmbeddingSection(backbone=BACKBONES[name], pretrained=False, epochs=EPOCHS, **size)
     plain, compiled = (
         own.model_copy(update=u) for u in ({"precision": "float32"}, {"compile": True})
     )

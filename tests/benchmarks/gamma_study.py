@@ -13,6 +13,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from unittest.mock import patch
 
 from benchmarks.harness import TINY
 from poseface.location import Location
@@ -32,8 +33,14 @@ SIZE = ["rendered.people=20", "embedding.epochs=1", "reconstruction.epochs=1"] i
 def planned(*overrides, search_seed=0):
     """A study's seed would also change its split, and so its trunks."""
     plan = plan_study(STUDY, [*SIZE, *overrides])
-    settings = plan.study.settings.model_copy(update={"seed": search_seed})
-    return replace(plan, study=replace(plan.study, settings=settings))
+    study = replace(plan.study, settings=plan.study.settings.with_(seed=search_seed))
+    arm = replace(plan.common, study=study)
+    return replace(plan, study=study, variants={"": arm}, arms=(arm,))
+
+
+def pipeline(*overrides):
+    arm = planned(*overrides).common
+    return arm.pipeline_at(arm.study.settings)
 
 
 def stored(arguments, stages=()):
@@ -49,8 +56,8 @@ def stored(arguments, stages=()):
 
 def trial_inputs():
     plan = planned()
-    inputs = stored(plan.graph.trial_arguments(plan.study.settings), plan.before_search())
-    return {name: inputs[name] for name in ("embeddings", "features", "validation", "captures")}
+    inputs = stored(plan.common.trial({}).arguments, plan.before_search())
+    return {name: inputs[name] for name in ("folds", "trainees", "scoring")}
 
 
 def random_points(trials, search_seed=0):
@@ -74,7 +81,9 @@ def whole_study(storage, *overrides, search_seed=0):
     """Runs it as `posetune run` does. Gives each trial after the time at which it ended."""
     from posetune.runner import run_study
 
-    run_study(plan := planned(*overrides, search_seed=search_seed), storage)
+    plan = planned(*overrides, search_seed=search_seed)
+    with patch("posetune.runner.plan_of", return_value=plan):
+        run_study(plan.study, storage)
     records = StudyStore(storage, plan.study.settings.name)
     files = sorted(Path(str(records.folder)).glob("trials/*.json"))
     ends = [file.stat().st_mtime for file in files]
@@ -90,8 +99,7 @@ def loop_alone(inputs, settings, points):
 
 
 def _trial(inputs, settings, number, point):
-    from poseface.stages.reconstruction import cross_validate
-
+    from poseface.stages.trial import cross_validate
     from poseface.training.worker import Worker
 
     started = time.time()

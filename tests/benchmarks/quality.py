@@ -6,7 +6,6 @@ once its average is at the random search's final one, and stays there. If it nev
 is 0. Both times run from the start of the process.
 """
 
-import tempfile
 from functools import cache, partial
 from statistics import fmean
 
@@ -14,8 +13,6 @@ import numpy as np
 
 from benchmarks import gamma_study
 from benchmarks.harness import TINY, sample, since_start, spread
-from poseface.location import Location
-from posetune.study.choice import find_winner
 
 SEEDS, RANDOM_TRIALS, OUR_TRIALS = (1, 3, 3) if TINY else (5, 128, 64)
 STUDY = f"search.trials={OUR_TRIALS}", "reconstruction.patience=3"
@@ -33,32 +30,25 @@ def at_random(*work):
 
 
 def answers(ended):
-    """The refit's settings, with the time, whenever the best trial changes."""
-    study, complete, found = gamma_study.planned().study, [], []
+    """The winner's pipeline, with the time, whenever the best trial changes."""
+    arm, complete, found = gamma_study.planned(*STUDY).common, [], []
     for moment, trial in ended:
         if trial.state == "complete":
             complete.append(trial)
-            if (winner := find_winner(study, complete)).trial is trial:
-                found.append((since_start(moment), winner.settings.reconstruction))
+            if (winner := arm.winner(complete)).trial is trial:
+                found.append((since_start(moment), winner.pipeline))
     epochs = fmean(trial.epochs for _, trial in ended)
     return {"answers": found, "seconds": since_start(ended[-1][0]), "epochs_a_trial": epochs}
 
 
 @cache
-def unseen_rank1(settings):
-    from poseface.stages.reconstruction import refit
-    from poseface.stages.scoring import validate
+def unseen_rank1(pipeline):
+    from poseface.stages.evaluation import validation_score
 
-    from poseface.training.worker import Worker
-
-    plan = gamma_study.planned()
-    stage = plan.graph.refit(plan.study.settings)
-    features, _ = plan.graph.test(plan.study.settings).arguments["models"]["embedding"]
-    arguments, features = gamma_study.stored([stage.arguments, features], [features])
-    with tempfile.TemporaryDirectory() as folder:
-        refit(out := Location.of(folder), Worker(), **arguments | {"settings": settings})
-        scoring = {"validation": [plan.graph.split.test], "captures": plan.graph.captures}
-        return validate(None, Worker(), models=[(features, out)], **scoring)[0]["score"]["rank1"]
+    graph = gamma_study.planned().graph
+    test = graph.test({"answer": (pipeline, pipeline.models[-1])})
+    model, scoring = gamma_study.stored(test.arguments["models"]["answer"], test.inputs)
+    return validation_score([model], [graph.split.test], scoring)["rank1"]
 
 
 def curve(runs):
@@ -78,15 +68,15 @@ def arrival(moments, scores, wanted):
 
 
 def measure():
-    inputs, settings = gamma_study.trial_inputs(), gamma_study.planned(*STUDY).study.settings
+    inputs, pipeline = gamma_study.trial_inputs(), gamma_study.pipeline(*STUDY)
     runs = {"posetune": [], "random": []}
     for seed in range(1, SEEDS + 1):
         points = gamma_study.random_points(RANDOM_TRIALS, seed)
         runs["posetune"].append(sample(partial(ours, seed)))
-        runs["random"].append(sample(partial(at_random, inputs, settings.reconstruction, points)))
+        runs["random"].append(sample(partial(at_random, inputs, pipeline.second, points)))
     curves = {name: curve(own) for name, own in runs.items()}
     wanted = curves["random"][1][-1]
-    start = unseen_rank1(settings.reconstruction.model_copy(update={"epochs": 0}))
+    start = unseen_rank1(pipeline.refitted(epochs=0))
     print(f"  without reconstruction: unseen_rank1 {start:.4f}")
     for name, own in runs.items():
         columns = {

@@ -9,22 +9,26 @@ from functools import partial
 import numpy as np
 import pyarrow as pa
 import torch
-from poseface.models.embedding import EmbeddingNet
-from poseface.stages.reconstruction import Folds, ReconstructionTraining
 from torch.utils.flop_counter import FlopCounterMode
 
 from benchmarks.baselines.reconstruction import cross_validate as fold_after_fold
 from benchmarks.device import DEVICE
 from benchmarks.harness import COMPILED, TINY, side_by_side, timed
 from poseface.evaluation.lineup import line_up
+from poseface.methods.embedding import EmbeddingSettings
+from poseface.methods.embedding.network import EmbeddingNet
+from poseface.methods.network import Backbone
+from poseface.methods.reconstruction import ReconstructionSettings
 from poseface.models.casia import casia_net
+from poseface.models.settings import BackboneSettings
+from poseface.stages.folds import Folds
+from poseface.stages.second_stage import HeadTraining
 from poseface.training.loop import fit
-from poseface.training.pairs import Pairs
-from poseface.training.settings import ReconstructionSettings
+from poseface.training.pairs import PairSampler
 from poseface.training.worker import Worker
 
 FOLDS, PEOPLE, YAWS = 5, 160, [0] * 4 + [30, 60, 90] * 4
-SETTINGS = ReconstructionSettings(epochs=1 if TINY else 10, patience=10)
+SETTINGS = ReconstructionSettings(loss="softmax", epochs=1 if TINY else 10, patience=10)
 PAIRS = (FOLDS - 1) * PEOPLE * np.count_nonzero(YAWS) * SETTINGS.epochs
 
 
@@ -37,18 +41,21 @@ def made_up_folds(device):
     held_out = [person % FOLDS == fold for fold in range(FOLDS)]
     trained = PEOPLE - PEOPLE // FOLDS
     validation = [own[np.flatnonzero(rows)] for own, rows in zip(rich, held_out, strict=True)]
+    backbone = Backbone(torch.nn.Identity(), 8, BackboneSettings())
+    nets = [EmbeddingNet(backbone, trained, EmbeddingSettings(), seed=0) for _ in held_out]
     return Folds(
-        heads=[EmbeddingNet(torch.nn.Identity(), 8, trained).state_dict() for _ in held_out],
-        rich=rich.to(device),
-        pairs=[Pairs(labels, ~rows) for rows in held_out],
+        handovers=[net.handover() for net in nets],
+        features=rich.to(device),
+        pose_deg=torch.zeros(2 * len(person), 3, device=device),
+        pairs=[PairSampler(labels, ~rows) for rows in held_out],
         lineups=[line_up(labels.filter(rows), "shared") for rows in held_out],
-        validation_rich=torch.stack(validation).to(device),
+        scored=torch.stack(validation).to(device),
     )
 
 
 def history_of(folds, settings):
-    worker = Worker(device=folds.rich.device)
-    return fit(ReconstructionTraining(folds, settings, 0, worker), worker, 0, settings)
+    worker = Worker(device=folds.features.device)
+    return fit(HeadTraining(folds, settings, 0, worker), worker, 0, settings)
 
 
 def stacked(folds, settings):
@@ -56,7 +63,7 @@ def stacked(folds, settings):
 
 
 def unstacked(folds, settings):
-    parts = ("heads", "rich", "pairs", "lineups", "validation_rich")
+    parts = ("handovers", "features", "pairs", "lineups", "scored")
     alone = ({part: getattr(folds, part)[f : f + 1] for part in parts} for f in range(FOLDS))
     return float(np.mean([stacked(replace(folds, **own), settings) for own in alone]))
 

@@ -41,7 +41,7 @@ def on_tune(name, *work):
 
 
 def work(trials):
-    settings = gamma_study.planned().study.settings.reconstruction
+    settings = gamma_study.pipeline().second
     return gamma_study.trial_inputs(), settings, gamma_study.random_points(trials)
 
 

@@ -3,12 +3,13 @@
 import os
 
 import torch
-from poseface.models.embedding import EmbeddingNet
 from torch.nn.functional import cross_entropy
 from torch.utils.data import DataLoader
 from torchvision.datasets import ImageFolder
 from torchvision.transforms import v2
 
+from poseface.methods.embedding.network import EmbeddingNet
+from poseface.methods.network import Backbone
 from poseface.models.backbones import build_backbone, feature_count
 from poseface.training.precision import autocast
 
@@ -36,8 +37,9 @@ def train(photos, settings, device, layout):
         pin_memory=device.type == "cuda",
         multiprocessing_context="fork",
     )
-    backbone = build_backbone(settings, seed=0)
-    net = EmbeddingNet(backbone, feature_count(backbone, settings), len(faces.classes))
+    module = build_backbone(settings, seed=0)
+    backbone = Backbone(module, feature_count(module, settings), settings)
+    net = EmbeddingNet(backbone, len(faces.classes), settings, seed=0)
     net.to(device, memory_format=layout).train()
     optimiser = torch.optim.Adam(net.parameters(), settings.learning_rate, fused=True)
     for _ in range(settings.epochs):
@@ -45,7 +47,8 @@ def train(photos, settings, device, layout):
         for images, people in loader:
             images = images.to(device, non_blocking=True, memory_format=layout)
             with autocast(settings.precision, device):
-                loss = cross_entropy(net(images).scores, people.to(device, non_blocking=True))
+                scores = net.classifier(net.embed(net(images)))
+                loss = cross_entropy(scores, people.to(device, non_blocking=True))
             optimiser.zero_grad()
             loss.backward()
             optimiser.step()

@@ -18,7 +18,7 @@ from poseface.training.precision import autocast
 
 def train_fold(folds, fold, settings):
     """Yields the validation rank-1 after each epoch."""
-    rich, head, size = folds.rich[fold], folds.heads[fold], settings.batch_size
+    rich, head, size = folds.features[fold], folds.handovers[fold], settings.batch_size
     torch.manual_seed(0)
     identity, non_identity = nn.Linear(512, 256), nn.Linear(512, 128)
     decoder = nn.Sequential(nn.Linear(384, 512), nn.ReLU(inplace=True), nn.Linear(512, 512))
@@ -43,11 +43,11 @@ def train_fold(folds, fold, settings):
             loss.backward()
             optimiser.step()
         with torch.no_grad():
-            found = margins(identity(folds.validation_rich[fold]), lineup)
+            found = margins(identity(folds.scored[fold]), lineup)
         yield score([lineup], [found])["rank1"]
 
 
 def cross_validate(folds, settings):
     """Rank-1 at the epoch that is best over all folds."""
-    curves = [list(train_fold(folds, fold, settings)) for fold in range(len(folds.rich))]
+    curves = [list(train_fold(folds, fold, settings)) for fold in range(len(folds.features))]
     return float(np.mean(curves, axis=0).max())

@@ -6,11 +6,11 @@ from statistics import fmean
 
 import ray
 import torch
-from poseface.stages.reconstruction import Folds
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
 from benchmarks.baselines.reconstruction import cross_validate, train_fold
+from poseface.stages.folds import Folds
 from posetune.execution.private_ray import start_private_ray
 from posetune.tracking.server import ENVIRONMENT
 
@@ -45,7 +45,7 @@ def recipe(inputs, settings, points):
         torch.set_num_threads(1)
         own, folds = settings.model_copy(update=config), load(inputs)
         for scores in zip(
-            *(train_fold(folds, f, own) for f in range(len(folds.rich))), strict=True
+            *(train_fold(folds, f, own) for f in range(len(folds.features))), strict=True
         ):
             ray.train.report({"rank1": fmean(scores)})
 
