@@ -14,13 +14,13 @@ from posetune.store.inputs import Inputs, share
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.planning import plan_study
-from posetune.study.stage import ByContent, Stage
+from posetune.study.stage import ByContent
 from posetune.tracking.server import ENVIRONMENT
-from support.makers import noise_table, trial
+from support.makers import noise_table, stand_in, trial
 from support.processes import free_port, started, wait_until
 from support.reports import searched
 
-STAGE = Stage("embedding", "trunk", "code", {})
+STAGE = stand_in("embedding", "trunk")
 
 
 def test_a_silent_driver_on_s3_keeps_its_attempt_until_its_study_is_deleted(

@@ -13,8 +13,7 @@ import pytest
 
 from poseface.location import Location
 from posetune.store.studies import StudyStore
-from posetune.study.file import load_study
-from posetune.study.plan import make_plan
+from posetune.study.planning import plan_study
 from posetune.study.search import Search
 from support.checks import assert_mlflow_is_whole
 from support.makers import history
@@ -107,10 +106,7 @@ def test_a_damaged_file_is_computed_again_and_a_trial_out_of_memory_fails_alone(
 def test_with_room_for_one_train_run_six_pruned_trials_in_a_row_all_end(study, storage):
     overrides = [*study[1:], "search.trials=8", "resources.reconstruction={workers: 2, cpus: 1}"]
     overrides += ["resources.concurrency=1"]
-    plan, records = (
-        make_plan(load_study("demo", overrides)),
-        StudyStore(Location.of(storage), "demo"),
-    )
+    plan, records = plan_study("demo", overrides), StudyStore(Location.of(storage), "demo")
     with records.opened(plan.definition()):
         search = Search(plan.study)
         for _ in range(2):  # Two trials that nothing can match.

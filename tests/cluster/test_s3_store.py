@@ -17,11 +17,11 @@ from posetune.store.inputs import Inputs, share
 from posetune.store.lease import sole_driver
 from posetune.store.outputs import Outputs
 from posetune.store.stages import StageRecord, StageStore
-from posetune.study.stage import ByContent, Stage
-from support.makers import noise_table
+from posetune.study.stage import ByContent
+from support.makers import noise_table, stand_in
 from support.processes import finish, free_port
 
-STAGE = Stage("embedding", "trunk", "code", {})
+STAGE = stand_in("embedding", "trunk")
 
 
 @pytest.fixture

@@ -1,8 +1,14 @@
+import shutil
 import sys
+from importlib.machinery import ModuleSpec
+from types import SimpleNamespace
 
 import pytest
 
+import poseface
 from posetune import cli
+from posetune.study.reach import forget
+from support.source import Tree
 
 
 @pytest.fixture
@@ -20,3 +26,22 @@ def call(monkeypatch, capsys, tmp_path):
         return printed
 
     return call
+
+
+@pytest.fixture
+def tree(tmp_path, monkeypatch):
+    (folder := tmp_path / "site-packages").mkdir()
+    monkeypatch.syspath_prepend(folder)
+    yield Tree(folder)
+    forget()
+
+
+@pytest.fixture
+def own(tree, monkeypatch):
+    """A tree with a copy of poseface, which is found in place of the real one."""
+    copy = tree.folder / "poseface"
+    shutil.copytree(poseface.__path__[0], copy, ignore=shutil.ignore_patterns("__pycache__"))
+    spec = ModuleSpec("poseface", None, origin=str(copy / "__init__.py"))
+    spec.submodule_search_locations = [str(copy)]
+    monkeypatch.setitem(sys.modules, "poseface", SimpleNamespace(__spec__=spec))
+    return tree

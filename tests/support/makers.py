@@ -8,6 +8,7 @@ from onnx import helper, numpy_helper
 from poseface.data.face import Face
 from poseface.data.writing import write_table
 from poseface.location import Location
+from posetune.study.stage import Stage
 from posetune.study.trial import Trial
 
 
@@ -47,6 +48,11 @@ def linear_recogniser(path, side=16, batch="batch", seed=0):
     model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 13)], ir_version=8)
     onnx.save(model, str(path))
     return matrix
+
+
+def stand_in(kind, title, epochs=0, **arguments):
+    """A stage that is never computed. Each title has a key of its own."""
+    return Stage(kind, title, "poseface.errors:suggest", arguments | {"title": title}, epochs)
 
 
 def history(*scores):

@@ -69,7 +69,7 @@ def _tracked(plan, storage, trials, results):
     records = StudyStore(storage, name := plan.study.settings.name)
     (storage / MODEL).write_bytes(b"")
     linear_recogniser(storage / MODEL)
-    with (tracker := Tracker(plan, records, "id")).following():
+    with (tracker := Tracker(plan.study, plan.sources, records, "id")).following():
         for each in trials:
             records.save(each)
             tracker.watch_trial(each.number)

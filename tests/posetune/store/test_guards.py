@@ -15,7 +15,7 @@ from posetune.store import user_files
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.pinning import content_hash
-from posetune.study.stage import ByContent, Stage, code_hashes
+from posetune.study.stage import ByContent, Stage
 from posetune.versions import versions
 from support.makers import noise_table
 
@@ -29,7 +29,7 @@ def records(folder):
 @pytest.fixture
 def compute(records, monkeypatch):
     def compute(function, **arguments):
-        stage = Stage("test", "stand-in", code_hashes()["test"], arguments)
+        stage = Stage("test", "stand-in", "poseface.errors:suggest", arguments)
         monkeypatch.setattr("posetune.execution.work.resolve_name", lambda _: function)
         compute_stages([stage], records, Worker())
         return StageStore(records.storage).record(stage.key)

@@ -9,13 +9,10 @@ from posetune.store.activity import ActivityLog
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.planning import plan_study
-from posetune.study.stage import Stage
-from support.makers import history, trial
+from support.makers import history, stand_in, trial
 from support.processes import posetune as command
 
-SHARED, OWN, TRAINING = (
-    Stage("embedding", name, name, {}, 8) for name in ("shared", "own", "slow")
-)
+SHARED, OWN, TRAINING = (stand_in("embedding", name, 8) for name in ("shared", "own", "slow"))
 PLAN = plan_study("demo", ["rendered.people=20", "search={trials: 5}"])
 
 

@@ -5,11 +5,10 @@ from posetune.errors import DamagedStageError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.stage import Stage
-from support.makers import trial
+from support.makers import stand_in, trial
 
-FIRST = Stage("embedding", "first", "code", {})
-SECOND = Stage("features", "second", "code", {"embedding": FIRST})
+FIRST = stand_in("embedding", "first")
+SECOND = stand_in("features", "second", embedding=FIRST)
 
 
 def test_a_stage_shows_only_when_complete_and_the_first_attempt_to_finish_stays(folder):

@@ -3,10 +3,12 @@ import sys
 import pytest
 
 from poseface.errors import InputError
-from posetune.study import code
-from posetune.study.ablation.plan import Arm, arm_of
+from posetune.execution.rehearsal import rehearse
+from posetune.report.plan.summary import summarise
+from posetune.store.studies import StudyStore
 from posetune.study.ablation.search import AblationSearch
 from posetune.study.file import load_study
+from posetune.study.plan import arm_name
 from posetune.study.planning import plan_study
 from posetune.study.stage import with_inputs
 from support.makers import history, noise_table
@@ -25,18 +27,22 @@ def ladder(tmp_path):
     return lambda *more: plan_study("ablation", [data, *SMALL, "embedding.backbone=casia", *more])
 
 
-def test_the_seven_variants_train_four_trunks_not_eight(ladder):
+def test_the_seven_variants_train_four_trunks_not_eight(ladder, folder):
     plan = ladder("ablation.seeds=1")
     assert list(plan.variants) == LADDER
-    own = [with_inputs([p.graph.embedding(p.study.settings, None)]) for p in plan.variants.values()]
+    own = [with_inputs([arm.graph.first_stage(arm.pipelines()[0], None)]) for arm in plan.arms]
     trunks = [stage.key for stages in own for stage in stages if stage.kind == "embedding"]
     assert (len(trunks), len(set(trunks))) == (8, 4)
-    assert plan.summary()["trunks"] == {"shared": 4, "folds": 3, "unshared": 14}
+    assert summarise(plan, StudyStore(folder, "ladder"))["trunks"] == {
+        "shared": 4,
+        "folds": 3,
+        "unshared": 14,
+    }
 
 
 def test_seeds_share_the_split_and_nothing_trained_and_more_can_be_added(ladder):
     plan, more = ladder("ablation.seeds=2"), ladder("ablation.seeds=3")
-    first, second = (plan.arm(Arm("MSMT+SR", seed)) for seed in (0, 1))
+    first, second = (plan.variants["MSMT+SR"].with_seed(seed) for seed in (0, 1))
     assert first.graph.split == second.graph.split
     (shared,) = keys(first.before_search()) & keys(second.before_search())
     assert shared.startswith("faces")
@@ -57,17 +63,20 @@ def test_every_searched_variant_gets_the_budget_and_a_resume_draws_only_what_is_
 
     plan = ladder("ablation.seeds=2", "search={trials: 4, random_trials: 2}")
     whole = searched(plan, plan.trials)
-    drawn = [arm_of(each.params) for each in whole]
-    assert [drawn.count(Arm(name, 1)) for name in LADDER] == [1, 1, 1, 4, 4, 1, 4]
+    drawn = [arm_name(each) for each in whole]
+    assert [drawn.count((name, 1)) for name in LADDER] == [1, 1, 1, 4, 4, 1, 4]
     assert plan.trials_left(whole) == 0 < plan.trials_left(whole[:-1])
     assert searched(plan, plan.trials - 21, whole[:21]) == whole
 
 
 def test_the_seeds_whose_trunk_diverged_have_no_trials_left(ladder):
     plan = ladder("ablation.seeds=2")
-    trunk = plan.arm(Arm("SS", 1)).before_search()[0]
+    trunk = plan.variants["SS"].with_seed(1).before_search()[0]
     surviving = plan.surviving({trunk.key: "not finite"})
-    assert set(plan.arms) - set(surviving.arms) == {Arm("SS", 1), Arm("SS-FT", 1)}
+    assert {a.name for a in plan.arms} - {a.name for a in surviving.arms} == {
+        ("SS", 1),
+        ("SS-FT", 1),
+    }
     assert surviving.trials_left([]) == plan.trials - 2
 
 
@@ -96,9 +105,9 @@ def test_the_three_designs():
         ("ablation={baseline: c, variants: {a: , b: {reconstruction: none}}}", "names no variant"),
         ("ablation.leave_out={it: {embedding.lambda_landmarks: 0}}", "no landmarks labels"),
         ("embedding.sources=others", "only one table"),
-        ("embedding.poses=0", "Reconstruction needs frontal and turned"),
+        ("embedding.poses=0", "second stage needs frontal and turned"),
         ("embedding.poses=10", "Fewer than two training people"),
-        ("reconstruction.epochs=0", "except in an ablation"),
+        ("reconstruction.epochs=0", "is searched, but .* the second stage is left out"),
         ("embedding.loss=absent:Loss", "no module absent"),
         ("protocol.light=neutral", "No face has the light neutral"),
         ("synthesis.shape_model=absent.npz", "does not exist"),
@@ -119,19 +128,25 @@ def test_editing_a_users_code_or_what_it_imports_invalidates_its_stages(tmp_path
     monkeypatch.chdir(tmp_path)
     monkeypatch.setattr(sys, "path", list(sys.path))
     (tmp_path / "mine").mkdir()
-    files = {"mine/loss.py": "from . import near\nimport far\n", "mine/near.py": "", "far.py": ""}
+    files = {
+        "mine/loss.py": "from . import near\nimport far\nclass Loss: b = near.a + far.a + 0",
+        "mine/near.py": "a = 1",
+        "far.py": "a = 2",
+    }
 
     def planned(edits):
         for name, text in (files | edits).items():
             (tmp_path / name).write_text(text)
-        code._parsed.cache_clear()
         plan = plan_study("demo", [*SMALL, "embedding.loss=mine.loss:Loss"])
         return keys(plan.before_search()), plan.definition()
 
     stages, definition = planned({})
-    assert planned({"far.py": "# A remark.", "unrelated.py": "a = 1"}) == (stages, definition)
+    assert planned({"far.py": "a = 2  # A remark.", "unrelated.py": "a = 1"}) == (
+        stages,
+        definition,
+    )
     for name in files:
-        edited, redefined = planned({name: files[name] + "a = 1"})
+        edited, redefined = planned({name: files[name] + " + 1"})
         assert {key.rpartition("-")[0] for key in stages - edited} == {"embedding", "features"}
         assert redefined != definition
 
@@ -142,9 +157,9 @@ def test_what_variants_have_in_common_is_hashed_and_built_once(tmp_path, monkeyp
     monkeypatch.setattr(
         "posetune.study.pinning.content_hash", lambda _: calls.append("hash") or "0"
     )
-    monkeypatch.setattr("posetune.study.plan.find_conventions", lambda *_: {})
+    monkeypatch.setattr("posetune.study.frontal.checks.find_conventions", lambda *_: {})
     monkeypatch.setattr("poseface.models.backbones.build_backbone", lambda *_, seed: None)
     monkeypatch.setattr("poseface.models.backbones.feature_count", lambda *_: calls.append("build"))
     plan = plan_study("leave_one_out", ["rendered.people=20", f"embedding.backbone={weights}"])
-    plan.check_networks()
+    rehearse(plan)
     assert (len(plan.variants), calls) == (5, ["hash", "build"])

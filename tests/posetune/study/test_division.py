@@ -8,8 +8,7 @@ from poseface.data.face import Face
 from poseface.data.selection import Selection
 from poseface.data.writing import write_table
 from poseface.errors import InputError
-from posetune.study.file import load_study
-from posetune.study.plan import make_plan
+from posetune.study.planning import plan_study
 from support.photos import picture
 
 
@@ -29,7 +28,7 @@ def plan(folder):
             place.delete()
             write_table(faces, place)
         data = f"data=[{', '.join(map(str, places))}]"
-        graph = make_plan(load_study("demo", [data, *overrides])).graph
+        graph = plan_study("demo", [data, *overrides]).graph
         labels = Selection(places, graph.split.development, graph.barred).labels
         return graph.split, {name.rpartition("\x1f")[2] for name in labels["identity"].to_pylist()}
 

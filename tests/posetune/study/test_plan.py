@@ -1,34 +1,35 @@
-import shutil
-
 import pytest
 
-from posetune.study.code import code_hash
-from posetune.study.file import load_study
-from posetune.study.plan import make_plan
-from posetune.study.stage import FUNCTIONS, with_inputs
+from posetune.study.planning import plan_study
+from posetune.study.stage import with_inputs
 from support.makers import linear_recogniser, noise_table
-from support.needs import ROOT
 
 
 def planned(*overrides):
-    return make_plan(load_study("demo", ["rendered.people=20", *overrides]))
+    return plan_study("demo", ["rendered.people=20", *overrides])
 
 
 def keys(plan):
     return {stage.key for stage in with_inputs(plan.before_search())}
 
 
+def people_of(stage):
+    faces = stage.arguments.get("faces")
+    return faces.people if faces else stage.arguments.get("people", ())
+
+
 @pytest.mark.parametrize("frozen", [False, True])
 def test_only_the_test_stage_is_handed_the_test_people(tmp_path, frozen):
     linear_recogniser(model := tmp_path / "model.onnx")
     plan = planned(f"embedding.backbone={model if frozen else 'casia'}", "synthesis.share=0.5")
-    graph, settings = plan.graph, plan.study.settings
-    stages = with_inputs([*plan.before_search(), graph.export("reconstruction", settings)])
-    seen = {person for stage in stages for person in stage.arguments.get("people", ())}
+    graph, pipeline = plan.graph, plan.common.pipelines()[0].refitted(1)
+    stages = with_inputs([*plan.before_search(), graph.export(pipeline, "reconstruction")])
+    seen = {person for stage in stages for person in people_of(stage)}
     assert seen == set(graph.split.development)
     assert seen.isdisjoint(graph.split.test)
-    for features, _ in graph.test(settings).arguments["models"].values():
-        assert features.arguments["people"] == graph.split.test
+    test = graph.test({name: (pipeline, name) for name in pipeline.models})
+    for model, _ in test.arguments["models"].values():
+        assert people_of(model.features) == graph.split.test
     kinds = [stage.kind for stage in stages]
     assert (kinds.count("embedding"), kinds.count("backbone-features")) == (4, 1)
 
@@ -45,7 +46,7 @@ def test_a_stage_is_named_by_what_decides_it():
 
 def test_a_trial_needs_just_the_stages_that_were_computed_before_the_search():
     plan = planned("synthesis={}")
-    assert {stage.key for stage in plan.graph.fold_features(plan.study.at({}))} < keys(plan)
+    assert {stage.key for stage in plan.common.trial({}).inputs} < keys(plan)
 
 
 def test_files_count_by_content_and_not_by_place(tmp_path):
@@ -59,30 +60,3 @@ def test_files_count_by_content_and_not_by_place(tmp_path):
     for plan in changed:
         assert keys(plan).isdisjoint(keys(original))
         assert plan.definition() != original.definition()
-
-
-@pytest.mark.parametrize(
-    ("file", "old", "new", "invalidated"),
-    [
-        (
-            "models/losses.py",
-            "difference * difference",
-            "difference.abs()",
-            {"embedding", "refit", "pose-refit", "pose-test"},
-        ),
-        ("models/losses.py", "Equation 2.", "The second equation.", set()),
-        ("models/losses.py", "import Tensor", "import Tensor  # A remark.", set()),
-        ("evaluation/statistics.py", "0.025", "0.05", {"protocols", "gallery-sets", "pose-tables"}),
-        ("stages/pairs.py", "mirror * len", "len", {"refit", "pose-refit", "pose-test"}),
-    ],
-)
-def test_an_edit_invalidates_the_stages_that_depend_on_it(tmp_path, file, old, new, invalidated):
-    shutil.copytree(ROOT / "trainables/poseface", tmp_path / "poseface")
-    edited = tmp_path / "poseface" / file
-    assert old in edited.read_text()
-    edited.write_text(edited.read_text().replace(old, new))
-    modules = {kind: function.partition(":")[0] for kind, function in FUNCTIONS.items()}
-    changed = {
-        k for k, module in modules.items() if code_hash(module, tmp_path) != code_hash(module)
-    }
-    assert changed == invalidated

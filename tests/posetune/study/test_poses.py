@@ -2,7 +2,6 @@ import pytest
 
 from poseface.errors import InputError
 from posetune.study.planning import plan_study
-from posetune.study.poses.choice import choose_set
 from posetune.study.poses.search import SetSearch
 from posetune.study.stage import with_inputs
 from support.makers import history, linear_recogniser, noise_table, trial
@@ -16,10 +15,10 @@ def planned(*overrides):
 
 def searched(plan, count, earlier=(), starts=(((0,), False), ((0, 1), True))):
     """The score is the share of the yaws that are within 30° of one in the set."""
-    search, trials = SetSearch(plan, starts, earlier), list(earlier)
+    search, trials = SetSearch(plan.study, sets := plan.common.sets, starts, earlier), list(earlier)
     for _ in range(count):
         asked = search.ask()
-        own = [plan.candidates.poses[n] for n in plan.candidates.named(asked.params["poses"])]
+        own = [sets.candidates.poses[n] for n in sets.candidates.named(asked.params["poses"])]
         near = [min(abs(p.yaw_deg - yaw) for p in own) <= 30 for yaw in range(-90, 91)]
         trials.append(asked.with_(state="complete", history=history(0, sum(near) / len(near))))
         search.tell(trials[-1])
@@ -60,7 +59,9 @@ def test_a_set_is_one_stage_however_it_is_written_and_no_training_sees_the_test_
     tables = "tables=[{rows: [{training: '-45..45'}, {gallery: '45, 0, -45', training: gallery}]}]"
     plan = planned(tables)
     params = {"poses": "yaw -45, 0, 45 pitch 0", "mirror": False}
-    stages = with_inputs([*plan.tables({}), plan.graph.testing(plan.tuning(params))])
+    pipeline = plan.common.pipeline_at(plan.study.settings, params)
+    test = plan.graph.test({"finetuned": (pipeline, "finetuned")})
+    stages = with_inputs([*plan.common.tables({}), test])
     assert [stage.kind for stage in stages].count("finetuning") == 1
     for stage in with_inputs([*plan.before_search(), *plan.trial_stages(params)]):
         assert not any(name in repr(stage.arguments) for name in plan.graph.split.test)
@@ -69,14 +70,17 @@ def test_a_set_is_one_stage_however_it_is_written_and_no_training_sees_the_test_
 def test_the_winner_has_the_fewest_poses_within_the_tolerance_and_must_beat_its_start():
     scores = [(5, 0.90), (1, 0.5), (2, 0.89), (2, 0.7), (3, 0.88), (4, 0.905)]
 
+    arm, params = planned("poses.tolerance=0.02").common, {"poses": "all", "mirror": False}
+
     def choice(start):
         trials = [
-            trial(n, start, score, params={"size": size}) for n, (size, score) in enumerate(scores)
+            trial(n, start, score, params=params | {"size": size})
+            for n, (size, score) in enumerate(scores)
         ]
-        return choose_set([*trials, trial(6, state="failed", params={"size": 1})], 0.02)
+        return arm.winner([*trials, trial(6, state="failed", params={"size": 1})])
 
     assert [each.number for each in choice(0.1).front] == [1, 2, 5]
-    assert (choice(0.1).winner.number, choice(0.1).model) == (2, "finetuned")
+    assert (choice(0.1).trial.number, choice(0.1).model) == (2, "finetuned")
     assert choice(0.89).model == "untrained"
 
 
@@ -89,7 +93,7 @@ def test_the_papers_own_study_has_its_tables_on_a_stand_in_for_m2fpa():
             "recogniser.backbone=iresnet18",
         ],
     )
-    layouts = plan.tables({})[0].arguments["layouts"]
+    layouts = plan.common.tables({})[0].arguments["layouts"]
     shapes = [(len(layout.rows), len(layout.columns)) for layout in layouts]
     assert shapes == [(7, 1), (11, 7), (11, 7), (4, 7), (6, 7), (3, 3), (5, 1)]
 

@@ -1,63 +1,22 @@
 import os
-import shutil
 import subprocess
 import sys
-from importlib.machinery import ModuleSpec
 from importlib.metadata import version
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 
-import poseface
 from poseface.errors import InputError
-from posetune.study.reach import code_of, forget
-from posetune.study.stage import FUNCTIONS
+from posetune.study.reach import code_of
 
-
-class Tree:
-    def __init__(self, folder):
-        self.folder = folder
-
-    def write(self, files):
-        for name, text in files.items():
-            (self.folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (self.folder / name).write_text(text)
-
-    def edit(self, name, old, new):
-        text = (self.folder / name).read_text()
-        assert old in text
-        self.write({name: text.replace(old, new)})
-
-    def code(self, *roots):
-        forget()
-        return code_of(frozenset(roots))
-
-    def notices(self, files, old, new, root="mine:f"):
-        self.write(files)
-        before = self.code(root)
-        (name,) = (name for name, text in files.items() if old in text)
-        self.edit(name, old, new)
-        return self.code(root).digest != before.digest
-
-
-@pytest.fixture
-def tree(tmp_path, monkeypatch):
-    (folder := tmp_path / "site-packages").mkdir()
-    monkeypatch.syspath_prepend(folder)
-    yield Tree(folder)
-    forget()
-
-
-@pytest.fixture
-def own(tree, monkeypatch):
-    """A tree with a copy of poseface, which is found in place of the real one."""
-    copy = tree.folder / "poseface"
-    shutil.copytree(poseface.__path__[0], copy, ignore=shutil.ignore_patterns("__pycache__"))
-    spec = ModuleSpec("poseface", None, origin=str(copy / "__init__.py"))
-    spec.submodule_search_locations = [str(copy)]
-    monkeypatch.setitem(sys.modules, "poseface", SimpleNamespace(__spec__=spec))
-    return tree
+FUNCTIONS = {
+    "faces": "poseface.stages.rendering:render_table",
+    "synthesis": "poseface.stages.synthesis:synthesize_views",
+    "gallery-sets": "poseface.stages.pose_sets:gallery_sets",
+    "embedding": "poseface.stages.first_stage:train_network",
+    "refit": "poseface.stages.second_stage:refit_head",
+    "export": "poseface.stages.export:export_model",
+}
 
 
 HELPER = "def g(): return 111\ndef unused(): return 222\n"
@@ -219,22 +178,6 @@ def test_refusals(tree):
             tree.code(root)
     with pytest.raises(InputError, match=r"mine:f is not valid Python: .*lab/utils.py, line 2"):
         tree.code("mine:f")
-
-
-def test_real_stages_change_only_with_what_they_reach(own):
-    def digests():
-        forget()
-        return {kind: code_of(frozenset({root})).digest for kind, root in FUNCTIONS.items()}
-
-    before = digests()
-    own.edit("poseface/data/table.py", "has no rows.", "is empty.")
-    own.edit("poseface/data/table.py", "\nclass ", "\ndef unused(): return 1\nclass ")
-    own.edit("poseface/stages/settings.py", "    shift:", "    novel: int = 1\n    shift:")
-    assert digests() == before
-    own.edit("poseface/models/casia.py", "ReLU", "GELU")
-    changed = {kind for kind, digest in digests().items() if digest != before[kind]}
-    assert "embedding" in changed
-    assert not changed & {"faces", "synthesis", "gallery-sets"}
 
 
 def test_every_process_agrees_and_none_loads_torch():

@@ -5,8 +5,8 @@ import optuna
 import pytest
 
 from posetune.errors import StudyError
-from posetune.study.choice import choose_model, find_winner
 from posetune.study.file import load_study
+from posetune.study.planning import plan_study
 from posetune.study.pruning import median_bar
 from posetune.study.replay import importance
 from posetune.study.schema import SearchSettings
@@ -89,16 +89,21 @@ def test_the_bar_prunes_as_optunas_median_pruner_does():
     assert 5 < len(complete) < 25
 
 
-def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch():
+@pytest.fixture(scope="module")
+def arm():
+    return plan_study("demo", ["rendered.people=20"]).common
+
+
+def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch(arm):
     trials = [
         trial(0, 0.1, 0.99, state="failed", error="DivergedError"),
         trial(1, 0.1, 0.5, 0.7, 0.6),
         trial(2, 0.1, 0.6),
     ]
-    winner = find_winner(STUDY, trials)
-    assert (winner.trial.number, winner.settings.reconstruction.epochs) == (1, 2)
+    winner = arm.winner(trials)
+    assert (winner.trial.number, winner.pipeline.refit_epochs) == (1, 2)
     with pytest.raises(StudyError, match=r"Every trial failed.*trial 0: DivergedError"):
-        find_winner(STUDY, trials[:1])
+        arm.winner(trials[:1])
 
 
 @pytest.mark.parametrize(
@@ -110,6 +115,8 @@ def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch():
         (0.8, ([0.7, 0.7], [0.5, 0.5]), "untrained"),
     ],
 )
-def test_the_starting_model_stays_unless_the_gain_holds_on_other_people(untrained, trained, model):
+def test_the_starting_model_stays_unless_the_gain_holds_on_other_people(
+    arm, untrained, trained, model
+):
     trials = [trial(number, 0.6, panels) for number, panels in enumerate(trained)]
-    assert choose_model(trials, history(untrained)[0]["score"]).model == model
+    assert arm.judged(arm.winner(trials), lambda _: history(untrained)).model == model

@@ -4,8 +4,7 @@ import pytest
 from mlflow import MlflowClient
 
 from posetune.store.studies import StudyStore
-from posetune.study.file import load_study
-from posetune.study.plan import make_plan
+from posetune.study.planning import plan_study
 from posetune.tracking.database import open_client
 from posetune.tracking.server import default_uri
 from posetune.tracking.tracker import Tracker
@@ -14,11 +13,11 @@ from support.makers import trial
 from support.processes import free_port
 from support.reports import searched
 
-PLAN = make_plan(load_study("demo", ["rendered.people=20"]))
+PLAN = plan_study("demo", ["rendered.people=20"])
 
 
 def follow(records):
-    tracker = Tracker(PLAN, records, "id")
+    tracker = Tracker(PLAN.study, PLAN.sources, records, "id")
     with tracker.following():
         tracker.watch_trial(0)
         return tracker.run_ids()
