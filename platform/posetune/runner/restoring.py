@@ -1,25 +1,35 @@
 """Restores a finished study's files and MLflow runs from its records, without its training code."""
 
+import hashlib
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from dataclasses import asdict
 from typing import Any
 
+import pyarrow.parquet as pq
+
+from poseface.errors import InputError
 from poseface.location import Location
 from posetune.progress import console, phase
 from posetune.report.outputs import MODEL, RESULTS, read_results
+from posetune.report.probes import FILE, Column, stack_probes
 from posetune.report.schema import Results
 from posetune.runner.outputs import publish
 from posetune.store.activity import read_activity
 from posetune.store.outputs import Outputs, stored_results
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.data import open_data
 from posetune.study.definition import CODE, DATA, SPLIT, changes, differing
 from posetune.study.plan import Plan
+from posetune.study.poses.arm import ALL_POSES
 from posetune.study.schema import RENDERED
 from posetune.study.study import Study
 from posetune.tracking.tracker import Tracker
 
 
 def is_finished_as(study: Study[Any], plan: Plan | None, records: StudyStore) -> bool:
-    """Whether it finished with these settings and this data. Without a plan, files go by name."""
+    """Whether it finished with these settings and this data. Without a plan, models go by name."""
     results, stored = stored_results(records.folder), records.definition()
     if not (stored and results.keys() >= {"settings", "data"}):
         return False
@@ -27,12 +37,16 @@ def is_finished_as(study: Study[Any], plan: Plan | None, records: StudyStore) ->
     if plan:
         now = plan.definition()
         changed = (changed - {*now, *stored}) | (changes(stored, now).keys() - {CODE, DATA, SPLIT})
-        # The rendered heads' digest is that of the code that draws them.
-        was = [own["digest"] for own in results["data"] if own["name"] != RENDERED]
-        changed |= (
-            {DATA} if was != [s.digest for s in plan.sources if s.name != RENDERED] else set()
-        )
+    with suppress(InputError):  # The tables may be gone.
+        sources = plan.sources if plan else open_data(study.settings).sources
+        if _digests(results["data"]) != _digests(map(asdict, sources)):
+            return False
     return all(key == "name" or key.startswith("resources.") for key in changed)
+
+
+def _digests(sources: Iterable[dict[str, Any]]) -> list[str]:
+    """The rendered heads' is that of the code that draws them, so their settings stand for it."""
+    return [RENDERED if own["name"] == RENDERED else own["digest"] for own in sources]
 
 
 def restore(study: Study[Any], records: StudyStore, cause: str) -> None:
@@ -55,8 +69,11 @@ def restore(study: Study[Any], records: StudyStore, cause: str) -> None:
             found["stages"] = {"computed": 0, "reused": len(keys)}
             model: Location | None = records.folder / MODEL
             if MODEL in lost:
-                model = _stored(store, keys, "export", MODEL, lost[MODEL])
-            pictures = _stored(store, keys, "inspection", "found.json")
+                exports = _stored(store, keys, "export", MODEL)
+                model = next((file for file in exports if file.sha256() == lost[MODEL]), None)
+            pictures = next(_stored(store, keys, "inspection", "found.json"), None)
+            if FILE in lost:
+                outputs.write(outputs.basis, _probes(found, store, keys, lost[FILE]))
 
             def keep(files: dict[str, bytes]) -> None:
                 again = {*lost, RESULTS, "trials.parquet"}
@@ -73,13 +90,33 @@ def restore(study: Study[Any], records: StudyStore, cause: str) -> None:
         console.print(f"These could not be restored: {', '.join(gone)}.")
 
 
-def _stored(
-    store: StageStore, keys: list[str], kind: str, name: str, digest: str | None = None
-) -> Location | None:
-    """A whole file of the latest of these stages of a kind."""
+def _stored(store: StageStore, keys: list[str], kind: str, name: str) -> Iterator[Location]:
+    """This file of each of these stages of a kind, if it is whole. The latest comes first."""
     for key in reversed(keys):
         if key.rpartition("-")[0].endswith(kind) and (record := store.record(key)):
             file = store.folder(key) / str(record.attempt) / name
-            if file.is_file() and file.sha256() == (digest or record.files.get(name)):
-                return file
-    return None
+            if file.is_file() and file.sha256() == record.files.get(name):
+                yield file
+
+
+def _probes(
+    found: dict[str, Any], store: StageStore, keys: list[str], digest: str
+) -> dict[str, bytes]:
+    """From the test stages. No record says whose each is, so only the very same file will do."""
+    tests = {
+        Location(file.url.removesuffix(f"/{FILE}"), file.endpoint): [
+            name
+            for name in pq.read_schema(file.open()).names
+            if name not in ("identity", "bin_deg", ALL_POSES)
+        ]
+        for file in _stored(store, keys, "test", FILE)
+    }
+    seed = found["settings"]["seed"]
+    guesses: list[list[Column]] = [[(m, seed, test, m) for m in tests[test]] for test in tests]
+    if variants := found.get("variants"):
+        seeds = ((name, own) for name in variants for own in variants[name]["seeds"])
+        arms = [(name, own["seed"]) for name, own in seeds if own["state"] == "complete"]
+        latest = zip(sorted(arms, key=lambda arm: arm[1])[::-1], tests, strict=False)
+        guesses = [[(*arm, test, tests[test][-1]) for arm, test in latest][::-1]]
+    files = map(stack_probes, filter(None, guesses))
+    return next((own for own in files if hashlib.sha256(own[FILE]).hexdigest() == digest), {})

@@ -58,7 +58,7 @@ def changes(was: Definition, now: Definition) -> dict[str, str]:
         for key in sorted(differing(was, now, optional) - {CODE, _OPTIONAL})
     }
     if not isinstance(before := was.get(CODE, {}), dict):
-        return found | {CODE: "was that of an earlier release"}
+        return found | ({CODE: "was that of an earlier release"} if before != now.get(CODE) else {})
     # Weights that are not yet fetched have no hash. Another setting may bring other files in.
     after = now.get(CODE, {})
     names = before.keys() & after.keys() if found else before.keys() | after.keys()
