@@ -22,9 +22,9 @@ from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import waiting_for
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.arm import Searching
 from posetune.study.plan import Plan
 from posetune.study.pruning import Bar
-from posetune.study.search import Searching
 from posetune.study.trial import Trial
 from posetune.versions import versions
 

@@ -12,10 +12,9 @@ from posetune.report.results.outcome import Outcome
 from posetune.runner.work import Work
 from posetune.store.inputs import Inputs
 from posetune.study.ablation.search import AblationSearch
-from posetune.study.arm import Arm, Winner
+from posetune.study.arm import Arm, Searching, Winner
 from posetune.study.frontal.arm import FrontalArm
 from posetune.study.plan import ArmName, first_failure
-from posetune.study.search import Searching
 from posetune.study.stage import Stage, short_hash, with_inputs
 from posetune.study.trial import Trial
 
@@ -94,6 +93,7 @@ class Steps:
                 if not plan.ablation:
                     raise
                 self._failed[arm.name] = str(error)
+                console.print(f"In the variant {arm.variant}, with seed {arm.graph.seed}: {error}")
 
     def _note_look(self, tests: Sequence[Stage]) -> None:
         if self._plan.ablation:

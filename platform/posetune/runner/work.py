@@ -15,9 +15,9 @@ from posetune.store.activity import ActivityLog
 from posetune.store.inputs import share
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.arm import Searching
 from posetune.study.plan import Plan
 from posetune.study.resources import Resources
-from posetune.study.search import Searching
 from posetune.study.stage import Stage, with_inputs
 from posetune.study.trial import Trial
 from posetune.tracking.tracker import Tracker

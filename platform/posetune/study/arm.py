@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Self, TypeVar
+from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
 
 from poseface.errors import InputError
 from poseface.evaluation.scores import Score
@@ -12,8 +12,8 @@ from poseface.settings import Idle
 from posetune.errors import StudyError
 from posetune.study.graph import Graph
 from posetune.study.pipeline import Pipeline
+from posetune.study.pruning import Bar
 from posetune.study.schema import CommonSettings
-from posetune.study.search import Searching
 from posetune.study.space import Params
 from posetune.study.stage import Stage
 from posetune.study.study import Study
@@ -22,6 +22,14 @@ from posetune.study.trial import Trial
 S = TypeVar("S", bound=CommonSettings)
 Found = Callable[[Stage], Any]
 """Gives what a stored stage found."""
+
+
+class Searching(Protocol):
+    def ask(self) -> Trial: ...
+
+    def tell(self, trial: Trial) -> None: ...
+
+    def bar(self, trial: Trial) -> Bar: ...
 
 
 @dataclass(frozen=True)
@@ -135,7 +143,7 @@ class Arm(ABC, Generic[S]):
 
     @abstractmethod
     def search(self, trials: Sequence[Trial], found: Found) -> Searching:
-        """Resumed from its stored trials."""
+        """Resumed from its stored trials. Only this loads Optuna, which planning does without."""
 
     @abstractmethod
     def trial(self, params: Params) -> Stage: ...

@@ -4,7 +4,7 @@ import time
 from collections.abc import Iterable
 from heapq import nlargest
 from operator import attrgetter
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 import optuna
@@ -25,14 +25,6 @@ from posetune.study.trial import Trial, free_number
 _TRIALS_A_BLOCK = 200
 _BEST_KEPT = 25
 """The most that TPE counts as good."""
-
-
-class Searching(Protocol):
-    def ask(self) -> Trial: ...
-
-    def tell(self, trial: Trial) -> None: ...
-
-    def bar(self, trial: Trial) -> Bar: ...
 
 
 class Search:

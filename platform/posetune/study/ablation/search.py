@@ -4,10 +4,9 @@ from collections.abc import Sequence
 from math import inf
 from typing import Any
 
-from posetune.study.arm import Arm, Found
+from posetune.study.arm import Arm, Found, Searching
 from posetune.study.plan import ArmName, Plan, arm_name, own_trials
 from posetune.study.pruning import Bar
-from posetune.study.search import Searching
 from posetune.study.trial import Trial, free_number
 
 

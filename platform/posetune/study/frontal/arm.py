@@ -9,10 +9,9 @@ from poseface.evaluation.lineup import Scoring
 from poseface.evaluation.selection import held_out_score
 from poseface.settings import Idle
 from poseface.training.trainees import Trainees
-from posetune.study.arm import Arm, Found, Tests, Winner, complete_trials
+from posetune.study.arm import Arm, Found, Searching, Tests, Winner, complete_trials
 from posetune.study.pipeline import UNTRAINED, Pipeline, everything_in, idle_settings
 from posetune.study.schema import StudySettings
-from posetune.study.search import Search
 from posetune.study.space import Params
 from posetune.study.stage import Stage
 from posetune.study.trial import Trial
@@ -64,7 +63,9 @@ class FrontalArm(Arm[StudySettings]):
         pipeline = max(self.pipelines(), key=lambda own: len(own.models))
         return [*self._for_refit(pipeline), *self.graph.trial(pipeline).inputs]
 
-    def search(self, trials: Sequence[Trial], found: Found) -> Search:
+    def search(self, trials: Sequence[Trial], found: Found) -> Searching:
+        from posetune.study.search import Search
+
         return Search(self.study, trials)
 
     def trial(self, params: Params) -> Stage:

@@ -15,11 +15,11 @@ from poseface.evaluation.selection import held_out_score
 from poseface.methods.model import Embedded
 from poseface.settings import Idle
 from poseface.training.trainees import PoseSet
-from posetune.study.arm import Arm, Found, Tests, Winner, complete_trials
+from posetune.study.arm import Arm, Found, Searching, Tests, Winner, complete_trials
 from posetune.study.graph import stage
 from posetune.study.pipeline import UNTRAINED, Pipeline, everything_in, idle_settings
 from posetune.study.poses.schema import SAME, PoseStudySettings
-from posetune.study.poses.search import SetSearch, SetSpace
+from posetune.study.poses.space import SetSpace
 from posetune.study.schema import StudySynthesis
 from posetune.study.space import Params
 from posetune.study.stage import Stage
@@ -95,7 +95,9 @@ class PoseArm(Arm[PoseStudySettings]):
     def known_stages(self) -> list[Stage]:
         return self.before_search() + ([] if self.study.space else self.tables({}))
 
-    def search(self, trials: Sequence[Trial], found: Found) -> SetSearch:
+    def search(self, trials: Sequence[Trial], found: Found) -> Searching:
+        from posetune.study.poses.search import SetSearch
+
         starts = self.sets.starts(*map(found, self.before_search()))
         return SetSearch(self.study, self.sets, starts, trials)
 

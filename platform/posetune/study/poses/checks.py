@@ -19,7 +19,7 @@ from posetune.study.graph import Graph
 from posetune.study.pinning import Pins
 from posetune.study.poses.arm import PoseArm
 from posetune.study.poses.schema import SAME, PoseStudySettings
-from posetune.study.poses.search import SetSpace
+from posetune.study.poses.space import SetSpace
 from posetune.study.study import Study
 
 
