@@ -8,7 +8,9 @@ from contextlib import nullcontext
 from unittest.mock import patch
 
 import posetune
+from poseface.errors import PluginError
 from poseface.training.worker import Worker
+from posetune.errors import describe
 from posetune.execution.cluster import Cluster
 from posetune.execution.work import compute_stages, run_trial
 
@@ -28,7 +30,10 @@ def compute(stages, records, allocate, outlived):
 def search(plan, searching, records, cluster, on_change):
     for _ in range(plan.undrawn(records.trials())):
         records.save(trial := searching.ask())
-        run_trial(*sent(plan, trial, searching.bar(trial), records), Worker())
+        try:
+            run_trial(*sent(plan, trial, searching.bar(trial), records), Worker())
+        except PluginError as error:
+            records.save(trial.with_(state="failed", error=describe(error)))
         searching.tell(trial := records.trial(trial.number))
         on_change(trial)
 

@@ -2,6 +2,7 @@ import pytest
 
 from poseface.errors import InputError
 from posetune.study.file import load_study
+from posetune.study.planning import plan_study
 from posetune.study.space import Distribution
 
 TEXT = """\
@@ -41,15 +42,15 @@ def test_overrides_fix_search_and_replace():
             "embedding.lambda_pose={uniform: [0, 1]}",
         ],
     )
-    assert (study.settings.data, study.trials) == (("a", "b"), 3)
+    assert (study.settings.data, study.settings.search.trials) == (("a", "b"), 3)
     assert "reconstruction.gamma_self" not in study.space
-    assert study.searches_embedding
+    assert study.searches("embedding")
     assert study.at({"embedding.lambda_pose": 0.25}).embedding.lambda_pose == 0.25
     assert load_study("demo", ["data=my faces #2: a=b"]).settings.data == ("my faces #2: a=b",)
 
 
 def test_nothing_to_search_is_one_trial():
-    assert load_study("demo", ["reconstruction={epochs: 3}"]).trials == 1
+    assert plan_study("demo", ["reconstruction={epochs: 3}"]).trials == 1
 
 
 @pytest.mark.parametrize(
