@@ -103,14 +103,8 @@ def _probes(
     found: dict[str, Any], store: StageStore, keys: list[str], digest: str
 ) -> dict[str, bytes]:
     """From the test stages. No record says whose each is, so only the very same file will do."""
-    tests = {
-        Location(file.url.removesuffix(f"/{FILE}"), file.endpoint): [
-            name
-            for name in pq.read_schema(file.open()).names
-            if name not in ("identity", "bin_deg", ALL_POSES)
-        ]
-        for file in _stored(store, keys, "test", FILE)
-    }
+    files = _stored(store, keys, "test", FILE)
+    tests = {Location(f.url.removesuffix(f"/{FILE}"), f.endpoint): _models_in(f) for f in files}
     seed = found["settings"]["seed"]
     guesses: list[list[Column]] = [[(m, seed, test, m) for m in tests[test]] for test in tests]
     if variants := found.get("variants"):
@@ -118,5 +112,11 @@ def _probes(
         arms = [(name, own["seed"]) for name, own in seeds if own["state"] == "complete"]
         latest = zip(sorted(arms, key=lambda arm: arm[1])[::-1], tests, strict=False)
         guesses = [[(*arm, test, tests[test][-1]) for arm, test in latest][::-1]]
-    files = map(stack_probes, filter(None, guesses))
-    return next((own for own in files if hashlib.sha256(own[FILE]).hexdigest() == digest), {})
+    made = map(stack_probes, filter(None, guesses))
+    return next((own for own in made if hashlib.sha256(own[FILE]).hexdigest() == digest), {})
+
+
+def _models_in(probes: Location) -> list[str]:
+    """From the least trained. Their columns follow the labels'."""
+    columns = pq.read_schema(probes.open()).names
+    return [name for name in columns[columns.index("bin_deg") + 1 :] if name != ALL_POSES]
