@@ -22,12 +22,14 @@ TYPES = {
     "boolean": "`true`, `false`",
     "string": "text",
 }
+SHARED = ("ablation", "reconstruction")
 BOUNDS = {"minimum": "≥", "exclusiveMinimum": ">", "maximum": "≤", "exclusiveMaximum": "<"}
 
 
 def model_of(setting):
     """The group of settings that this key holds, if any."""
-    return DEFINED.get(setting.get("items", setting).get("$ref", "").rpartition("/")[2])
+    inner = setting.get("items") or setting.get("anyOf", [setting])[0]
+    return DEFINED.get(inner.get("$ref", "").rpartition("/")[2])
 
 
 def is_searchable(setting):
@@ -55,6 +57,10 @@ def table(settings, prefix=""):
                 yield f"| `{prefix}{name}` | | section | {meaning} |"
                 yield from rows(model_of(setting)["properties"], f"{prefix}{name}.")
                 continue
+            if name == "terms":
+                yield f"| `{prefix}{name}` | | mapping | {meaning} |"
+                yield from rows(DEFINED["TermSettings"]["properties"], f"{prefix}{name}.NAME.")
+                continue
             default = "" if model_of(setting) else show(setting.get("default", ""))
             default = default and f"`{default}`"
             yield f"| `{prefix}{name}` | {default} | {values(setting)} | {meaning} |"
@@ -67,7 +73,7 @@ def sections(settings, suffix=None):
     for name, setting in settings.items():
         own = model_of(setting)
         text = setting.get("description") or own["description"]
-        if all(map(is_searchable, own["properties"].values())):
+        if any(map(is_searchable, own["properties"].values())):
             text += " Any of its settings may be a distribution."
         yield f"### {name}{(suffix or {}).get(name, '')}"
         yield textwrap.fill(" ".join(text.split()), 100)
@@ -85,10 +91,10 @@ def reference():
         "## Searches and ablations",
         *sections({name: each for name, each in study.items() if name not in common}),
         "## Pose studies",
-        "A study with a `poses` section is a pose study. It may have [`reconstruction`]"
-        "(#reconstruction) too,\nwhich then follows fine-tuning.",
+        "A study with a `poses` section is a pose study. It may have an [`ablation`](#ablation), "
+        "and\n[`reconstruction`](#reconstruction), which then follows fine-tuning.",
         *sections(
-            {name: poses[name] for name in poses if name not in [*common, "reconstruction"]},
+            {name: poses[name] for name in poses if name not in [*common, *SHARED]},
             {"search": " in a pose study"},
         ),
     ]
