@@ -82,7 +82,7 @@ def test_a_fine_grid_goes_by_yaw():
     noise_table("faces", people=2, yaws=[yaw for yaw in range(-60, 61, 15) for _ in range(6)])
     change_column("pitch_deg", lambda rows: [-15, 0, 15] * (len(rows) // 3))
     linear_recogniser("model.onnx")
-    assert len(drafted(kind="poses", recogniser="model.onnx").candidates.poses) == 9
+    assert len(drafted(kind="poses", recogniser="model.onnx").arms[0].sets.candidates.poses) == 9
 
 
 def test_leaks_are_dropped_only_if_there_are_any():
