@@ -11,4 +11,4 @@ ablation:
     SS-FT: {embedding.sources: others_then_target, reconstruction: none}
     L2: {reconstruction: {gamma_self: 0, gamma_cross: 0, gamma_pair: 0.01}}
     N-pair: {embedding.loss: npair}
-    frozen: {embedding: {backbone: model.onnx, loss: cosface}}
+    frozen: {embedding: {backbone: model.onnx, loss: cosface, embedding_size: 256}}

@@ -7,6 +7,7 @@ reconstruction:
   gamma_self: {loguniform: [1e-5, 1]}
   gamma_cross: {loguniform: [1e-5, 1]}
   gamma_pair: 0.01
+  distant_peers: false
   learning_rate: 1e-3
   epochs: 3
   batch_size: 32

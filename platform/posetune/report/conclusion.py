@@ -7,7 +7,7 @@ from poseface.data.poses import YAWS_ARE_ESTIMATES
 from poseface.evaluation.scores import Score, has_collapsed
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
 from posetune.report.blocks import gain
-from posetune.report.schema import Results
+from posetune.report.schema import Results, Tested
 
 SET_TITLES = {
     "smallest": "The best single pose",
@@ -22,6 +22,7 @@ _MODEL_TITLES = {
     "finetuned": "Fine-tuned",
     "all_poses": "With all poses",
 }
+_ADAPTING_TITLES = {"untrained": "Your recogniser", "embedding": "Adapted"}
 VIEWS_ARE_PROBES = "The data has no turned photos, so the probes are synthetic views of its own."
 COLLAPSED = (
     "No trial is better than chance: each gives everyone the same embedding, as a network does "
@@ -40,7 +41,8 @@ def second_stage(results: Results) -> str:
 
 
 def title(model: str, results: Results) -> str:
-    return _MODEL_TITLES[model].format(second_stage(results))
+    titles = _MODEL_TITLES | (_ADAPTING_TITLES if results.adapts else {})
+    return titles[model].format(second_stage(results))
 
 
 def counted(number: float, thing: str) -> str:
@@ -63,20 +65,13 @@ def recommendation(results: Results) -> str | None:
 
 def conclusion(results: Results) -> str:
     """What the last stage did, and which model was exported."""
-    test, people = results.test, len(results.test.people)
-    stage, pair = second_stage(results), ("embedding", "reconstruction")
-    if "reconstruction" not in test.models:
-        stage, pair = "training the embedding", ("untrained", "embedding")
-    (difference,) = (d for d in test.differences if (d.against, d.model) == pair)
-    before, after = (test.models[model].mean.rank1 for model in pair)
-    chosen, held_out = results.model.name, results.model.held_out_rank1
-    second = max((model for model in held_out if model != chosen), key=held_out.__getitem__)
-    sentences = [
-        f"On {people_text(people, results.synthetic, unseen=True)}, {stage} took rank-1 from "
-        f"{before:.3f} to {after:.3f}: {gain(difference)}, which is {difference.verdict}.",
-        f"model.onnx is {_NAMES[chosen]}, which scored {held_out[chosen]:.3f} on held-out "
-        f"validation people against {held_out[second]:.3f} for {_NAMES[second]}.",
-    ]
+    people = len(results.test.people)
+    sentences = _of_adapting(results) if results.adapts else _of_training(results)
+    if results.model.forgetful:
+        sentences.append(
+            "A trained model was not exported, because on the validation people's sharp probes it "
+            "was worse than the original by more than report.margin."
+        )
     if results.captures == "views":
         sentences.append(VIEWS_ARE_PROBES)
     if recommendation(results) is None:
@@ -85,6 +80,46 @@ def conclusion(results: Results) -> str:
             f"which takes at least {FEWEST_TEST_PEOPLE}."
         )
     return " ".join(sentences)
+
+
+def _of_training(results: Results) -> list[str]:
+    stage, pair = second_stage(results), ("embedding", "reconstruction")
+    if "reconstruction" not in results.test.models:
+        stage, pair = "training the embedding", ("untrained", "embedding")
+    chosen, held_out = results.model.name, results.model.held_out_rank1
+    second = max((model for model in held_out if model != chosen), key=held_out.__getitem__)
+    return [
+        f"On {_tested(results)}, {stage} took rank-1 {_change(results.test, *pair)}.",
+        f"model.onnx is {_NAMES[chosen]}, which scored {held_out[chosen]:.3f} on held-out "
+        f"validation people against {held_out[second]:.3f} for {_NAMES[second]}.",
+    ]
+
+
+def _of_adapting(results: Results) -> list[str]:
+    is_unchanged = results.model.name == "untrained"
+    pair = "untrained", "embedding" if is_unchanged else results.model.name
+    probes = f" with probes shrunk to {results.settings['protocol.probe_px']} px" * bool(
+        results.sharp
+    )
+    return [
+        f"On {_tested(results)}{probes}, adapting took rank-1 {_change(results.test, *pair)}.",
+        *([f"With sharp probes it went {_change(results.sharp, *pair)}."] if results.sharp else []),
+        *["The distance is simulated."] * bool(results.sharp),
+        "model.onnx is your recogniser as it was, since validation favoured nothing else."
+        if is_unchanged
+        else "model.onnx is the adapted recogniser. Its embeddings are not the original's, so "
+        "enrol your gallery again.",
+    ]
+
+
+def _tested(results: Results) -> str:
+    return people_text(len(results.test.people), results.synthetic, unseen=True)
+
+
+def _change(test: Tested, before: str, after: str) -> str:
+    (difference,) = (d for d in test.differences if (d.against, d.model) == (before, after))
+    was, now = (test.models[model].mean.rank1 for model in (before, after))
+    return f"from {was:.3f} to {now:.3f}: {gain(difference)}, which is {difference.verdict}"
 
 
 def with_caveats(conclusion: str, yaw_estimated: object, scores: Sequence[Score] = ()) -> str:

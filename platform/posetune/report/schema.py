@@ -75,6 +75,7 @@ class Validation(Part):
 class Exported(Part):
     name: str = "untrained"
     held_out_rank1: dict[str, float] = {}
+    forgetful: list[str] = []
     variant: str | None = None
     seed: int | None = None
 
@@ -245,6 +246,8 @@ class Results(Part):
     model: Exported = Exported()
     best: Best = Best()
     test: Tested = Tested()
+    sharp: Tested | None = None
+    """The same test with the probes as they are, where they are otherwise downsampled."""
     captures: str | None = None
     protocols: dict[str, dict[str, Values]] = {}
     """By model, then by table."""
@@ -278,6 +281,10 @@ class Results(Part):
         variant = self.variants.get(self.model.variant or "")
         changes = variant.changes if variant else {}
         return (self.settings | changes | self.best.params).get(key, default)
+
+    @property
+    def adapts(self) -> bool:
+        return "adaptation.blend" in self.settings
 
     def scores(self, state: str) -> list[tuple[TrialRow, float]]:
         return [(t, t.score) for t in self.trials if t.state == state and t.score is not None]

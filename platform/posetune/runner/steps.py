@@ -46,9 +46,7 @@ class Steps:
 
         self._for_all("Training on everyone", before_test, work.train)
         for arm in self._arms():
-            winners[arm.name] = arm.judged(
-                winners[arm.name], lambda s: self._inputs.record(s).history
-            )
+            winners[arm.name] = arm.judged(winners[arm.name], self._history)
         tests = {arm.name: arm.tests(winners[arm.name]) for arm in self._arms()}
         self._note_look([own.test for own in tests.values()])
 
@@ -88,7 +86,7 @@ class Steps:
         trials = self._work.search(resume, plan)
         for arm in plan.arms:
             try:
-                self._winners[arm.name] = arm.winner(plan.trials_of(arm, trials))
+                self._winners[arm.name] = arm.winner(plan.trials_of(arm, trials), self._history)
             except StudyError as error:
                 if not plan.ablation:
                     raise
@@ -144,6 +142,9 @@ class Steps:
                 if self._work.records.failures() == diverged:
                     raise _naming_variants(error, needs) from error.__cause__
                 console.print(f"{error}. The ablation goes on without what needs that.")
+
+    def _history(self, stage: Stage) -> Any:
+        return self._inputs.record(stage).history
 
     def _found(self, stage: Stage) -> Any:
         return (self._inputs.output(stage) / "found.json").read_json()

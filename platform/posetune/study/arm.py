@@ -22,6 +22,8 @@ from posetune.study.trial import Trial
 S = TypeVar("S", bound=CommonSettings)
 Found = Callable[[Stage], Any]
 """Gives what a stored stage found."""
+Histories = Callable[[Stage], Any]
+"""Gives a stored stage's history."""
 
 
 class Searching(Protocol):
@@ -44,11 +46,14 @@ class Winner:
     front: Sequence[Trial] = ()
     """Of a search for few poses: the trials that no trial with as few beats, smallest first."""
     untrained: Score | None = None
+    forgetful: tuple[str, ...] = ()
+    """The models that have become too much worse on sharp probes."""
 
     @property
     def model(self) -> str:
         """The one to export. `max` keeps the first of equals, which is the least trained."""
-        return max(self.held_out, key=lambda model: round(self.held_out[model], 9))
+        allowed = (model for model in self.held_out if model not in self.forgetful)
+        return max(allowed, key=lambda model: round(self.held_out[model], 9))
 
     @property
     def last_model(self) -> str:
@@ -117,7 +122,7 @@ class Arm(ABC, Generic[S]):
         """Whole networks that are better trained side by side than by the one run that tests."""
         return []
 
-    def judged(self, winner: Winner, history: Callable[[Stage], Any]) -> Winner:
+    def judged(self, winner: Winner, history: Histories) -> Winner:
         """With what `before_test` found."""
         return winner
 
@@ -153,7 +158,7 @@ class Arm(ABC, Generic[S]):
         """For an estimate of time: how many of this many trials cost like each of some."""
 
     @abstractmethod
-    def winner(self, trials: Sequence[Trial]) -> Winner: ...
+    def winner(self, trials: Sequence[Trial], history: Histories) -> Winner: ...
 
     @abstractmethod
     def tests(self, winner: Winner) -> Tests: ...

@@ -10,7 +10,7 @@ from poseface.errors import InputError, suggest
 from poseface.methods.settings import NONE
 from poseface.settings import Settings, broken_rule
 from posetune.study.poses.schema import PoseStudySettings
-from posetune.study.schema import CommonSettings, StudySettings
+from posetune.study.schema import AdaptStudySettings, CommonSettings, StudySettings
 from posetune.study.space import KINDS, Distribution, parse_distribution
 from posetune.study.study import Study, flattened
 from posetune.study.yaml_text import set_key
@@ -42,7 +42,9 @@ def checked(written: dict[str, Any]) -> Study[Any]:
 
 
 def kind_of(written: dict[str, Any]) -> type[CommonSettings]:
-    return PoseStudySettings if "poses" in written else StudySettings
+    if "poses" in written:
+        return PoseStudySettings
+    return AdaptStudySettings if "adaptation" in written else StudySettings
 
 
 def _distributions(section: str, written: dict[str, Any]) -> Iterator[tuple[str, Distribution]]:

@@ -69,12 +69,13 @@ class Graph:
             trainees=trainees,
             validation=self._validating(fold),
             backbone=self.pins.applied_to(pipeline.backbone),
-            settings=settings,
+            settings=settings.for_training(),
             seed=self.seed,
             scoring=pipeline.scoring if draws_curve else None,
             cached=self.untrained(pipeline, "training").features if pipeline.is_cached else None,
             start=start,
             view_share=pipeline.synthesis.share,
+            originals=self.untrained(pipeline, "training") if settings.NEEDS_CENTRES else None,
         )
 
     def fold(self, pipeline: Pipeline, fold: int | None) -> Fold:
@@ -191,9 +192,9 @@ class Graph:
 
     def _untrained_parts(self, pipeline: Pipeline) -> list[Any]:
         """The body is apart where a last layer will train on its output."""
-        own = pipeline.backbone
+        own = pipeline.backbone.with_(trainable=False)
         # Weights that are read from somewhere are the same for any seed, and so are shared.
-        seed = 0 if own.is_file or (own.is_timm and own.pretrained) else self.seed
+        seed = 0 if own.is_pretrained else self.seed
         apart = pipeline.is_cached and own.has_last_layer and bool(self.split.folds)
         portions = ("body", "last") if apart else ("whole",)
         return [Untrained(self.pins.applied_to(own), seed, portion) for portion in portions]

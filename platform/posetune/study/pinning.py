@@ -59,7 +59,7 @@ def pin(studies: Sequence[Study[Any]], fetch: bool) -> Pins:
             from poseface.models.hub import published_weights
 
             published[own.backbone] = published_weights(own.backbone, fetch)
-        elif own.is_file or (own.is_timm and own.pretrained):
+        elif own.is_pretrained:
             name = own.backbone if own.is_file else own.weights
             places[name] = _existing(name)
     places |= {file: Location.of(file) for file in published.values() if file}

@@ -36,7 +36,7 @@ class Pipeline:
     ) -> Self:
         backbone, first, second = paper.methods()
         backbone = _reset(backbone, backbone.idle(_reads))
-        first = _reset(first, first.idle_behind(backbone, _reads))
+        first = _reset(first, first.idle_behind(backbone, _reads)).for_probes(scoring.probe_px)
         if second.is_left_out:
             return cls(backbone, first, None, trainees, scoring, synthesis)
         second = _reset(second, second.after(first).idle(_reads)).after(first)

@@ -8,7 +8,7 @@ from pydantic import Field, field_validator
 from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
 from poseface.evaluation.protocol_settings import ProtocolSettings
-from poseface.methods.papers import Paper, Peng2017
+from poseface.methods.papers import Adapting, Paper, Peng2017
 from poseface.settings import MOST_EPOCHS, MOST_TRIALS, SEEDS, Settings
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.views import RenderSettings
@@ -67,11 +67,16 @@ class Distance(Settings):
 class StudyProtocol(Distance, ProtocolSettings):
     light: str = "all"
     """The test people's faces under any other light are left out. MultiPIE's is `neutral`."""
+    keep_sharp: bool = True
+    """With downsampled probes, a model is not exported if, on the validation people's sharp probes,
+    it is worse than the pretrained one by more than `report.margin`."""
     tables: tuple[str, ...] = ()
     """Face tables that are only tested: their official test people, or else everyone."""
 
     def for_measuring(self) -> ProtocolSettings:
-        return ProtocolSettings(**self.model_dump(exclude={"probe_px", "light", "tables"}))
+        return ProtocolSettings(
+            **self.model_dump(exclude={"probe_px", "light", "keep_sharp", "tables"})
+        )
 
     _listed = _one_or_many("tables", "metrics")
 
@@ -110,8 +115,8 @@ class CommonSettings(Paper):
     _listed = _one_or_many("data")
 
 
-class StudySettings(Peng2017, CommonSettings):
-    SEARCHABLE: ClassVar = ("synthesis", "embedding", "reconstruction")
+class FrontalSettings(CommonSettings):
+    """Of a study whose gallery is frontal."""
 
     synthesis: StudySynthesis = StudySynthesis()
     """Turned views of the training people's frontal photos: §3.1 of Peng et al."""
@@ -119,3 +124,11 @@ class StudySettings(Peng2017, CommonSettings):
     """How the settings that are distributions are searched."""
     protocol: StudyProtocol = StudyProtocol()
     """How the test people are measured."""
+
+
+class StudySettings(Peng2017, FrontalSettings):
+    SEARCHABLE: ClassVar = ("synthesis", "embedding", "reconstruction")
+
+
+class AdaptStudySettings(Adapting, FrontalSettings):
+    SEARCHABLE: ClassVar = ("synthesis", "embedding", "adaptation", "reconstruction")

@@ -3,7 +3,7 @@
 from collections import defaultdict
 from collections.abc import Sequence
 from statistics import fmean
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from numpy.typing import NDArray
@@ -21,6 +21,8 @@ class Score(TypedDict):
     rank1_by_abs_yaw: dict[str, float]
     panels: list[float]
     """`rank1` within disjoint groups of people: the folds, or fifths of a single fold."""
+    sharp_rank1: NotRequired[float]
+    """`rank1` with the probes as they are, where they are otherwise downsampled."""
 
 
 def score(lineups: Sequence[Lineup], margins: Sequence[NDArray[np.float32]]) -> Score:

@@ -93,6 +93,17 @@ class Head(nn.Module, ABC):
         """Each term's mean over the pairs, by name. A bare tensor has a weight of 1."""
 
 
+class ClosedForm(Head):
+    """A head that is solved for, and takes no steps."""
+
+    @abstractmethod
+    def solve(self, references: Tensor, peers: Tensor, person: Tensor) -> None:
+        """From the features of every pair, [pairs, features]."""
+
+    def loss(self, pairs: Pairs) -> Mapping[str, Term | Tensor]:
+        return {}
+
+
 def build_head(settings: SecondStageSettings, start: Start) -> Head:
     kind = plugins.load(name := settings.head_class)
     if not (isinstance(kind, type) and issubclass(kind, Head)) or kind.__abstractmethods__:

@@ -46,7 +46,7 @@ class Trunk:
     folder: Location
 
     def load(self) -> "nn.Module":
-        from poseface.methods.network import Backbone
+        from poseface.methods.network import Backbone, Network
         from poseface.models.backbones import build_backbone
         from poseface.models.weights import read_weights
 
@@ -54,11 +54,11 @@ class Trunk:
         blank = build_backbone(self.backbone.with_(pretrained=False), 0, portion)
         shape = (self.folder / SHAPE).read_json()
         backbone = Backbone(blank, shape["features"], self.backbone)
-        net: nn.Module = plugins.load(self.settings.NETWORK)(
+        net: Network = plugins.load(self.settings.NETWORK)(
             backbone, shape["people"], self.settings, 0
         )
         net.load_state_dict(read_weights(self.folder))
-        return net
+        return net.settled()
 
 
 @dataclass(frozen=True)

@@ -25,6 +25,8 @@ class Targets:
     """[batch, 136], likewise."""
     loss: IdentityLoss
     gather: Gather
+    prepared: tuple[Tensor, ...] = ()
+    """What the network's `prepare` gave."""
 
     def identity_terms(self, weight: float, embeddings: Tensor, centres: Tensor) -> Terms:
         """The study's identity loss. Under a pair loss, the centres learn from another term."""
@@ -46,6 +48,9 @@ class Backbone:
     """From the training's inputs, which are images or cached features, to [batch, features]."""
     features: int
     settings: BackboneSettings
+    centres: Tensor | None = None
+    """[people, features]: each one's mean direction under the backbone as it starts. Only a method
+    that `NEEDS_CENTRES` gets them, and only to train."""
 
 
 class Network(nn.Module, ABC):
@@ -59,6 +64,14 @@ class Network(nn.Module, ABC):
         """What faces are matched by."""
         return features
 
+    def prepare(self, inputs: Tensor) -> tuple[Tensor, tuple[Tensor, ...]]:
+        """A training batch's inputs as `forward` gets them, and any targets made from them."""
+        return inputs, ()
+
+    def settled(self) -> nn.Module:
+        """Its `forward`, once training is over."""
+        return self
+
     @abstractmethod
     def loss(self, features: Tensor, embeddings: Tensor, targets: Targets) -> Terms: ...
 
@@ -69,3 +82,11 @@ class Network(nn.Module, ABC):
         That is `classifier.weight`, the linear layer `identity` if that is what `embed` applies,
         and any other linear layers on the features.
         """
+
+
+def unchanging(features: int) -> nn.Linear:
+    """A layer that starts as the identity."""
+    layer = nn.Linear(features, features)
+    nn.init.eye_(layer.weight)
+    nn.init.zeros_(layer.bias)
+    return layer

@@ -1,12 +1,15 @@
 """Each paper as a list of methods, under the sections of a study file that set them."""
 
-from typing import ClassVar
+from typing import ClassVar, Self
 
+from pydantic import model_validator
+
+from poseface.methods.adaptation import AdaptationSettings
 from poseface.methods.embedding import EmbeddingSettings
 from poseface.methods.finetuning import FineTuningSettings
 from poseface.methods.reconstruction import ReconstructionSettings
-from poseface.methods.settings import FirstStageSettings, SecondStageSettings
-from poseface.models.settings import BackboneSettings
+from poseface.methods.settings import NONE, FirstStageSettings, SecondStageSettings
+from poseface.models.settings import BUILT_IN, BackboneSettings
 from poseface.settings import Settings
 from poseface.training.trainees import Trainees
 
@@ -52,4 +55,31 @@ class Ung2025(Paper):
     """The second stage, if it follows fine-tuning."""
 
 
-PAPERS = (Peng2017, Ung2025)
+class RecogniserSection(Trainees, BackboneSettings):
+    trainable: bool = True
+    """Convert an ONNX recogniser to torch, so that its own weights train."""
+
+
+class Adapting(Paper):
+    BACKBONE: ClassVar = "embedding"
+    FIRST: ClassVar = AdaptationSettings
+    SECOND: ClassVar = ReconstructionSettings
+
+    embedding: RecogniserSection = RecogniserSection()
+    """The recogniser to adapt, and the faces that train it."""
+    adaptation: AdaptationSettings = AdaptationSettings()
+    """How the recogniser learns to give, for a distant photo, what it gave for the sharp one."""
+    reconstruction: ReconstructionSettings = ReconstructionSettings(method=NONE)
+    """A second stage, which follows only if this section is written."""
+
+    @model_validator(mode="after")
+    def _has_a_recogniser(self) -> Self:
+        if self.embedding.backbone in BUILT_IN or self.embedding.frozen:
+            raise ValueError(
+                "Adaptation trains a pretrained recogniser: give embedding.backbone=MODEL.onnx, "
+                "and leave embedding.trainable on"
+            )
+        return self
+
+
+PAPERS = (Peng2017, Ung2025, Adapting)

@@ -1,6 +1,6 @@
 """What the settings of every first-stage method, and of every second-stage one, have in common."""
 
-from typing import Annotated, Any, ClassVar
+from typing import Annotated, Any, ClassVar, Self
 
 from pydantic import AfterValidator, Field
 
@@ -20,6 +20,7 @@ class FirstStageSettings(TrainingSettings):
     MODEL: ClassVar[str]
     """What results call the model that it trains."""
     TITLE: ClassVar[str]
+    NEEDS_CENTRES: ClassVar[bool] = False
 
     shift: float = Field(0.0, ge=0, le=0.5)
     """The largest random shift, as a fraction of the image's side."""
@@ -43,9 +44,18 @@ class FirstStageSettings(TrainingSettings):
     def is_cached(self, backbone: BackboneSettings) -> bool:
         return backbone.frozen or not self.trains_the_body
 
-    def embedding_width(self, features: int) -> int:
-        """Behind a backbone that gives this many features."""
-        return features
+    @property
+    def most_steps(self) -> int | None:
+        """In an epoch."""
+        return None
+
+    def for_probes(self, probe_px: int | None) -> Self:
+        """With whatever follows from the side that probes are downsampled to."""
+        return self
+
+    def for_training(self) -> Self:
+        """Without the settings that act only once it is over."""
+        return self
 
     def labels_taught(self) -> dict[str, str]:
         """The weights of the terms that need labels, each with the kind of label."""
@@ -92,6 +102,8 @@ class SecondStageSettings(TrainingSettings):
     """Stop after this many epochs without a better validation score."""
     mirror: bool = True
     """Use the mirror image's features for half of the faces."""
+    distant_peers: bool = True
+    """If probes are downsampled, so is each pair's non-frontal face."""
 
     @property
     def is_left_out(self) -> bool:

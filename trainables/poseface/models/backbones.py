@@ -12,7 +12,7 @@ def build_backbone(settings: BackboneSettings, seed: int, portion: str = "whole"
     """The backbone as it starts: [batch, 3, H, W] in [-1, 1] to [batch, features].
 
     `portion` may be its `body` or its `last` layer. A backbone without a last layer is all body.
-    An ONNX recogniser is not torch's to run, so its module passes the recogniser's features on.
+    A frozen recogniser is not torch's to run, so its module passes the recogniser's features on.
     """
     torch.manual_seed(seed)
     if settings.frozen or (portion == "last" and not settings.has_last_layer):

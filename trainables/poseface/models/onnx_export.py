@@ -1,11 +1,13 @@
 """Makes an ONNX recogniser take RGB [batch, 3, H, W] in [-1, 1], and give [batch, features]."""
 
 from copy import deepcopy
+from typing import Any
 
 import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
+from poseface.errors import InputError
 from poseface.location import Location
 from poseface.models.convention import Convention
 from poseface.models.onnx_files import image_input, read_onnx
@@ -86,3 +88,38 @@ def _with_free_batch(model: onnx.ModelProto, size: int) -> onnx.ModelProto:
                 tensor.CopyFrom(numpy_helper.from_array(shape, tensor.name))
                 del node.attribute[:]  # With `allowzero`, a 0 would mean an empty axis.
     return free
+
+
+def mirror_averaged(model: onnx.ModelProto) -> onnx.ModelProto:
+    """Of a standardised model. These operators have meant the same in every version of ONNX."""
+    graph, (image,), step = model.graph, image_input(model), f"mirror_{len(model.graph.node)}"
+    batch, *_, side = (axis.dim_value for axis in image.type.tensor_type.shape.dim)
+    if batch:
+        raise InputError("A recogniser that takes only one size of batch cannot be made symmetric.")
+    width = graph.output[0].type.tensor_type.shape.dim[1].dim_value
+    constants = {
+        "columns": np.arange(side)[::-1],
+        "halves": np.array([2, -1]),
+        "mean": np.full((1, 2), 0.5, np.float32),
+        "rows": np.array([-1, width]),
+    }
+
+    def node(operator: str, inputs: str, output: str, **given: Any) -> onnx.NodeProto:
+        names = {"in": image.name, "out": graph.output[0].name}
+        own = [names.get(name, f"{step}_{name}") for name in (*inputs.split(), output)]
+        return helper.make_node(operator, own[:-1], own[-1:], **given)
+
+    nodes = [
+        *(node("Constant", "", n, value=numpy_helper.from_array(v)) for n, v in constants.items()),
+        node("Gather", "image columns", "mirrored", axis=3),
+        node("Concat", "image mirrored", "in", axis=0),
+        *map(deepcopy, graph.node),
+        node("Reshape", "out halves", "both"),
+        node("MatMul", "mean both", "flat"),
+        node("Reshape", "flat rows", "embedding"),
+    ]
+    for repeated in (graph.node, graph.value_info):
+        del repeated[:]
+    graph.node.extend(nodes)
+    image.name, graph.output[0].name = f"{step}_image", f"{step}_embedding"
+    return model

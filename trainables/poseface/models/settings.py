@@ -1,8 +1,8 @@
 """Which backbone and loss to build. This module loads no torch, so that planning stays quick."""
 
-from typing import Annotated, ClassVar, Literal, Self
+from typing import Annotated, ClassVar, Literal
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, field_validator
 
 from poseface.data.face import CROP_PX
 from poseface.models import identity_losses
@@ -20,8 +20,8 @@ _FILES = (".onnx", ".pth", ".pt")
 class BackboneSettings(Convention):
     backbone: str = "casia"
     """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, an iResNet's `.pth` file, which is read
-    as tensors only and can run no code, a recogniser's `.onnx` file, which stays frozen, or
-    `module:name`: a function from the input's side in pixels to a torch module."""
+    as tensors only and can run no code, a recogniser's `.onnx` file, frozen unless it is
+    `trainable`, or `module:name`: a function from the side in pixels to a torch module."""
     backbone_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for your own backbone, or for `timm.create_model`."""
     pretrained: bool = True
@@ -30,18 +30,14 @@ class BackboneSettings(Convention):
     """A file of weights for a timm model, in place of fetching its published ones."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
     """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for the rest.
-    An ONNX recogniser uses its own."""
+    A frozen ONNX recogniser uses its own."""
     width: float = Field(1.0, ge=1 / 16, le=4)
     """Multiplies CASIA-Net's channel counts."""
     symmetric: bool = False
     """Outside training, average the features of an image and of its mirror. `model.onnx` does
     so too, at twice the cost."""
-
-    @model_validator(mode="after")
-    def _suits_its_backbone(self) -> Self:
-        if self.symmetric and self.frozen:
-            raise ValueError("cannot make an ONNX recogniser symmetric")
-        return self
+    trainable: bool = False
+    """Convert an ONNX recogniser to torch, so that its own weights train."""
 
     @field_validator("backbone")
     @classmethod
@@ -62,14 +58,22 @@ class BackboneSettings(Convention):
         return self.backbone.startswith("timm/") and not self.is_file
 
     @property
-    def frozen(self) -> bool:
+    def is_pretrained(self) -> bool:
+        return self.is_file or (self.is_timm and self.pretrained)
+
+    @property
+    def is_onnx(self) -> bool:
         return self.backbone.lower().endswith(".onnx")
+
+    @property
+    def frozen(self) -> bool:
+        return self.is_onnx and not self.trainable
 
     @property
     def has_last_layer(self) -> bool:
         """Whether posetune can tell its last layer from its body, as it can an iResNet's."""
         is_iresnet = self.is_file or (self.backbone in BUILT_IN and "iresnet" in self.backbone)
-        return is_iresnet and not (self.frozen or self.symmetric)
+        return is_iresnet and not (self.is_onnx or self.symmetric)
 
     @property
     def input_px(self) -> int:
@@ -82,6 +86,8 @@ class BackboneSettings(Convention):
         """The function that builds it, as `module:name`."""
         if is_plugin(self.backbone):
             return self.backbone
+        if self.is_onnx:
+            return "poseface.models.onnx_module:build"
         own = "iresnet" if self.is_file else "timm_model" if self.is_timm else self.backbone
         return f"poseface.models.{own.rstrip('0123456789')}:build"
 
@@ -95,8 +101,9 @@ class BackboneSettings(Convention):
             "weights": self.is_timm and self.pretrained,
             "backbone_args": self.is_timm or is_plugin(self.backbone),
             "image_size": not self.frozen,
-            "input_layout": self.frozen,
-            "output": self.frozen,
+            "input_layout": self.is_onnx,
+            "output": self.is_onnx,
+            "trainable": self.is_onnx,
         } | dict.fromkeys(("input_range", "input_channels"), self.is_file)
         reason = f"the backbone {self.backbone} does not use it"
         return super().idle(reads) | {name: reason for name, does in matters.items() if not does}

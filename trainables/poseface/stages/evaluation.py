@@ -25,8 +25,16 @@ def validation_score(
 ) -> Score:
     """Of one model a fold."""
     both = zip(models, validation, strict=True)
-    folds = [read_features(model, people).lined_up(scoring, people) for model, people in both]
-    return score([lineup for _, lineup in folds], [margins(*fold) for fold in folds])
+    read = [(read_features(model, people), people) for model, people in both]
+
+    def scored(how: Scoring) -> Score:
+        folds = [faces.lined_up(how, people) for faces, people in read]
+        return score([lineup for _, lineup in folds], [margins(*fold) for fold in folds])
+
+    found = scored(scoring)
+    if scoring.probe_px:
+        found["sharp_rank1"] = scored(scoring.with_(probe_px=None))["rank1"]
+    return found
 
 
 def validate(
@@ -51,6 +59,8 @@ def score_test_people(
     for name, (model, scoring) in models.items():
         faces = read_features(model, people)
         found[name] = margins(*faces.lined_up(scoring, people))
+        if scoring.probe_px:
+            found[f"sharp {name}"] = margins(*faces.lined_up(scoring.with_(probe_px=None), people))
     lineup = scoring.line_up(faces.labels)
     probes = {"identity": faces.labels["identity"].take(lineup.probes), "bin_deg": lineup.bins}
     write_parquet(pa.table(probes | found), out / "probes.parquet")

@@ -16,9 +16,11 @@ from poseface import plugins
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.methods.model import Part, Trunk, Untrained
-from poseface.models.onnx_export import standardised
+from poseface.models.onnx_export import mirror_averaged, standardised
 from poseface.models.onnx_files import STANDARD, image_input
+from poseface.models.onnx_module import OnnxModule
 from poseface.models.recogniser import agree, model_file, new_session
+from poseface.models.settings import BackboneSettings
 from poseface.training.worker import Worker
 
 
@@ -26,16 +28,17 @@ from poseface.training.worker import Worker
 def export_model(
     out: Location, worker: Worker, *, first: Untrained | Trunk, others: Sequence[Part]
 ) -> None:
-    """Write `model.onnx`. A frozen recogniser's own graph takes the place of the first part."""
+    """Write `model.onnx`. An ONNX recogniser keeps its own graph, with any weights that trained."""
     if worker.rank != 0:
         return
     settings, torch_parts = first.backbone, [part.load() for part in (first, *others)]
     net, generator = nn.Sequential(*torch_parts).eval(), torch.Generator().manual_seed(0)
-    if not settings.frozen:
+    if not settings.is_onnx:
         images = torch.rand(3, 3, settings.input_px, settings.input_px, generator=generator)
         model = _to_onnx(net, images * 2 - 1, "image")
     else:
-        model = standardised(model_file(settings.backbone), settings)
+        model = _take_graph(net, settings)
+        model = mirror_averaged(model) if settings.symmetric else model
         width = model.graph.output[0].type.tensor_type.shape.dim[1].dim_value
         features = torch.randn(16, width, generator=generator)
         if not torch.equal(net(features), features):
@@ -45,6 +48,17 @@ def export_model(
             )
     helper.set_model_props(model, {STANDARD: "RGB [batch, 3, height, width] in [-1, 1]"})
     (out / "model.onnx").write_bytes(model.SerializeToString())
+
+
+def _take_graph(net: nn.Module, settings: BackboneSettings) -> onnx.ModelProto:
+    """The recogniser's, which leaves `net` with only what follows it."""
+    for name, module in net.named_modules():
+        if isinstance(module, OnnxModule):
+            net.set_submodule(
+                name.rpartition(".")[0] if settings.symmetric else name, nn.Identity()
+            )
+            return module.to_onnx()
+    return standardised(model_file(settings.backbone), settings)
 
 
 def _to_onnx(net: nn.Module, inputs: Tensor, name: str) -> onnx.ModelProto:

@@ -35,7 +35,8 @@ def cache_features(
 
     def embed(pixels: Pixels) -> Tensor:
         if recogniser:
-            return torch.from_numpy(recogniser(pixels, settings))
+            sides = [recogniser(each, settings) for each in views_of(pixels, settings.symmetric)]
+            return torch.from_numpy(np.mean(sides, axis=0))
         features: Tensor = net(to_input(torch.from_numpy(pixels).to(worker.device)))
         return features.cpu()
 

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
+from torch.nn.functional import normalize
 
 from poseface import plugins
 from poseface.data.selection import Faces, class_numbers, is_among, is_view
@@ -16,14 +17,14 @@ from poseface.evaluation.lineup import Scoring
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
-from poseface.methods.model import HANDOVER, SHAPE
+from poseface.methods.model import HANDOVER, SHAPE, Embedded
 from poseface.methods.network import Backbone, Network, Targets
 from poseface.methods.settings import NONE, FirstStageSettings
 from poseface.models.backbones import build_backbone, feature_count
 from poseface.models.identity import IdentityLoss, build_loss
 from poseface.models.settings import BackboneSettings
 from poseface.models.weights import read_weights, write_weights
-from poseface.stages.artefacts import FeatureCache
+from poseface.stages.artefacts import FeatureCache, read_features
 from poseface.stages.sources import Cached, Photos
 from poseface.training.augmentation import (
     LANDMARKS,
@@ -56,19 +57,32 @@ def train_network(
     cached: Location | None = None,
     start: Location | None = None,
     view_share: float = 0,
+    originals: Embedded | None = None,
 ) -> History:
     """Train on the faces of all but `validation`, who with a `scoring` draw the validation curve.
 
     A body that does not train is not run here: `cached` holds its output for the same faces.
     `start` is an earlier first stage, whose weights are fine-tuned under a new classifier.
     In `view_share` of each batch, one of the person's synthetic views takes a photo's place.
+    `originals` is the backbone as it starts, on the same faces, for a method that needs centres.
     """
     training = NetworkTraining(
-        faces, trainees, validation, backbone, settings, seed, worker, scoring, cached, view_share
+        faces,
+        trainees,
+        validation,
+        backbone,
+        settings,
+        seed,
+        worker,
+        scoring,
+        cached,
+        view_share,
+        originals,
     )
     network, loss = training.net.network, training.net.identity_loss
     if start:
-        own = {k: v for k, v in network.state_dict().items() if k.startswith("classifier.")}
+        of_people = ("classifier.", "centres")
+        own = {k: v for k, v in network.state_dict().items() if k.startswith(of_people)}
         network.load_state_dict(read_weights(start) | own)
     history = fit(training, worker, seed, settings)
     if worker.rank == 0:
@@ -88,10 +102,12 @@ class _Objective(nn.Module):
         self.network, self.identity_loss, self.extra = network, identity_loss, extra
         self._gather = gather
 
-    def forward(self, inputs: Tensor, person: Tensor, geometry: Tensor, pose_deg: Tensor) -> Terms:
+    def forward(
+        self, inputs: Tensor, person: Tensor, geometry: Tensor, pose_deg: Tensor, *prepared: Tensor
+    ) -> Terms:
         embeddings = self.network.embed(features := self.network(inputs))
         pose, landmarks = geometry.split([POSE, LANDMARKS], 1)
-        targets = Targets(person, pose, landmarks, self.identity_loss, self._gather)
+        targets = Targets(person, pose, landmarks, self.identity_loss, self._gather, prepared)
         own = self.network.loss(features, embeddings, targets)
         return self.extra.added_to(own, embeddings, person, pose_deg)
 
@@ -112,6 +128,7 @@ class NetworkTraining(MethodTraining):
         scoring: Scoring | None = None,
         cached: Location | None = None,
         view_share: float = 0,
+        originals: Embedded | None = None,
     ) -> None:
         self.settings, self._seed, self._worker = settings, seed, worker
         self._side_px, self._shift = backbone.input_px, 0 if cached else settings.shift
@@ -128,10 +145,12 @@ class NetworkTraining(MethodTraining):
             last = cache and module(torch.zeros(1, cache.width)).shape[1]
         features = last or feature_count(module, backbone)
         self.shape = {"features": features, "people": people}
+        classes, photos = class_numbers(labels), len(labels) - int(is_view(labels).sum())
+        centres = _centres(originals, rows[:photos], classes[:photos]) if originals else None
         network = plugins.load(settings.NETWORK)(
-            Backbone(module, features, backbone), people, settings, seed
+            Backbone(module, features, backbone, centres), people, settings, seed
         )
-        sizes = settings.embedding_width(features), people
+        sizes = network.handover()["classifier.weight"].shape[1], people
         loss, extra = (
             build_loss(settings.identity_loss(), *sizes),
             ExtraTerms(settings.weighted_terms, *sizes),
@@ -139,7 +158,6 @@ class NetworkTraining(MethodTraining):
         self.net = on_device(_Objective(network, loss, extra, worker.gather), worker)
         self._augment = _augmentation(settings, worker.device) if not cached else None
 
-        classes, photos = class_numbers(labels), len(labels) - int(is_view(labels).sum())
         self._sampler = Sampler(
             classes[:photos], settings.batch_size, loss.faces_a_person, seed, worker
         )
@@ -166,15 +184,18 @@ class NetworkTraining(MethodTraining):
     def batches(self, epoch: int) -> Iterator[Batch]:
         random = np.random.default_rng([self._seed, epoch])
         order = self._on_device(self._views.mixed_into(self._sampler.epoch(random), random))
+        order = order[: self.settings.most_steps]
         drawn, share = (order, *self._draw_moves(random, order.shape)), self._sampler.share
         for faces, flip, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
             mirror = flip ^ self._is_mirrored[faces]
             geometry = move_geometry(self._geometry[faces], mirror, shift_px / self._side_px)
             inputs = self._source.take(self._rows[faces], mirror, shift_px)
             inputs = self._augment(inputs) if self._augment else inputs
+            with torch.no_grad(), autocast(self.settings.precision, self._worker.device):
+                inputs, prepared = self.net.network.prepare(inputs)
             targets = self._classes[faces], (geometry - self._mean) / self._deviation
             fraction = len(faces) / self._sampler.batch_size
-            yield Batch((inputs, *targets, geometry[:, :3]), fraction, len(order))
+            yield Batch((inputs, *targets, geometry[:, :3], *prepared), fraction, len(order))
 
     def set_training_mode(self) -> None:
         self.net.train()
@@ -207,6 +228,12 @@ class NetworkTraining(MethodTraining):
 
     def _on_device(self, array: NDArray[np.generic]) -> Tensor:
         return torch.as_tensor(array, device=self._worker.device)
+
+
+def _centres(model: Embedded, rows: NDArray[np.intp], classes: NDArray[np.int64]) -> Tensor:
+    own = normalize(read_features(model).views[0, rows])
+    sums = own.new_zeros(classes.max() + 1, own.shape[1])
+    return normalize(sums.index_add_(0, torch.as_tensor(classes), own))
 
 
 def _augmentation(

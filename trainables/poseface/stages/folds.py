@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
@@ -26,18 +27,25 @@ class Folds:
 
     handovers: Sequence[Weights]
     features: Tensor
-    """[folds, faces and then their mirrors, features]"""
+    """[folds, faces, then their mirrors and any distant views of them, features]"""
     pose_deg: Tensor
-    """[faces and then their mirrors, 3]"""
+    """[the rows of `features`, 3]"""
     pairs: Sequence[PairSampler]
     lineups: Sequence[Lineup]
     scored: Tensor
     """[folds, the rows of the fold's lineup, features]"""
+    sharp: Tensor | None = None
+    """Likewise with sharp probes, if those of `scored` are distant."""
     loss: LossSettings = field(default_factory=LossSettings)
     """What the first stage trained with."""
     unit: float = 1
     """What the features were divided by, so that a γ means the same after any first stage."""
     _features_in: dict[torch.dtype, Tensor] = field(default_factory=dict, init=False)
+
+    def from_afar(self, rows: NDArray[np.int64]) -> NDArray[np.int64]:
+        """The rows of these faces' distant views, if there are any."""
+        faces = len(self.pose_deg) // 3
+        return rows % faces + 2 * faces if self.features.shape[1] > 2 * faces else rows
 
     def features_in(self, dtype: torch.dtype) -> Tensor:
         if dtype not in self._features_in:
@@ -56,18 +64,29 @@ class Folds:
         labels, both = cached[0].labels, zip(cached, folds, strict=True)
         lined_up = [own.lined_up(scoring, fold.validation) for own, fold in both] if scoring else []
         handovers = [read_weights(fold.first_stage, HANDOVER) for fold in folds]
-        features = torch.stack([own.views[:2].flatten(0, 1) for own in cached])
+        features = torch.stack([own.views.flatten(0, 1) for own in cached])
+        sharp = None
+        if scoring and scoring.probe_px:
+            near, both = scoring.with_(probe_px=None), zip(cached, folds, strict=True)
+            sharp = pad_sequence(
+                [own.lined_up(near, fold.validation)[0] for own, fold in both], True
+            )
         scored = pad_sequence([own for own, _ in lined_up] or [features[0, :0]], True)
         # Features that lead to an embedding layer come from batch norm, and have their unit.
-        unit = 1 if "identity.weight" in handovers[0] else float(features.square().mean().sqrt())
+        is_normalised, near_views = (
+            "identity.weight" in handovers[0],
+            features[:, : 2 * len(labels)],
+        )
+        unit = 1 if is_normalised else float(near_views.square().mean().sqrt())
         pose = np.stack([measured_degrees(labels, angle) for angle in _ANGLES], axis=1)
         return cls(
             handovers,
             features.div_(unit).to(device),
-            torch.tensor(np.concatenate([pose, pose * (-1, 1, -1)]), device=device).float(),
+            torch.tensor(np.concatenate([pose, pose * (-1, 1, -1), pose]), device=device).float(),
             [PairSampler(labels, trainees.rows(labels, fold.validation)) for fold in folds],
             [lineup for _, lineup in lined_up],
             scored.div_(unit).to(device),
+            None if sharp is None else sharp.div_(unit).to(device),
             LossSettings(**(folds[0].first_stage / SHAPE).read_json()["loss"]),
             unit,
         )

@@ -12,7 +12,7 @@ from poseface.errors import InputError
 from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
-from poseface.methods.head import Head, Pairs, Start, build_head
+from poseface.methods.head import ClosedForm, Head, Pairs, Start, build_head
 from poseface.methods.model import Fold
 from poseface.methods.settings import SecondStageSettings
 from poseface.models.identity import ClassLoss, IdentityLoss, PairLoss, build_loss, require_loss
@@ -45,7 +45,7 @@ def refit_head(
     """Train on everyone, and stop where the trial was at its best."""
     folds = Folds.load([fold], trainees, None, worker.device)
     training = HeadTraining(folds, settings, seed, worker, lambda history: len(history) > epochs)
-    history = fit(training, worker, seed, settings)
+    history = training.run()
     if worker.rank == 0:
         write_weights(training.net.weights_of(fold=0), out)
         write_weights({"unit": torch.tensor(folds.unit, dtype=torch.float64)}, out, "unit")
@@ -173,6 +173,24 @@ class HeadTraining(MethodTraining):
         self.net = _Objective(folds, settings, seed, worker.gather).to(worker.device)
         self.may_leave_parameters_unused = settings.method not in settings.HEADS
 
+    def run(self) -> History:
+        heads = [head for head in self.net.modules() if isinstance(head, ClosedForm)]
+        return self._solve(heads) if heads else fit(self, self._worker, self._seed, self.settings)
+
+    @torch.no_grad()
+    def _solve(self, heads: Sequence[ClosedForm]) -> History:
+        """Every worker solves alike. Its one epoch has a score and no loss."""
+        folds, own, random = self._folds, self.settings, np.random.default_rng(self._seed)
+        for head, pairs, features in zip(heads, folds.pairs, folds.features, strict=True):
+            references, peers, person = (
+                n[0] for n in pairs.draw(random, 1, len(pairs), own.mirror)
+            )
+            peers = folds.from_afar(peers) if own.distant_peers else peers
+            people = torch.as_tensor(person, device=features.device)
+            head.eval().solve(features[references], features[peers], people)
+        found = self.validate()
+        return [{"epoch": 0}, {"epoch": 1} | ({"score": found} if found else {})]
+
     def batches(self, epoch: int) -> Iterator[Batch]:
         folds, size = self._folds, self.settings.batch_size
         features = folds.features_in(self._dtype if self.net.is_stacked else torch.float32)
@@ -184,6 +202,7 @@ class HeadTraining(MethodTraining):
             for pairs in folds.pairs
         ]
         repeated, peers, classes = np.stack(drawn, axis=2)[..., self._worker.share(size)]
+        peers = folds.from_afar(peers) if self.settings.distant_peers else peers
         distinct, places = without_repeats(repeated)
         needed = (places.max((1, 2)) // _ROWS_A_BLOCK + 1) * _ROWS_A_BLOCK
         every = np.stack([distinct, places, classes, repeated, peers], axis=1)
@@ -206,7 +225,14 @@ class HeadTraining(MethodTraining):
     def validate(self) -> Score | None:
         if not (lineups := self._folds.lineups):
             return None
-        return score(lineups, list(map(margins, self.net.embed(self._folds.scored), lineups)))
+
+        def scored(features: Tensor) -> Score:
+            return score(lineups, list(map(margins, self.net.embed(features), lineups)))
+
+        found = scored(self._folds.scored)
+        if self._folds.sharp is not None:
+            found["sharp_rank1"] = scored(self._folds.sharp)["rank1"]
+        return found
 
     def finished(self, history: History) -> bool:
         own = self.settings

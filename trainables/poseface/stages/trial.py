@@ -12,7 +12,6 @@ from poseface.methods.settings import SecondStageSettings
 from poseface.stages.evaluation import validation_score
 from poseface.stages.folds import Folds
 from poseface.stages.second_stage import HeadTraining
-from poseface.training.loop import fit
 from poseface.training.trainees import Trainees
 from poseface.training.worker import History, Worker
 
@@ -48,9 +47,7 @@ def cross_validate(
         return _numbered([*scores, first], history[1:])
 
     reporting = replace(worker, report=lambda history: worker.report(whole(history)))
-    return whole(
-        fit(HeadTraining(loaded, settings, seed, worker, give_up), reporting, seed, settings)
-    )
+    return whole(HeadTraining(loaded, settings, seed, reporting, give_up).run())
 
 
 def _first_stage_score(folds: Sequence[Fold], scoring: Scoring) -> Score:

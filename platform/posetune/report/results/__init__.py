@@ -26,6 +26,7 @@ def collect(
     results |= {"kind": best.arm.KIND, "captures": plan.graph.captures}
     if not plan.ablation:
         return results
+    results.pop("sharp", None)
     if not is_of_poses:  # Its variants' seeds have these.
         del results["protocols"], results["validation"]
         del results["test"]["models"], results["test"]["differences"]

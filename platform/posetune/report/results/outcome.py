@@ -40,17 +40,10 @@ class Outcome:
         people, margin = self.arm.graph.split.test, self.arm.study.settings.report.margin
         probes = Probes(np.asarray(table["identity"]), np.asarray(table["bin_deg"]), len(people))
         models = [name for name in table.column_names if any(name in pair for pair in pairs)]
-        hits = {model: np.asarray(table[model]) > 0 for model in models}
-        return {
-            "model": {"name": self.winner.model, "held_out_rank1": self.winner.held_out},
-            "best": {
-                "number": trial.number,
-                "params": trial.params,
-                "epoch": trial.best_epoch,
-                "score": trial.score["rank1"],
-                "score_is": "optimistic: the best of many trials and epochs, on validation people",
-            },
-            "test": {
+
+        def tested(prefix: str) -> dict[str, Any]:
+            hits = {model: np.asarray(table[prefix + model]) > 0 for model in models}
+            return {
                 "people": people,
                 "models": {model: probes.accuracies(hits[model]) for model in models},
                 "differences": [
@@ -58,5 +51,19 @@ class Outcome:
                     | dict(probes.difference(hits[model], hits[against], margin))
                     for model, against in pairs
                 ],
+            }
+
+        forgetful = {"forgetful": self.winner.forgetful} if self.winner.forgetful else {}
+        sharp = {"sharp": tested("sharp ")} if f"sharp {models[0]}" in table.column_names else {}
+        return sharp | {
+            "model": {"name": self.winner.model, "held_out_rank1": self.winner.held_out}
+            | forgetful,
+            "best": {
+                "number": trial.number,
+                "params": trial.params,
+                "epoch": trial.best_epoch,
+                "score": trial.score["rank1"],
+                "score_is": "optimistic: the best of many trials and epochs, on validation people",
             },
+            "test": tested(""),
         }

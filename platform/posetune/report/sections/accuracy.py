@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from posetune.report.blocks import Blocks, Figure, Table, Text, decimal, gain, interval, note
 from posetune.report.conclusion import counted, people_text, title
 from posetune.report.headlines import headlines
-from posetune.report.schema import Accuracies, Results
+from posetune.report.schema import Accuracies, Results, Tested
 
 YAW_PROBE = (
     "The less of yaw's variance that a linear probe explains (R2), the better pose is disentangled."
@@ -24,8 +24,21 @@ def by_yaw(results: Results) -> Blocks:
         return
     yield Text("Rank-1 by yaw, on the test people", "h2")
     yield Figure("rank1", "Rank-1 against yaw for each model, with intervals")
+    px = results.settings.get("protocol.probe_px") or results.setting("poses.probe_px")
+    yield from _tables(results, test, f"Test rank-1{f' at {px} px' * bool(results.sharp)}")
+    if results.sharp:
+        yield from _tables(results, results.sharp, "Test rank-1 with sharp probes")
+    yield note(
+        results.training and "The fine-tuned model is the winner of the training sets.",
+        *(_reference(own.model) for own in test.differences if own.against == "all_poses"),
+        *test_conditions(results),
+        "Brackets are 95% intervals over people.",
+    )
+
+
+def _tables(results: Results, test: Tested, what: str) -> Blocks:
     models = {title(name, results): own for name, own in test.models.items()}
-    yield yaw_table(models, results.synthetic, "Test rank-1")
+    yield yaw_table(models, results.synthetic, what)
     if test.differences:
         yield Table(
             ["Model", "Against", "Paired difference", "Verdict"],
@@ -34,12 +47,6 @@ def by_yaw(results: Results) -> Blocks:
                 for d in test.differences
             ],
         )
-    yield note(
-        results.training and "The fine-tuned model is the winner of the training sets.",
-        *(_reference(own.model) for own in test.differences if own.against == "all_poses"),
-        *test_conditions(results),
-        "Brackets are 95% intervals over people.",
-    )
 
 
 def _reference(compared: str) -> str:

@@ -21,10 +21,10 @@ from posetune.study.division import Division, divide
 from posetune.study.frontal.arm import FrontalArm
 from posetune.study.graph import Graph
 from posetune.study.pinning import Pins
-from posetune.study.schema import RENDERED, StudySettings
+from posetune.study.schema import RENDERED, FrontalSettings
 from posetune.study.study import Study
 
-Studies = Sequence[Study[StudySettings]]
+Studies = Sequence[Study[FrontalSettings]]
 
 
 def frontal_arms(studies: Studies, data: Data, pins: Pins) -> tuple[list[Arm[Any]], Division]:
@@ -49,7 +49,7 @@ def frontal_arms(studies: Studies, data: Data, pins: Pins) -> tuple[list[Arm[Any
     ], division
 
 
-def _synthesises(study: Study[StudySettings]) -> bool:
+def _synthesises(study: Study[FrontalSettings]) -> bool:
     return any(case.synthesis.share for case in study.cases)
 
 
@@ -74,7 +74,7 @@ def _with_views(labels: pa.Table, studies: Studies) -> pa.Table:
 
 
 def _check_training(
-    study: Study[StudySettings], data: Data, split: Split, is_variant: bool
+    study: Study[FrontalSettings], data: Data, split: Split, is_variant: bool
 ) -> frozenset[str]:
     """Refuse settings that leave nothing to train on. Gives the kinds of label that faces lack.
 
@@ -92,14 +92,14 @@ def _check_training(
     everyone = joined([*(labels.select(columns) for labels in data.others), target])
     cases = {
         (
-            getattr(case, first.SECTION).part(Trainees),
+            getattr(case, case.BACKBONE).part(Trainees),
             bool(case.synthesis.share),
             case.methods()[2].is_left_out,
         )
         for case in study.cases
     }
     for trainees, has_views, needs_no_pairs in cases:
-        sources, poses = f"{first.SECTION}.sources", f"{first.SECTION}.poses"
+        sources, poses = (f"{study.settings.BACKBONE}.{key}" for key in ("sources", "poses"))
         if "others" in trainees.sources and not data.others:
             raise InputError(f"{sources} is {trainees.sources}, but data lists only one table.")
         labels = everyone.filter(trainees.rows(everyone, ()))

@@ -15,7 +15,7 @@ from poseface.evaluation.selection import held_out_score
 from poseface.methods.model import Embedded
 from poseface.settings import Idle
 from poseface.training.trainees import PoseSet
-from posetune.study.arm import Arm, Found, Searching, Tests, Winner, complete_trials
+from posetune.study.arm import Arm, Found, Histories, Searching, Tests, Winner, complete_trials
 from posetune.study.graph import stage
 from posetune.study.pipeline import UNTRAINED, Pipeline, everything_in, idle_settings
 from posetune.study.poses.schema import SAME, PoseStudySettings
@@ -110,7 +110,7 @@ class PoseArm(Arm[PoseStudySettings]):
         """The first has every pose, and so has the model that the winner is tested against."""
         return [(2, _EVERY_POSE), (count, _EVERY_POSE | {"poses": self.sets.middling()})]
 
-    def winner(self, trials: Sequence[Trial]) -> Winner:
+    def winner(self, trials: Sequence[Trial], history: Histories) -> Winner:
         """It has the fewest poses of those within the tolerance of the best score."""
         settings = self.study.settings
         if not settings.search.trials:
@@ -132,7 +132,7 @@ class PoseArm(Arm[PoseStudySettings]):
         for name, steps in zip(
             pipeline.models, (slice(1), slice(1, 2), slice(2, None)), strict=False
         ):
-            panels = [epoch["score"]["panels"] for history in rivals for epoch in history[steps]]
+            panels = [epoch["score"]["panels"] for own in rivals for epoch in own[steps]]
             held_out[name] = held_out_score(panels, panels)
         return Winner(best, pipeline, held_out, front)
 

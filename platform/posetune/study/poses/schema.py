@@ -58,7 +58,7 @@ class PoseStudySettings(Ung2025, CommonSettings):
     @model_validator(mode="after")
     def _can_train(self) -> Self:
         if self.recogniser.frozen and self.finetuning.layers == "all":
-            raise ValueError("An ONNX recogniser cannot train: finetuning.layers must be last")
+            raise ValueError("An ONNX recogniser trains whole only with recogniser.trainable: true")
         return self
 
     @property

@@ -1,6 +1,6 @@
 """The rich feature embedding of Peng et al. (§3.2), a first-stage method."""
 
-from typing import ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from pydantic import Field
 
@@ -22,8 +22,9 @@ class EmbeddingSettings(FirstStageSettings):
     """The weight of the squared error of the 7 normalised pose values."""
     lambda_landmarks: float = Field(0.01, ge=0)
     """The weight of the squared error of the 136 normalised landmark coordinates."""
-    embedding_size: int = Field(256, ge=2, le=4096)
-    """The number of identity features, by which faces are matched."""
+    embedding_size: Annotated[int, Field(ge=2, le=4096)] | Literal["auto"] = "auto"
+    """The number of identity features, by which faces are matched. `auto` is 256. Behind a
+    recogniser's file it is the recogniser's own, and training then starts from its embeddings."""
     schedule: Schedule = "step"
     """How the learning rate falls: in steps, or to zero along a cosine or a line, or not at all."""
     mirror: bool = True
@@ -34,9 +35,6 @@ class EmbeddingSettings(FirstStageSettings):
     @property
     def mirrors_at_random(self) -> bool:
         return self.mirror
-
-    def embedding_width(self, features: int) -> int:
-        return self.embedding_size
 
     def labels_taught(self) -> dict[str, str]:
         return {"lambda_pose": "pose", "lambda_landmarks": "landmarks"}

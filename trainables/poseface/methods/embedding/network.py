@@ -3,12 +3,13 @@
 from torch import Tensor, nn
 
 from poseface.methods.embedding import EmbeddingSettings
-from poseface.methods.network import Backbone, Network, Targets
+from poseface.methods.network import Backbone, Network, Targets, unchanging
 from poseface.models.weights import Weights
 from poseface.training.augmentation import LANDMARKS, POSE
 from poseface.training.terms import Term, Terms, squared_error
 
 RICH = 512
+IDENTITY = 256
 NON_IDENTITY = 128
 
 
@@ -21,12 +22,22 @@ class EmbeddingNet(Network):
         self, backbone: Backbone, people: int, settings: EmbeddingSettings, seed: int
     ) -> None:
         super().__init__(backbone, people, settings, seed)
-        self.rich = nn.Sequential(
-            nn.Linear(backbone.features, RICH, bias=False), nn.BatchNorm1d(RICH)
-        )
-        self.identity = nn.Linear(RICH, settings.embedding_size)
-        self.non_identity = nn.Linear(RICH, NON_IDENTITY)
-        self.classifier = nn.Linear(settings.embedding_size, people, bias=False)
+        self.rich: nn.Module
+        self.identity: nn.Module
+        if backbone.settings.is_file and settings.embedding_size == "auto":
+            rich = size = backbone.features  # Random layers would undo what a recogniser knows.
+            self.rich, self.identity = unchanging(rich), nn.Identity()
+        else:
+            rich, size = (
+                RICH,
+                IDENTITY if settings.embedding_size == "auto" else settings.embedding_size,
+            )
+            self.rich = nn.Sequential(
+                nn.Linear(backbone.features, rich, bias=False), nn.BatchNorm1d(rich)
+            )
+            self.identity = nn.Linear(rich, size)
+        self.non_identity = nn.Linear(rich, NON_IDENTITY)
+        self.classifier = nn.Linear(size, people, bias=False)
         self.pose = nn.Linear(NON_IDENTITY, POSE)
         self.landmarks = nn.Linear(NON_IDENTITY, LANDMARKS)
 

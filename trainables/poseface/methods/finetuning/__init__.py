@@ -48,9 +48,6 @@ class FineTuningSettings(FirstStageSettings):
     def optimiser_name(self) -> str:
         return "adamw" if self.optimiser == "adam" else self.optimiser
 
-    def embedding_width(self, features: int) -> int:
-        return features if self.embedding_size == "auto" else self.embedding_size
-
     def identity_loss(self) -> LossSettings:
         if self.loss != "arcface":
             return super().identity_loss()

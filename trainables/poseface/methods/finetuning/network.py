@@ -5,7 +5,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from poseface.methods.finetuning import FineTuningSettings
-from poseface.methods.network import Backbone, Network, Targets
+from poseface.methods.network import Backbone, Network, Targets, unchanging
 from poseface.models.weights import Weights
 from poseface.training.terms import Terms
 
@@ -18,13 +18,12 @@ class FineTuningNet(Network):
     ) -> None:
         super().__init__(backbone, people, settings, seed)
         torch.manual_seed(seed)
-        size, self.last = settings.embedding_width(backbone.features), nn.Sequential()
+        size = backbone.features if settings.embedding_size == "auto" else settings.embedding_size
+        self.last = nn.Sequential()
         if settings.embedding_size != "auto":
             self.last.append(nn.Linear(backbone.features, size))
         elif not backbone.settings.has_last_layer:
-            self.last.append(unchanging := nn.Linear(size, size))
-            nn.init.eye_(unchanging.weight)
-            nn.init.zeros_(unchanging.bias)
+            self.last.append(unchanging(size))
         self.classifier = nn.ParameterDict(
             {"weight": nn.init.xavier_uniform_(torch.empty(people, size))}
         )

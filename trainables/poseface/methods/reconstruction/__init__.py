@@ -8,18 +8,24 @@ from poseface.methods.settings import NONE, SecondStageSettings
 from poseface.models.settings import LossSettings
 from poseface.plugins import one_of
 from poseface.settings import Idle, Reads
+from poseface.training.settings import TrainingSettings
 
+_OWN = "reconstruction"
 _GAMMAS = ("gamma_identity", "gamma_self", "gamma_cross", "gamma_pair")
 
 
 class ReconstructionSettings(SecondStageSettings):
     """Equation 3. Its norms are sums over 512 features, so a γ of 1/512 weighs their mean as 1."""
 
-    HEADS: ClassVar = {"reconstruction": f"{__name__}.head:Reconstruction"}
+    HEADS: ClassVar = {
+        _OWN: f"{__name__}.head:Reconstruction",
+        "whitening": "poseface.methods.whitening:Whitening",
+    }
     SECTION: ClassVar = "reconstruction"
 
     method: str = "reconstruction"
-    """`reconstruction`, a subclass of `Head` as `module:name`, or `none` to leave the stage out."""
+    """`reconstruction`, `whitening`, whose strength is `method_args.alpha`, a subclass of `Head` as
+    `module:name`, or `none` to leave the stage out."""
     gamma_identity: float = Field(1.0, ge=0)
     """The weight of the identity loss. Under Adam only the γ ratios matter."""
     gamma_self: float = Field(0.002, ge=0)
@@ -36,22 +42,25 @@ class ReconstructionSettings(SecondStageSettings):
 
     @model_validator(mode="after")
     def _has_a_loss(self) -> Self:
-        if self.method in self.HEADS and not any(self.head_arguments().values()):
+        if self.method == _OWN and not any(self.head_arguments().values()):
             raise ValueError("needs at least one γ above zero")
         return self
 
     def head_arguments(self) -> dict[str, Any]:
-        if self.method in self.HEADS:
+        if self.method == _OWN:
             return {name: getattr(self, name) for name in _GAMMAS}
         return self.method_args
 
     def idle(self, reads: Reads) -> Idle:
-        if self.method in self.HEADS:
+        if self.method == "whitening":
+            stepping = TrainingSettings.model_fields.keys() | {"patience", *_GAMMAS}
+            return dict.fromkeys(stepping, "whitening has a closed form")
+        if self.method == _OWN:
             idle = {"method_args": "reconstruction's own settings are the γ weights"}
             weighs_identity = bool(self.gamma_identity)
         else:
             idle = dict.fromkeys(_GAMMAS, f"the method is {self.method}")
-            weighs_identity = reads(self.method, "identity_loss")
+            weighs_identity = reads(self.head_class, "identity_loss")
         if not weighs_identity:
             idle |= dict.fromkeys(LossSettings.model_fields, "the identity loss has no weight")
         return super().idle(reads) | idle

@@ -1,0 +1,9 @@
+# Makes your recogniser better on distant faces, and says by how much:
+#   posetune run adapt data=FACES embedding.backbone=MODEL.onnx protocol.probe_px=16
+name: adapt
+split: {test: 0.3, folds: 1, validation: 0.3}
+adaptation:
+  epochs: 50
+  learning_rate: {choice: [3e-3, 1e-2]}
+  blend: {choice: [0.6, 0.75, 0.9]}
+search: {trials: 6}
