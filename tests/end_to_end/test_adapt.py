@@ -19,7 +19,7 @@ from support.without_ray import run_here
 
 SMALL = [
     "data=rendered",
-    "rendered={people: 20, frontal_views: 2, turned_views: 4, max_yaw_deg: 45}",
+    "rendered={people: 20, frontal_views: 2, turned_views: 4}",
     "embedding={backbone: model.onnx, image_size: 16}",
     "protocol.probe_px=6",
 ]
