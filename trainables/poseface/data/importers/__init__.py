@@ -14,8 +14,10 @@ if TYPE_CHECKING:
 
 FORMATS = {
     "300wlp": "poseface.data.importers.lp300w:find",
+    "calfw": "poseface.data.importers.lfw:find_calfw",
     "casia": "poseface.data.importers.folders:find_casia",
     "cfp": "poseface.data.importers.cfp:find",
+    "cplfw": "poseface.data.importers.lfw:find_cplfw",
     "folders": "poseface.data.importers.folders:find",
     "insightface": "poseface.data.importers.insightface:find",
     "lfw": "poseface.data.importers.lfw:find",
@@ -25,15 +27,20 @@ FORMATS = {
     "multipie": "poseface.data.importers.multipie:find",
     "pointing04": "poseface.data.importers.pointing04:find",
 }
-_OPTIONS_OF_ONE_FORMAT = {"angles": "manifest", "neutral_light": "multipie", "pairs": "lfw"}
+_OPTIONS_OF_SOME_FORMATS = {
+    "angles": ["manifest"],
+    "neutral_light": ["multipie"],
+    "pairs": ["lfw", "cplfw", "calfw", "folders", "manifest"],
+}
 
 
 def find_dataset(format: str, source: "Location", options: "Options") -> "DataSet":
     if format not in FORMATS:
         raise InputError(f"Unknown format {format}. {suggest(format, FORMATS)}")
-    for option, owner in _OPTIONS_OF_ONE_FORMAT.items():
-        if getattr(options, option) is not None and format != owner:
-            raise InputError(f"--{option.replace('_', '-')} is for the {owner} format alone.")
+    for option, owners in _OPTIONS_OF_SOME_FORMATS.items():
+        if getattr(options, option) is not None and format not in owners:
+            named = " or ".join(filter(None, [", ".join(owners[:-1]), owners[-1]]))
+            raise InputError(f"--{option.replace('_', '-')} is for the {named} format alone.")
     if not source.exists():
         raise InputError(f"{source} does not exist.")
     dataset: DataSet = resolve_name(FORMATS[format])(source, options)

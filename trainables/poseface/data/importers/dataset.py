@@ -29,7 +29,7 @@ class Options(Settings):
     neutral_light: int | None = None
     """multipie: the shot to label neutral. Default: 7."""
     pairs: str | None = None
-    """lfw: pairs.txt, if it is not in or beside the folder."""
+    """A list of pairs to verify. Default for lfw, cplfw and calfw: their own, if it is near."""
 
 
 @dataclass(frozen=True, slots=True)

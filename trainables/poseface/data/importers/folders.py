@@ -4,6 +4,7 @@ from poseface.data.importers.dataset import DataSet, Options, Photo
 from poseface.data.importers.files import files_under
 from poseface.data.importers.levels import SPLIT_NAMES, are_splits, require_people
 from poseface.data.importers.listing import Listing
+from poseface.data.importers.pair_files import files_of, read_pair_list
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -34,4 +35,8 @@ def find(root: Location, options: Options) -> DataSet:
         split = SPLIT_NAMES.get(path.partition("/")[0].lower())
         if split in ("validation", "test") and "." not in path.rpartition("/")[2]:
             raise InputError(f"The {split} split needs {path}, but {reason}.")
-    return files.accounted(DataSet(photos, files_under(root)))
+    if not options.pairs:
+        return files.accounted(DataSet(photos, files_under(root)))
+    pairs = read_pair_list(file := Location.of(options.pairs), photos)
+    used = [each.url.removeprefix(f"{root}/") for each in files_of(file)]
+    return files.accounted(DataSet(photos, files_under(root), pairs=pairs), used)

@@ -12,6 +12,7 @@ from poseface.data.importers.files import files_under
 from poseface.data.importers.levels import SPLIT_NAMES
 from poseface.data.importers.manifest.geometry import read_angles, read_boxes, read_landmarks
 from poseface.data.importers.manifest.sheet import Sheet, read_sheet
+from poseface.data.importers.pair_files import read_pair_list
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -32,7 +33,9 @@ def find(file: Location, options: Options) -> DataSet:
         read_landmarks(sheet),
     )
     photos = [Photo(*row) for row in zip(*columns, strict=True)]
-    return DataSet(list(_each_once(photos, sheet)), files_under(file.parent))
+    photos = list(_each_once(photos, sheet))
+    pairs = read_pair_list(Location.of(options.pairs), photos) if options.pairs else []
+    return DataSet(photos, files_under(file.parent), pairs=pairs)
 
 
 def _paths(sheet: Sheet, folder: Location) -> list[str]:
