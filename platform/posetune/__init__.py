@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Any
 from poseface.errors import InputError
 from posetune.api.finished import FinishedStudy, load
 from posetune.api.storage import clean, delete, status
-from posetune.api.studies import compare, plan, run, ui
+from posetune.api.studies import plan, run, ui
 from posetune.api.study_files import init, schema
 from posetune.errors import StudyError
 
 if TYPE_CHECKING:
+    from posetune.api.comparing import compare
     from posetune.api.faces import audit, import_faces
     from posetune.api.models import embed, evaluate
     from posetune.api.poses import poses
@@ -42,6 +43,7 @@ __all__ = [
 
 # These modules need pydantic and pyarrow, so each is loaded when it is first used.
 _DEFERRED = {
+    "comparing": ("compare",),
     "faces": ("audit", "import_faces"),
     "models": ("embed", "evaluate"),
     "poses": ("poses",),

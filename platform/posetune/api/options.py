@@ -48,8 +48,9 @@ def settings_as_keywords(
             for name in keywords.keys() - public.parameters:
                 raise InputError(f"Unknown option {name}. {suggest(name, public.parameters)}")
             given = public.bind(*arguments, **keywords).arguments
+            rest = next((given.pop(p.name, ()) for p in own if p.kind is p.VAR_POSITIONAL), ())
             made = {name: _take(group, given, renamed) for name, group in groups.items()}
-            return function(**given, **made)
+            return function(*rest, **given, **made)
 
         call.__doc__, call.__signature__ = doc, public  # type: ignore[attr-defined]
         return call

@@ -5,7 +5,7 @@ from typing import Any, NoReturn
 
 from posetune.api.finished import FinishedStudy
 from posetune.api.gc_threshold import collecting_seldom
-from posetune.api.locations import DEFAULT_STORAGE, Place, lasting, study_folder
+from posetune.api.locations import DEFAULT_STORAGE, Place, lasting
 
 
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
@@ -49,22 +49,6 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> Fini
 
     results = run_study(loaded, root := lasting(storage))
     return FinishedStudy(root / "studies" / results["name"], results)
-
-
-def compare(
-    *studies: Place,
-    storage: Place = DEFAULT_STORAGE,
-    baseline: str | None = None,
-    paired: bool = True,
-) -> dict[str, Any]:
-    """Each study's accuracy, and its difference from the baseline.
-
-    studies: Finished studies, by name or by folder.
-    baseline: A study, or STUDY/VARIANT. Default: the first.
-    """
-    from posetune.report.ablation.studies import side_by_side
-
-    return side_by_side([study_folder(study, storage) for study in studies], baseline, paired)
 
 
 def ui(storage: Place = DEFAULT_STORAGE, port: int = 5000) -> NoReturn:

@@ -27,8 +27,9 @@ def evaluate(call: Call, as_json: Json = False) -> None:
         print_json(found)
         return
     from poseface.data.poses import YAWS_ARE_ESTIMATES
-    from posetune.report.terminal import print_protocols
+    from posetune.report.terminal import print_measured, print_protocols
 
+    print_measured(found)
     if found["datasets"]:
         print(f"Data: {'; '.join(found['datasets'])}.\n")
     if found["yaw_estimated"]:

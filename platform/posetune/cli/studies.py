@@ -72,15 +72,15 @@ def run(call: Call, storage: str, as_json: Json = False) -> None:
 
 @app.derived(storage=STORAGE, paired=None)
 def compare(call: Call, unpaired: Unpaired = False, as_json: Json = False) -> None:
-    """Put finished studies side by side, with their paired differences."""
+    """Put finished studies, or recognisers on --faces, side by side, with paired differences."""
     found = call(paired=not unpaired)
     if as_json:
         print_json(found)
         return
     from posetune.report.schema import Results
-    from posetune.report.terminal import print_results
+    from posetune.report.terminal import print_comparison, print_results
 
-    print_results(Results.model_validate(found))
+    print_comparison(found) if "table" in found else print_results(Results.model_validate(found))
 
 
 @app.derived(storage=STORAGE, port=Option(min=1, max=65535))

@@ -11,6 +11,7 @@ from posetune.report.blocks import Block, Details, Settings, Table, Text
 from posetune.report.schema import Results
 from posetune.report.sections.contents import blocks_of
 from posetune.report.sections.evaluation import evaluation
+from posetune.report.sections.recognisers import comparison, measured
 
 
 def print_results(results: Results) -> None:
@@ -24,6 +25,14 @@ def print_results(results: Results) -> None:
 
 def print_protocols(found: Mapping[str, Any], synthetic: bool) -> None:
     _print(evaluation(found, synthetic))
+
+
+def print_measured(found: Mapping[str, Any]) -> None:
+    _print(measured(found))
+
+
+def print_comparison(found: Mapping[str, Any]) -> None:
+    _print(comparison(found))
 
 
 def _print(blocks: Iterable[Block]) -> None:

@@ -2,6 +2,8 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
 from itertools import pairwise
 from typing import Any
 
@@ -28,36 +30,65 @@ def require_paired_faces(pairs: Sequence[Pair], labels: pa.Table) -> None:
                 raise InputError(f"A pair list needs {source!r}, which the table lacks.")
 
 
-def verification(evidence: Evidence) -> dict[str, Any]:
-    """By pair list. A pair's score is its cosine. One that lacks a face is left out and counted."""
+@dataclass(frozen=True)
+class JudgedList:
+    """One model on one pair list. Each array has an entry a pair."""
+
+    rows: NDArray[np.intp]
+    same: Flags
+    folds: NDArray[np.int64]
+    scores: Scores
+
+    @cached_property
+    def members(self) -> list[Flags]:
+        return [self.folds == fold for fold in np.unique(self.folds)]
+
+    @cached_property
+    def right(self) -> Flags:
+        return _judged(self.scores, self.same, self.members)
+
+    def accuracy(self) -> dict[str, Any]:
+        return _accuracy(self.right, self.members)
+
+
+def judged_lists(evidence: Evidence) -> dict[str, JudgedList]:
+    """Those with two folds and both kinds of pair. A pair's score is its cosine."""
     if not evidence.pairs:
         return {}
-    row_of, settings = _rows_by_source(evidence.labels), evidence.settings
+    row_of = _rows_by_source(evidence.labels)
     kept = [pair for pair in evidence.pairs if pair.first in row_of and pair.second in row_of]
     first = unit_length(evidence.views[:2].sum(axis=0))
     second = first if evidence.from_afar is None else unit_length(evidence.from_afar)
-    yaw_deg = np.abs(measured_degrees(evidence.labels, "yaw_deg"))
-    scored, unscored = {}, []
-    for name in sorted({pair.protocol for pair in evidence.pairs}):
+    found = {}
+    for name in sorted({pair.protocol for pair in kept}):
         pairs = [pair for pair in kept if pair.protocol == name]
         same, folds = np.array([p.same for p in pairs], bool), np.array([p.fold for p in pairs])
-        if len(np.unique(folds)) < 2 or same.all() or not same.any():
-            unscored.append(name)
-            continue
-        rows = np.array([(row_of[pair.first], row_of[pair.second]) for pair in pairs])
-        scores = np.vecdot(first[rows[:, 0]], second[rows[:, 1]]).astype(np.float64)
-        members = [folds == fold for fold in np.unique(folds)]
-        right = _judged(scores, same, members)
-        auc, eer = auc_and_eer(scores, same)
+        if len(np.unique(folds)) > 1 and same.any() and not same.all():
+            rows = np.array([(row_of[pair.first], row_of[pair.second]) for pair in pairs])
+            scores = np.vecdot(first[rows[:, 0]], second[rows[:, 1]]).astype(np.float64)
+            found[name] = JudgedList(rows, same, folds, scores)
+    return found
+
+
+def verification(evidence: Evidence) -> dict[str, Any]:
+    """By pair list. A pair that lacks a face is left out and counted."""
+    if not evidence.pairs:
+        return {}
+    yaw_deg, settings = np.abs(measured_degrees(evidence.labels, "yaw_deg")), evidence.settings
+    scored = {}
+    for name, own in judged_lists(evidence).items():
+        auc, eer = auc_and_eer(own.scores, own.same)
         scored[name] = {
-            **_accuracy(right, members),
-            "impostor_pairs": int((~same).sum()),
+            **own.accuracy(),
+            "impostor_pairs": int((~own.same).sum()),
             "auc": auc,
             "eer": eer,
-            **_true_accepts(scores, same, members, settings.false_accept_rates),
-            **_by_pose(right, yaw_deg[rows].max(axis=1), settings.pose_edges_deg),
+            **_true_accepts(own.scores, own.same, own.members, settings.false_accept_rates),
+            **_by_pose(own.right, yaw_deg[own.rows].max(axis=1), settings.pose_edges_deg),
         }
-    left_out = Counter(p.protocol for p in evidence.pairs) - Counter(p.protocol for p in kept)
+    present = set(evidence.labels["source"].to_pylist())
+    left_out = Counter(p.protocol for p in evidence.pairs if not {p.first, p.second} <= present)
+    unscored = sorted({pair.protocol for pair in evidence.pairs} - scored.keys())
     found = {"verification": scored, "pairs_left_out": dict(left_out), "unscored_lists": unscored}
     return {key: value for key, value in found.items() if value}
 

@@ -1,6 +1,6 @@
 """Some models against one of them, and the verdicts in words."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,20 @@ def against(hits: Hits, baseline: str, margin: float, comparisons: int) -> dict[
     return rows
 
 
+def _differences(variants: Variants) -> dict[str, Any]:
+    return {n: v["against_baseline"] for n, v in variants.items() if v["against_baseline"]}
+
+
+def verdicts(variants: Variants, baseline: str) -> Iterator[str]:
+    differences = _differences(variants)
+    for verdict, opening in _VERDICTS.items():
+        named = [
+            f"{n} ({d['gain']:+.3f})" for n, d in differences.items() if d["verdict"] == verdict
+        ]
+        if named:
+            yield f"{opening.format(baseline)}: {'; '.join(named)}."
+
+
 def conclusion(variants: Variants, baseline: str, people: int, synthetic: bool) -> str:
     who = people_text(people, synthetic, unseen=True)
     if not (base := variants[baseline]["test"]):
@@ -47,15 +61,10 @@ def conclusion(variants: Variants, baseline: str, people: int, synthetic: bool) 
         f"On {who}, with {counted(seeds, 'seed')}, {baseline} has rank-1 "
         f"{base['mean']['rank1']:.3f}."
     ]
-    differences = {n: v["against_baseline"] for n, v in variants.items() if v["against_baseline"]}
-    for verdict, opening in _VERDICTS.items():
-        named = [
-            f"{n} ({d['gain']:+.3f})" for n, d in differences.items() if d["verdict"] == verdict
-        ]
-        sentences += [f"{opening.format(baseline)}: {'; '.join(named)}."] if named else []
+    sentences += verdicts(variants, baseline)
     if failed := [f"{n} ({v['failed']})" for n, v in variants.items() if v.get("failed")]:
         sentences.append(f"Seeds failed in: {'; '.join(failed)}.")
-    if any(difference["over"] == "people" for difference in differences.values()):
+    if any(difference["over"] == "people" for difference in _differences(variants).values()):
         sentences.append("With one seed, a verdict does not allow for the luck of training.")
     if people < FEWEST_TEST_PEOPLE:
         sentences.append(f"Nothing is recommended: that takes {FEWEST_TEST_PEOPLE} test people.")

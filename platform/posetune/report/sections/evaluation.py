@@ -57,8 +57,8 @@ def _p1(p1: Figures) -> Blocks:
 
 def _verification(name: str, found: Figures) -> Blocks:
     yield Text(
-        f"Verification, {name}: {_accuracy(found)} on {found['pairs']} pairs in {found['folds']} "
-        f"folds. AUC {found['auc']:.4f}, EER {found['eer']:.4f}."
+        f"Verification, {name}: {pair_accuracy(found)} on {found['pairs']} pairs in "
+        f"{found['folds']} folds. AUC {found['auc']:.4f}, EER {found['eer']:.4f}."
     )
     for rate, at in found["at_false_accept_rate"].items():
         yield Text(
@@ -73,11 +73,14 @@ def _verification(name: str, found: Figures) -> Blocks:
     if by_pose := found.get("by_pose"):
         yield Table(
             ["Larger |yaw|", "Pairs", "Accuracy"],
-            [[f"{span}°", str(each["pairs"]), _accuracy(each)] for span, each in by_pose.items()],
+            [
+                [f"{span}°", str(each["pairs"]), pair_accuracy(each)]
+                for span, each in by_pose.items()
+            ],
         )
 
 
-def _accuracy(found: Figures) -> str:
+def pair_accuracy(found: Figures) -> str:
     return "{accuracy:.4f} [{low:.4f}, {high:.4f}]".format(**found)
 
 
