@@ -11,8 +11,10 @@ from pydantic import field_validator, model_validator
 from poseface.data.names import require_one_spelling
 from poseface.data.pair_lists import Pair, read_pairs
 from poseface.data.poses import has_estimates, is_turned
+from poseface.data.roles import has_roles
 from poseface.data.selection import Pixels, Selection, from_afar, views_of
 from poseface.data.table import FaceTable, Rows, is_synthetic
+from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, require_lineup
 from poseface.evaluation.verification import require_paired_faces
 from poseface.location import Location
@@ -68,9 +70,13 @@ class Bench:
         table = FaceTable(Location.of(faces))
         labels, pairs = table.labels, read_pairs(table.folder)
         captures = cast(Captures, probing.captures)
+        if has_roles(labels):
+            if captures == "separate":
+                raise InputError(f"{faces} marks its own gallery and probes. Leave out --captures.")
+            captures = "marked"
         require_paired_faces(pairs, labels)
         require_one_spelling(labels, str(faces))
-        if is_turned(labels).any() or not (pairs or has_metrics):
+        if has_roles(labels) or is_turned(labels).any() or not (pairs or has_metrics):
             require_lineup(labels, captures, str(faces))
         return cls(table, pairs, captures, probing.probe_px or probing.shrink_px)
 

@@ -60,12 +60,12 @@ def short_key(key: str) -> str:
 
 def recommendation(results: Results) -> str | None:
     """The model chosen on validation, unless too few people tested it."""
-    return results.model.name if len(results.test.people) >= FEWEST_TEST_PEOPLE else None
+    return results.model.name if results.test.people_sought >= FEWEST_TEST_PEOPLE else None
 
 
 def conclusion(results: Results) -> str:
     """What the last stage did, and which model was exported."""
-    people = len(results.test.people)
+    people = results.test.people_sought
     sentences = _of_adapting(results) if results.adapts else _of_training(results)
     if results.model.forgetful:
         sentences.append(
@@ -113,7 +113,7 @@ def _of_adapting(results: Results) -> list[str]:
 
 
 def _tested(results: Results) -> str:
-    return people_text(len(results.test.people), results.synthetic, unseen=True)
+    return people_text(results.test.people_sought, results.synthetic, unseen=True)
 
 
 def _change(test: Tested, before: str, after: str) -> str:

@@ -58,8 +58,14 @@ class Tested(Part):
     looks: int = 0
     digest: str | None = None
     people: list[str] = []
+    distractors: int = 0
+    """How many of those are only in the gallery."""
     models: dict[str, Accuracies] = {}
     differences: list[ModelDifference] = []
+
+    @property
+    def people_sought(self) -> int:
+        return len(self.people) - self.distractors
 
 
 class Score(Part):

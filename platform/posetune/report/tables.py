@@ -8,6 +8,9 @@ from poseface.data.poses import YAWS_ARE_ESTIMATES
 from poseface.data.writing import LEFT_OUT_FILE
 
 _LEFT_OUT_NAMED = 10
+_ROLES = (
+    "Marked: {gallery} gallery faces and {probe} probes. People who are distractors: {distractors}."
+)
 
 
 def print_written(table: Mapping[str, Any], out: str) -> None:
@@ -54,6 +57,7 @@ def _details(table: Mapping[str, Any]) -> list[str]:
         table["pose_estimated"]
         and f"Pose estimated: {table['pose_estimated']}. {YAWS_ARE_ESTIMATES}",
         table["splits"] and f"Official split: {_counted(table['splits'], 'in')}.",
+        table.get("roles") and _ROLES.format(**table["roles"]),
     ]
     return [line.replace("by cropped", "already") for line in lines if line]
 

@@ -97,7 +97,7 @@ def open_test_table(name: str, data: Data, settings: CommonSettings) -> TestTabl
     require_one_spelling(labels := table.labels.filter(tested), name)
     captures = strictest_captures(labels)
     if not (line_up(labels, captures).is_scorable or read_pairs(table.folder)):
-        raise InputError(f"{name} cannot be tested: it has neither pair lists nor probes by yaw.")
+        raise InputError(f"{name} cannot be tested: it has neither pair lists nor probes.")
     others = [each for each in data.stored if each]
     sides = [np.ones(len(each.labels), int) for each in others]
     auditor = Auditor([*others, table], settings.audit)

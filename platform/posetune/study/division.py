@@ -10,6 +10,7 @@ import pyarrow as pa
 from poseface.data.audit.copies import Sides
 from poseface.data.audit.leaks import Auditor, Leak, describe, spellings_of
 from poseface.data.poses import is_frontal, pose_labels
+from poseface.data.roles import distractors
 from poseface.data.selection import Runs, is_among, to_runs
 from poseface.data.splits import Marks, Split, read_marks, split_people
 from poseface.data.table import FaceTable
@@ -45,14 +46,15 @@ def divide(
     """`None` stands for the rendered heads, which are all different and are not yet drawn."""
     marks = read_marks(target) if settings.split.official else None
     astray = marks.astray(target) if marks else np.zeros(len(target), bool)
-    labels = pose_labels(target, "identity", "capture").filter(~astray)
+    labels = pose_labels(target, "identity", "capture", "role").filter(~astray)
     people = labels["identity"].unique().to_pylist()
     captures: Captures = "views" if views_are_probes else strictest_captures(labels)
     frontal = set(labels["identity"].filter(is_frontal(labels)).to_pylist())
     scorable = frontal if views_are_probes else scorable_people(labels, captures)
     stored = [table for table in tables if table]
     faces = sum(len(table.labels) for table in stored)
-    split = split_people(people, scorable, settings.split, settings.seed, marks, faces)
+    extras = distractors(labels)
+    split = split_people(people, scorable, settings.split, settings.seed, marks, faces, extras)
 
     titles = ["test", *(f"validation fold {n + 1}" for n in range(len(split.folds))), "training"]
     training = len(titles) - 1

@@ -11,6 +11,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from poseface.data.pose_grid import Grid
 from poseface.data.poses import is_frontal, is_turned
+from poseface.data.roles import has_roles
 from poseface.data.splits import read_marks
 from poseface.data.table import FaceTable
 from poseface.errors import InputError, suggest
@@ -59,17 +60,18 @@ def draft_study(faces: str, file_name: str, kind: str, recogniser: str | None) -
         raise InputError(f"There is no kind of study {kind}. {suggest(kind, KINDS)}")
     labels = FaceTable(Location.of(faces)).labels
     turned, grid = is_turned(labels).any(), Grid.of(labels, PoseSettings().step_deg)
-    if not (turned or is_frontal(labels).any()):
+    marked = has_roles(labels) and kind != "poses"
+    if not (marked or turned or is_frontal(labels).any()):
         raise InputError(f"No face of {faces} has a yaw. Import it with --estimate-pose.")
     if kind == "poses" and not turned:
         raise InputError(f"{faces} has frontal photos alone, so there are no poses to choose from.")
     trains = not (kind == "poses" and recogniser)
     values: dict[str, Any] = {
         "faces": f"./{faces}" if faces == RENDERED else faces,
-        "people": _divide(labels, faces) if trains else None,
+        "people": _divide(labels, faces, marked) if trains else None,
         "recogniser": recogniser and validate({"backbone": recogniser}, BackboneSettings),
         "small": len(labels) < _FACES_TO_TRAIN_FROM_SCRATCH,
-        "turned": turned,
+        "turned": marked or turned,
         "poses": len(grid.angles(labels).poses()[0]),
         "exact_poses": EXACT_POSES,
         "fewest_tested": FEWEST_TEST_PEOPLE,
@@ -80,13 +82,16 @@ def draft_study(faces: str, file_name: str, kind: str, recogniser: str | None) -
     return render(leaks=bool(audit["leaks_dropped"]))
 
 
-def _divide(labels: pa.Table, faces: str) -> _People:
+def _divide(labels: pa.Table, faces: str, marked: bool) -> _People:
     frontal = set(labels["identity"].filter(is_frontal(labels)).to_pylist())
     people = scorable_people(labels, "shared") if is_turned(labels).any() else frontal
+    people = scorable_people(labels, "marked") if marked else people
     if (count := len(people)) < _FEWEST_PEOPLE:
+        photos = "a frontal photo, and with a turned one if anyone has"
         raise InputError(
-            f"Training needs {_FEWEST_PEOPLE} people with a frontal photo, and with a turned one "
-            f"if anyone has, but {faces} has {count}. --kind poses with --recogniser needs two."
+            f"Training needs {_FEWEST_PEOPLE} people with "
+            f"{'a gallery face and a probe' if marked else photos}, but {faces} has {count}. "
+            "--kind poses with --recogniser needs two."
         )
     if marks := read_marks(labels):
         return _People(count, None, len(marks.test & people))

@@ -73,6 +73,7 @@ def _variants(results: Results) -> Iterator[Entry]:
             curves={
                 int(end): {"by_yaw/test_rank1": accuracy.rank1}
                 for end, accuracy in (test.by_abs_yaw if test else {}).items()
+                if end.isdigit()
             },
             summary=summary | {"seeds": len(variant.seeds), "failed_seeds": variant.failed},
         )

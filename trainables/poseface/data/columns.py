@@ -37,6 +37,7 @@ LABELS = pa.schema(
         "five_points": pa.list_(pa.float32()),
         "pose_estimated": pa.bool_(),
         "shape_model": pa.string(),
+        "role": pa.string(),
     }
 )
 """What a reader holds in memory. `Face` says what each means."""

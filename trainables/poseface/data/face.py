@@ -15,6 +15,7 @@ Image = NDArray[np.uint8]
 """RGB, [height, width, 3]."""
 
 SplitName = Literal["train", "validation", "test"]
+Role = Literal["gallery", "probe"]
 
 CROP_PX = 112
 """The side of the square crops that posetune writes."""
@@ -63,3 +64,5 @@ class Face:
     """Of the whole photo that `image` was cut from."""
     file: bytes | None = None
     """`image` as it was published, to be stored in place of a new PNG."""
+    role: Role | None = None
+    """Whether the table enrols this face or looks for it, whatever its yaw."""

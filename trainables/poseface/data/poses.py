@@ -7,6 +7,9 @@ from numpy.typing import NDArray
 
 FRONTAL_DEG = 5
 BIN_DEG = 15
+UNKNOWN_BIN = 999
+"""Of a marked probe without a yaw. It comes after every angle."""
+UNKNOWN = "unknown"
 _ESTIMATES = {15: 0, 60: 45, 180: 90}
 """An estimated |yaw| up to each of these angles counts as frontal, half-profile or profile."""
 YAWS_ARE_ESTIMATES = (
@@ -55,8 +58,21 @@ def is_turned(labels: pa.Table) -> NDArray[np.bool_]:
 
 
 def yaw_bins(labels: pa.Table) -> NDArray[np.int64]:
-    """Each turned face's bin, named by its end as in Peng et al.: 30 is 15 < |yaw| <= 30."""
-    return np.abs(signed_bins(labels, "yaw_deg")).astype(np.int64)
+    """Each face's bin, named by its end as in Peng et al.: 30 is 15 < |yaw| <= 30."""
+    return np.nan_to_num(np.abs(signed_bins(labels, "yaw_deg")), nan=UNKNOWN_BIN).astype(np.int64)
+
+
+def bin_name(end: int) -> str:
+    """Its key in the results."""
+    return UNKNOWN if end == UNKNOWN_BIN else str(end)
+
+
+def bin_end(name: str) -> int:
+    return UNKNOWN_BIN if name == UNKNOWN else int(name)
+
+
+def bin_title(name: str) -> str:
+    return name if name == UNKNOWN else f"{name}°"
 
 
 def signed_bins(labels: pa.Table, angle: str) -> NDArray[np.float64]:

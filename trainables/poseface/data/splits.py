@@ -96,34 +96,43 @@ def split_people(
     seed: int,
     marks: Marks | None = None,
     faces: int = 0,
+    distractors: Collection[str] = (),
 ) -> Split:
     """Deal out the `scorable` people, who have both a gallery face and a probe. Others only train.
 
     The deal depends on the names and the seed alone, not on the order of rows. `faces` counts all
-    of a study's tables, since every fold trains a trunk on them.
+    of a study's tables, since every fold trains a trunk on them. The `distractors`, who have only
+    gallery faces, are dealt out in the same shares, so that no model meets one that it trained on.
     """
-    order = in_seeded_order(scorable, seed)
-    testing = marks.test if marks else set(order[: round(settings.test * len(order))])
-    rest = [name for name in order if name not in testing]
+    order, extras = in_seeded_order(scorable, seed), in_seeded_order(distractors, seed)
+    drawn = (name for own in (order, extras) for name in own[: round(settings.test * len(own))])
+    testing = marks.test if marks else set(drawn)
+    rest, spare = ([name for name in own if name not in testing] for own in (order, extras))
     marked = [name for name in rest if marks and name in marks.validation]
     count = settings.folds
     if count == "auto":
         large = len(order) >= _LARGE_DATA_PEOPLE or faces >= _LARGE_DATA_FACES
         count = 1 if marked or large else 5
-    folds = [rest[i::count] for i in range(min(count, len(rest) + 1))]
-    if count == 1:
-        folds = [marked or rest[: round(settings.validation * len(rest))]]
+
+    def dealt(names: list[str], among: int) -> list[list[str]]:
+        if among > 1:
+            return [names[i::among] for i in range(min(among, len(rest) + 1))]
+        if marks and marked:
+            return [[name for name in names if name in marks.validation]]
+        return [names[: round(settings.validation * len(names))]]
+
+    folds = dealt(rest, count)
     tested, smallest = len(order) - len(rest), min(map(len, folds))
     if min(tested, smallest, len(rest) - smallest) < _FEWEST_PEOPLE:
         test = "the table's own split" if marks else f"split.test={settings.test}"
         raise InputError(
             f"Too few identities for split.folds={count} and {test}. "
-            f"{len(order)} people have both a frontal and a non-frontal face, which gives "
+            f"{len(order)} people have both a gallery face and a probe, which gives "
             f"{tested} to test, {smallest} to validate a fold and {len(rest) - smallest} to "
             f"train it; each needs at least {_FEWEST_PEOPLE}."
         )
     return Split(
-        test=tuple(sorted(testing.intersection(order))),
+        test=tuple(sorted(testing.intersection(order + extras))),
         development=tuple(sorted(set(people) - testing)),
-        folds=tuple(tuple(sorted(fold)) for fold in folds),
+        folds=tuple(tuple(sorted(a + b)) for a, b in zip(folds, dealt(spare, count), strict=True)),
     )

@@ -14,7 +14,7 @@ import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
 from poseface.data.columns import FORMAT, FORMAT_KEY, LABELS, LIST_LENGTHS, REQUIRED, UNFINISHED
-from poseface.data.face import SplitName
+from poseface.data.face import Role, SplitName
 from poseface.data.formats import check_format
 from poseface.data.parts import Part, require_whole
 from poseface.errors import InputError
@@ -169,3 +169,5 @@ def _check_values(labels: pa.Table, part: Location) -> None:
             raise InputError(f"{part}: each row's {name} must be {length} numbers, or null.")
     if unknown := set(labels["split"].unique().to_pylist()) - {None, *get_args(SplitName)}:
         raise InputError(f"{part}: split must be train, validation or test, not {min(unknown)}.")
+    if unknown := set(labels["role"].unique().to_pylist()) - {None, *get_args(Role)}:
+        raise InputError(f"{part}: role must be gallery or probe, not {min(unknown)}.")

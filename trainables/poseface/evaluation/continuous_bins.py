@@ -18,7 +18,7 @@ from poseface.evaluation.matching import margins
 def continuous_bins(evidence: Evidence) -> dict[str, Any]:
     labels, lineup, each = evidence.labels, evidence.lineup, evidence.settings.gallery_images
     yaw_deg = np.abs(degrees_of(labels, "yaw_deg"))
-    if not lineup.is_scorable or not (yaw_deg % BIN_DEG > 0).any():
+    if evidence.captures == "marked" or not lineup.is_scorable or not (yaw_deg % BIN_DEG > 0).any():
         return {}
     gallery = thinned_gallery(lineup, yaw_deg[lineup.gallery], each)
     spare = is_frontal(labels) & np.isin(lineup.person, lineup.person[gallery])

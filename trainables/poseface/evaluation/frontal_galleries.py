@@ -1,6 +1,7 @@
 """Rank-1 by yaw under Peng et al.'s two protocols, which share one product of the embeddings.
 
 P2 has every frontal face in the gallery. P1 draws a few of each person's, several times.
+A table that marks its own gallery has only that one, in P2's place.
 """
 
 from typing import Any
@@ -19,7 +20,8 @@ def frontal_galleries(evidence: Evidence) -> dict[str, Any]:
         return {}
     each, probes = evidence.settings.gallery_images, probes_of(lineup)
     frontal_faces = np.unique_counts(lineup.person[lineup.gallery]).counts
-    draws = evidence.settings.draws if frontal_faces.max() >= each else 0
+    is_own = evidence.captures == "marked"
+    draws = evidence.settings.draws if frontal_faces.max() >= each and not is_own else 0
     keys = np.random.default_rng(evidence.seed).random((draws, len(lineup.gallery)))
     galleries = [thinned_gallery(lineup, own, each) for own in keys]
     hits = hits_by_gallery(evidence.as_scored(lineup.probes), lineup, galleries)
@@ -29,6 +31,8 @@ def frontal_galleries(evidence: Evidence) -> dict[str, Any]:
         "accuracies": accuracies,
         "left_out": len(evidence.labels) - len(lineup.gallery) - len(lineup.probes),
     }
+    if is_own:
+        found["distractors"] = probes.distractors
     if draws:
         by_yaw = {end: _over_draws(within, drawn[:, rows]) for end, rows, within in probes.by_bin()}
         found["p1"] = {

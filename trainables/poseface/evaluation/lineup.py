@@ -10,19 +10,21 @@ import pyarrow as pa
 from numpy.typing import NDArray
 
 from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, pose_labels, yaw_bins
+from poseface.data.roles import has_roles, is_marked
 from poseface.data.selection import is_view
 from poseface.errors import InputError
 from poseface.settings import Settings
 
-Captures = Literal["separate", "shared", "views"]
+Captures = Literal["separate", "shared", "views", "marked"]
 """`separate`: a person's gallery comes from one capture and their probes from the others.
 `shared`: every frontal face is in the gallery and every other face is a probe.
-`views`: there are no turned photos, so synthetic views are the probes. Otherwise they never are."""
+`views`: there are no turned photos, so synthetic views are the probes. Otherwise they never are.
+`marked`: the table's `role` column decides, and neither yaws nor captures do."""
 
 
 @dataclass(frozen=True)
 class Lineup:
-    """Row numbers of a frontal gallery, and of the turned faces of the people in it."""
+    """Row numbers of a gallery, and of the probes of the people in it."""
 
     gallery: NDArray[np.intp]
     probes: NDArray[np.intp]
@@ -66,9 +68,11 @@ def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | boo
     """The lineup of these rows, or of those `among` them."""
     among = among & may_be_scored(labels, captures)
     first_photos = _first_photos(labels) if captures == "views" else None
-    views, labels = is_view(labels), pose_labels(labels, "identity", "capture")
+    views, labels = is_view(labels), pose_labels(labels, "identity", "capture", "role")
     person = np.asarray(labels["identity"].combine_chunks().dictionary_encode().indices, np.intp)
     gallery, probes = is_frontal(labels) & among, is_turned(labels) & among
+    if captures == "marked":
+        gallery, probes = is_marked(labels, "gallery") & among, is_marked(labels, "probe") & among
     if first_photos is not None:
         gallery &= ~views & first_photos
         # A view of the gallery's own photo is a probe only for someone who has no other.
@@ -90,12 +94,15 @@ def may_be_scored(labels: pa.Table, captures: Captures) -> NDArray[np.bool_]:
 
 
 def require_lineup(labels: pa.Table, captures: Captures, name: str) -> None:
-    require_frontal_and_turned(labels, name)
+    gallery, probe = "gallery faces", "probe"
+    if captures != "marked":
+        require_frontal_and_turned(labels, name)
+        gallery, probe = "frontal faces", "non-frontal face"
     if not line_up(labels, captures).is_scorable:
         elsewhere = " from another capture" if captures == "separate" else ""
         raise InputError(
-            f"{name} has too few identities: rank-1 needs frontal faces of two people or more, "
-            f"and a non-frontal face of one of them{elsewhere}."
+            f"{name} has too few identities: rank-1 needs {gallery} of two people or more, "
+            f"and a {probe} of one of them{elsewhere}."
         )
 
 
@@ -121,7 +128,9 @@ def scorable_people(labels: pa.Table, captures: Captures) -> set[str]:
 
 
 def strictest_captures(labels: pa.Table) -> Captures:
-    """`separate`, unless that would cost a person their place in the lineup."""
+    """`separate`, unless that would cost a person their place in the lineup. Roles come first."""
+    if has_roles(labels):
+        return "marked"
     same = scorable_people(labels, "separate") == scorable_people(labels, "shared")
     return "separate" if same else "shared"
 

@@ -8,6 +8,7 @@ from typing import NotRequired, TypedDict
 import numpy as np
 from numpy.typing import NDArray
 
+from poseface.data.poses import bin_name
 from poseface.evaluation.lineup import Lineup
 
 _PANELS_OF_ONE_FOLD = 5
@@ -37,7 +38,7 @@ def score(lineups: Sequence[Lineup], margins: Sequence[NDArray[np.float32]]) -> 
     return Score(
         rank1=fmean(by_fold),
         margin=fmean(fmean(_by_bin(margin, lineup.bins).values()) for lineup, margin in folds),
-        rank1_by_abs_yaw={str(end): fmean(by_yaw[end]) for end in sorted(by_yaw)},
+        rank1_by_abs_yaw={bin_name(end): fmean(by_yaw[end]) for end in sorted(by_yaw)},
         panels=by_fold if len(folds) > 1 else _panels(*folds[0]),
     )
 

@@ -12,6 +12,8 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.special import betaincinv, ndtri, stdtrit
 
+from poseface.data.poses import bin_name
+
 FEWEST_TEST_PEOPLE = 10
 """Below this, posetune recommends nothing."""
 _TAIL = 0.025
@@ -51,11 +53,20 @@ class Probes:
     bins: NDArray[np.int64]
     gallery_people: int
 
+    @property
+    def distractors(self) -> int:
+        """The people in the gallery who have no probe."""
+        return self.gallery_people - len(np.unique(self.person))
+
     def by_bin(self) -> Iterator[tuple[str, NDArray[np.bool_], "Probes"]]:
         """Each yaw bin's name, which probes are in it, and those probes."""
         for end in np.unique(self.bins):
             rows = self.bins == end
-            yield str(end), rows, Probes(self.person[rows], self.bins[rows], self.gallery_people)
+            yield (
+                bin_name(end),
+                rows,
+                Probes(self.person[rows], self.bins[rows], self.gallery_people),
+            )
 
     def accuracies(self, hits: Hits) -> Accuracies:
         by_yaw = {end: within.accuracy(hits[rows]) for end, rows, within in self.by_bin()}

@@ -25,6 +25,7 @@ _LABELS = [
     "pose_estimated",
     "capture",
     "source",
+    "role",
     VIEW,
 ]
 _VIEWS = ("feature", "mirrored", "distant")

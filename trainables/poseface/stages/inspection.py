@@ -47,7 +47,8 @@ def inspect_models(
         views[0, lineup.probes] = views[-1 if scoring.probe_px else 0, lineup.probes]
         features[name] = normalize(views[0])
     rows = np.union1d(lineup.gallery, lineup.probes)
-    rows = rows[np.isin(lineup.person[rows], np.unique(lineup.person[rows])[:_PEOPLE_MAPPED])]
+    mapped = np.unique(lineup.person[lineup.probes])[:_PEOPLE_MAPPED]
+    rows = rows[np.isin(lineup.person[rows], mapped)]
     rows = np.random.default_rng(seed).permutation(rows)[:_FACES_MAPPED]
     tsne = TSNE(perplexity=min(_PERPLEXITY, (len(rows) - 1) / 3), random_state=seed)
     found = {

@@ -116,6 +116,7 @@ class _Maker:
 
 def _to_face(row: int, record: dict[str, Any], image: Image) -> Face:
     labels: dict[str, Any] = record | {"source": _name(row, record["source"])}
+    labels["role"] = None  # A view is neither in a table's own gallery nor one of its probes.
     for name in ("landmarks", "five_points"):
         labels[name] = record[name] and np.reshape(record[name], (-1, 2))
     for name in ("yaw_deg", "pitch_deg"):  # Other software may write NaN for unknown.

@@ -1,10 +1,13 @@
-"""Draws genuine pairs: a near-frontal reference, and a non-frontal peer of the same person."""
+"""Draws genuine pairs: a near-frontal reference, and a non-frontal peer of the same person.
+
+Where a table marks them, a gallery face is the reference and a probe is the peer.
+"""
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from poseface.data.poses import is_frontal, is_turned
+from poseface.data.roles import is_peer, is_reference
 from poseface.data.selection import class_numbers
 from poseface.training.loop import shuffled_batches
 
@@ -15,11 +18,11 @@ class PairSampler:
     def __init__(self, labels: pa.Table, training: NDArray[np.bool_]) -> None:
         self._class = np.full(len(labels), -1)
         self._class[training] = class_numbers(labels.filter(training))
-        frontal = np.flatnonzero(is_frontal(labels) & training)
+        frontal = np.flatnonzero(is_reference(labels) & training)
         self._references = frontal[np.argsort(self._class[frontal], kind="stable")]
         self._count = np.bincount(self._class[frontal], minlength=self._class.max() + 1)
         self._first = self._count.cumsum() - self._count
-        self._peers = np.flatnonzero(is_turned(labels) & training & (self._count[self._class] > 0))
+        self._peers = np.flatnonzero(is_peer(labels) & training & (self._count[self._class] > 0))
 
     def __len__(self) -> int:
         return len(self._peers)

@@ -51,7 +51,8 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
         if seeds.keys().isdisjoint(theirs := joined.by_name[baseline]):
             joined.by_name[name] = dict(zip(theirs, seeds.values(), strict=False))
     rows = against(joined, baseline, margin, comparisons=len(joined.by_name) - 1)
-    said = conclusion(rows, baseline, joined.probes.gallery_people, synthetic)
+    people = joined.probes.gallery_people - first.test.distractors
+    said = conclusion(rows, baseline, people, synthetic)
     return {
         "conclusion": with_caveats(said, estimated),
         "baseline": baseline,

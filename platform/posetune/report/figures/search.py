@@ -10,6 +10,7 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
+from poseface.data.poses import bin_title
 from posetune.report.conclusion import short_key, title
 from posetune.report.figures.drawing import (
     BLUE,
@@ -52,7 +53,7 @@ def rank1_by_yaw(results: Results) -> Figure:
             capsize=2,
             label=label(title(model, results)),
         )
-        axes.set_xticks(range(len(bins)), [f"{end}°" for end in bins])
+        axes.set_xticks(range(len(bins)), [bin_title(end) for end in bins])
         axes.set_xlim(-0.5, len(bins) - 0.5)
     axes.set(xlabel="Probe's |yaw|", ylabel=rank1_label("Test", results.synthetic), ylim=(0, 1.03))
     figure.legend(loc="outside upper center", ncols=4)

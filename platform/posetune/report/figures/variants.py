@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 from matplotlib.figure import Figure
 
+from poseface.data.poses import bin_title
 from posetune.report.conclusion import title
 from posetune.report.figures.drawing import (
     BLUE,
@@ -60,7 +61,7 @@ def by_yaw(results: Results) -> Figure:
     if results.untrained:
         lines += axes.plot(_rates(results.untrained.by_abs_yaw, bins), "x--", color=GREY, lw=1.2)
         names.append(title("untrained", results))
-    axes.set_xticks(range(len(bins)), [f"{end}°" for end in bins])
+    axes.set_xticks(range(len(bins)), [bin_title(end) for end in bins])
     axes.set(xlabel="Probe's |yaw|", ylabel=rank1_label("Test", results.synthetic))
     axes.set_xlim(-0.3, len(bins) - 0.7)
     figure.legend(lines, names, loc="outside right upper", fontsize="small")
@@ -73,7 +74,8 @@ def _rates(accuracies: Mapping[str, Accuracy], bins: list[str]) -> list[float]:
 
 def tsne(results: Results, pictures: Mapping[str, Any]) -> Figure:
     figure = Figure((WIDTH_IN, 4), layout="constrained")
-    person, sizes = np.array(pictures["person"]), 12 + 0.7 * np.abs(pictures["yaw_deg"])
+    yaw_deg = np.nan_to_num(np.array(pictures["yaw_deg"], float))
+    person, sizes = np.array(pictures["person"]), 12 + 0.7 * np.abs(yaw_deg)
     for place, (model, points) in enumerate(pictures["maps"].items(), start=1):
         axes, (x, y) = figure.add_subplot(1, 2, place), np.transpose(points)
         for each, colour, marker in zip(np.unique(person), cycle(_COLOURS), _MARKERS, strict=False):

@@ -10,6 +10,7 @@ _CAPTURES = {
     "separate": "gallery and probes come from different captures",
     "shared": "gallery and probes may share a capture, as not everyone has a second",
     "views": "the probes are synthetic views, as the data has no turned photos",
+    "marked": "the table marks its own gallery and probes",
 }
 
 

@@ -45,6 +45,7 @@ def ablation_results(
             "figures": _over_seeds([headlines(seed["protocols"]) for seed in complete]),
             "seeds": seeds,
         }
+    people -= hits.probes.distractors if plan.graph.captures == "marked" else 0
     said = conclusion(variants, study.baseline, people, plan.synthetic)
     is_chosen = best.winner.trial and people >= FEWEST_TEST_PEOPLE
     return {

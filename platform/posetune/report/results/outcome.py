@@ -40,11 +40,13 @@ class Outcome:
         people, margin = self.arm.graph.split.test, self.arm.study.settings.report.margin
         probes = Probes(np.asarray(table["identity"]), np.asarray(table["bin_deg"]), len(people))
         models = [name for name in table.column_names if any(name in pair for pair in pairs)]
+        is_marked = self.arm.graph.captures == "marked"
 
         def tested(prefix: str) -> dict[str, Any]:
             hits = {model: np.asarray(table[prefix + model]) > 0 for model in models}
             return {
                 "people": people,
+                **({"distractors": probes.distractors} if is_marked else {}),
                 "models": {model: probes.accuracies(hits[model]) for model in models},
                 "differences": [
                     {"model": model, "against": against}

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from poseface.data.poses import bin_title
 from posetune.report.blocks import Blocks, Figure, Table, Text, decimal, gain, interval, note
 from posetune.report.conclusion import counted, people_text, title
 from posetune.report.headlines import headlines
@@ -16,6 +17,7 @@ _CAPTURES = {
     "else of the gallery's own. Real turned faces are harder.",
     "shared": "The data does not give everyone a second capture, so gallery and probes can share "
     "one: hair and light may help a match.",
+    "marked": "The table marks its own gallery and probes.",
 }
 
 
@@ -57,7 +59,9 @@ def _reference(compared: str) -> str:
 
 def yaw_table(models: Mapping[str, Accuracies], synthetic: bool, what: str) -> Table:
     first = next(iter(models.values()))
-    rows = {f"{end}°": [m.by_abs_yaw[end] for m in models.values()] for end in first.by_abs_yaw}
+    rows = {
+        bin_title(end): [m.by_abs_yaw[end] for m in models.values()] for end in first.by_abs_yaw
+    }
     rows["Mean"] = [model.mean for model in models.values()]
     return Table(
         ["|yaw|", "Probes", *models],
@@ -77,8 +81,10 @@ def probe_conditions(results: Results) -> list[str]:
 def test_conditions(results: Results) -> list[str]:
     """A pose study has its own gallery and bins, and says the rest beside its gallery sets."""
     test, margin = results.test, results.settings.get("report.margin")
+    has_extras = bool(test.distractors)
     frontal = [
-        f"The gallery holds frontal faces of {len(test.people)} people.",
+        f"The gallery holds {'frontal ' * (results.captures != 'marked')}faces of "
+        f"{len(test.people)} people{f', {test.distractors} of them distractors' * has_extras}.",
         *probe_conditions(results),
         "A bin is named by its upper end, and is 15° wide.",
     ]

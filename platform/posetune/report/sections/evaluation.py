@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from poseface.data.poses import bin_title
 from posetune.report.blocks import Blocks, Table, Text, interval
 from posetune.report.schema import Accuracies, Accuracy
 from posetune.report.sections.accuracy import yaw_table
@@ -13,9 +14,10 @@ Figures = Mapping[str, Any]
 def evaluation(found: Figures, synthetic: bool) -> Blocks:
     """`found` is what `measure` gives."""
     if accuracies := found.get("accuracies"):
-        yield yaw_table(
-            {"Rank-1": Accuracies(**accuracies)}, synthetic, "P2, every frontal face: rank-1"
-        )
+        title = "The table's own gallery" if "distractors" in found else "P2, every frontal face"
+        yield yaw_table({"Rank-1": Accuracies(**accuracies)}, synthetic, f"{title}: rank-1")
+    if distractors := found.get("distractors"):
+        yield Text(f"Distractors, who are in the gallery and have no probe: {distractors}.\n")
     if left_out := found.get("left_out"):
         yield Text(f"Left out: {left_out} faces that are neither in the gallery nor probes.\n")
     if p1 := found.get("p1"):
@@ -43,7 +45,7 @@ def _p1(p1: Figures) -> Blocks:
     yield Text(
         f"P1, {p1['gallery_images']} random frontal faces each: rank-1 over {p1['draws']} draws:"
     )
-    rows = {f"{end}°": each for end, each in p1["by_abs_yaw"].items()} | {"Mean": p1["mean"]}
+    rows = {bin_title(end): each for end, each in p1["by_abs_yaw"].items()} | {"Mean": p1["mean"]}
     yield Table(
         ["|yaw|", "Probes", "Rank-1", "Deviation"],
         [

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
+from poseface.data.poses import bin_end, bin_title
 from posetune.report.blocks import (
     Blocks,
     Cell,
@@ -29,14 +30,14 @@ _LONGEST_NAME = 10
 
 def bins_of(results: Results) -> list[str]:
     ends = {end for v in results.variants.values() if v.test for end in v.test.by_abs_yaw}
-    return sorted(ends, key=int)
+    return sorted(ends, key=bin_end)
 
 
 def variant_table(results: Results) -> Table:
     """Without a baseline, nothing is paired."""
     bins, paired = bins_of(results), [f"Against {results.baseline}", "Verdict"]
     return Table(
-        ["", "Seeds", *(f"{end}°" for end in bins), "Mean", *paired * bool(results.baseline)],
+        ["", "Seeds", *(bin_title(end) for end in bins), "Mean", *paired * bool(results.baseline)],
         [_row(name, variant, results) for name, variant in results.variants.items()],
         f"Test rank-1{' of synthetic heads' * results.synthetic}, with 95% intervals:",
         bold=results.baseline,
@@ -150,7 +151,7 @@ def inspection(results: Results, pictures: Mapping[str, Any] | None) -> Blocks:
 def _probe(face: Mapping[str, Any]) -> str:
     name = face["identity"]
     short = name if len(name) <= _LONGEST_NAME else f"{name[: _LONGEST_NAME - 1]}…"
-    return f"{short}, {face['yaw_deg']:.0f}°"
+    return short if face["yaw_deg"] is None else f"{short}, {face['yaw_deg']:.0f}°"
 
 
 def definitions(results: Results) -> Blocks:

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from poseface.data.poses import is_frontal, is_turned, pose_labels
+from poseface.data.poses import is_turned, pose_labels
+from poseface.data.roles import has_roles, is_peer, is_reference
 from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_runs
 from poseface.data.splits import Split
 from poseface.errors import InputError
@@ -30,10 +31,13 @@ Studies = Sequence[Study[FrontalSettings]]
 def frontal_arms(studies: Studies, data: Data, pins: Pins) -> tuple[list[Arm[Any]], Division]:
     """Of studies that differ only in their methods' settings, and so share one split."""
     settings, labels = studies[0].settings, data.labels
-    only_views = not is_turned(labels).any() and any(map(_synthesises, studies))
+    only_views = not (has_roles(labels) or is_turned(labels).any()) and any(
+        map(_synthesises, studies)
+    )
     if only_views:
         labels = _with_views(labels, studies)
-    require_frontal_and_turned(labels, settings.data[-1])
+    if not has_roles(labels):
+        require_frontal_and_turned(labels, settings.data[-1])
     division = divide(data.stored, data.labels, settings, only_views)
     split, captures = division.split, division.captures
     tests = [open_test_table(name, data, settings) for name in settings.protocol.tables]
@@ -87,7 +91,9 @@ def _check_training(
     rendered = _synthesises(study) or RENDERED in study.settings.data
     matters = (is_variant or weights & study.space.keys()) and not rendered
     lacking = set(first.labels_taught().values() if matters else ())
-    columns = (data.labels if matters else pose_labels(data.labels, "identity")).column_names
+    columns = (
+        data.labels if matters else pose_labels(data.labels, "identity", "role")
+    ).column_names
     target = data.labels.select(columns).filter(is_among(data.labels, split.development))
     everyone = joined([*(labels.select(columns) for labels in data.others), target])
     cases = {
@@ -105,7 +111,7 @@ def _check_training(
         labels = everyone.filter(trainees.rows(everyone, ()))
         if len(labels["identity"].unique()) < 2:
             raise InputError(f"Fewer than two training people have a photo at {trainees.poses}.")
-        has_pairs = is_frontal(labels).any() and (has_views or is_turned(labels).any())
+        has_pairs = is_reference(labels).any() and (has_views or is_peer(labels).any())
         if not (has_pairs or needs_no_pairs):
             raise InputError(
                 f"The second stage needs frontal and turned training faces, but {sources}="

@@ -59,7 +59,7 @@ def pose_arms(
         for study in studies:
             check_batches(study)
         require_frontal_and_turned(data.labels, where)
-        division = divide(data.stored, data.labels, settings)
+        division = divide(data.stored, data.labels.drop_columns("role"), settings)
     elif len(settings.data) > 1:
         raise InputError("data lists tables to train on, but this study trains nothing.")
     else:

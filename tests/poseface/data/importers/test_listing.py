@@ -142,7 +142,7 @@ def test_a_person_within_a_split_may_have_a_splits_name(folder):
     [
         ("gallery/al probe/bo", "gallery"),
         ("gallery probe", "gallery"),
-        ("train/al test/Gallery/bo test/Probe/bo", "Gallery"),
+        ("train/al test/Gallery/bo test/Other/bo", "Gallery"),
         ("session1/al session2/bo", "session1"),
         ("x/al x/bo y/al y/bo", "folder x"),
         ("x/train/al y/test/bo", "folder x"),

@@ -7,6 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from poseface.data.poses import BIN_DEG, signed_bins
+from poseface.data.roles import distractors, has_roles
 from poseface.data.table import is_synthetic
 
 
@@ -33,6 +34,7 @@ def coverage(labels: pa.Table) -> dict[str, Any]:
         "detector_missed": pc.sum(labels["detector_missed"], min_count=0).as_py(),
         "pose_estimated": pc.sum(labels["pose_estimated"], min_count=0).as_py(),
         "splits": _counts(labels["split"]),
+        **({"roles": _roles(labels)} if has_roles(labels) else {}),
         "poses": poses,
         "empty_bins": [
             {"yaw_deg": yaw, "pitch_deg": pitch}
@@ -60,6 +62,11 @@ def axis(bins: list[int | None]) -> list[int | None]:
 
 def angle_text(end: int | None) -> str:
     return "unknown" if end is None else f"{end:+}°".replace("+0", "0").replace("-", "−")
+
+
+def _roles(labels: pa.Table) -> dict[str, int]:
+    counts = {"gallery": 0, "probe": 0} | _counts(labels["role"])
+    return counts | {"distractors": len(distractors(labels))}
 
 
 def _counts(column: pa.ChunkedArray) -> dict[str, int]:

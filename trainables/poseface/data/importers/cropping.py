@@ -54,6 +54,7 @@ class Cropper:
             expression=photo.expression,
             light=photo.light,
             split=photo.split,
+            role=photo.role,
             dataset=self.dataset.name,
             source=photo.source,
             alignment=alignment,

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from poseface.data.alignment import Box, Points
-from poseface.data.face import SplitName
+from poseface.data.face import Role, SplitName
 from poseface.data.pair_lists import Pair
 from poseface.errors import InputError
 from poseface.settings import Settings
@@ -45,6 +45,7 @@ class Photo:
     expression: str | None = None
     light: str | None = None
     split: SplitName | None = None
+    role: Role | None = None
     box: Box | None = None
     landmarks: Points | None = None
     """The template's five, or iBUG's 68."""

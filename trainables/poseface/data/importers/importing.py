@@ -73,13 +73,21 @@ def _convert(cropper: Cropper, paired: set[str], photo: Photo) -> tuple[bytes, R
         cropper = replace(cropper, dataset=replace(cropper.dataset, load=lambda _: loaded))
         return _hash(*loaded, paired), to_row(cropper.face(photo))
     except UnreadableError as error:
-        if photo.source in paired or photo.split in ("validation", "test"):
-            needs = "A pair list" if photo.source in paired else f"The {photo.split} split"
+        if needs := _what_needs(photo, paired):
             raise InputError(
                 f"{needs} needs {photo.source}, but {error}. Once that is mended, the same "
                 "command goes on from here."
             ) from None
         return _hash(*loaded, paired), f"{photo.source}: {error}"
+
+
+def _what_needs(photo: Photo, paired: set[str]) -> str | None:
+    """A protocol that would become easier without this photo."""
+    if photo.source in paired:
+        return "A pair list"
+    if photo.split in ("validation", "test"):
+        return f"The {photo.split} split"
+    return f"The {photo.role} set" if photo.role else None
 
 
 def _read_again(dataset: DataSet, paired: set[str], photo: Photo) -> bytes:

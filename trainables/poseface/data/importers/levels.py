@@ -8,7 +8,8 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 
-from poseface.data.face import SplitName
+from poseface.data.face import Role, SplitName
+from poseface.data.importers.dataset import Photo
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -21,6 +22,13 @@ SPLIT_NAMES: Mapping[str, SplitName] = {
     "validation": "validation",
     "test": "test",
     "testing": "test",
+}
+ROLE_NAMES: Mapping[str, Role] = {
+    "gallery": "gallery",
+    "probe": "probe",
+    "probes": "probe",
+    "query": "probe",
+    "queries": "probe",
 }
 _ROLE = r"(gallery|galleries|probes?|query|queries|enroll?(ment)?)([\W_]?(set|images|\d+))?"
 _NOT_A_PERSON = re.compile(
@@ -60,6 +68,30 @@ def are_splits(root: Location, paths: Iterable[str]) -> bool:
     if "test" in named.values():
         return True
     raise InputError(f"{root} holds {' and '.join(named)}: splits, or people? {_WAY_OUT}")
+
+
+def without_roles(root: Location, paths: Sequence[str]) -> list[tuple[str, Role | None]]:
+    """Each path from its person on, and its role, if the top folders are a gallery and probes."""
+    inner, with_photos = _folders(paths)
+    if {ROLE_NAMES.get(name.lower()) for name in inner} != {"gallery", "probe"}:
+        return [(path, None) for path in paths]
+    if with_photos:
+        raise InputError(
+            f"In {root}, {min(with_photos)} holds photos that are in no person's folder. Put "
+            "each in one, or list the photos in a manifest with a role column."
+        )
+    parted = (path.split("/", 1) for path in paths)
+    return [(rest, ROLE_NAMES[top.lower()]) for top, rest in parted]
+
+
+def require_enrolled(where: Location, photos: Sequence[Photo]) -> None:
+    """If photos have roles, then some probe's person must be in the gallery."""
+    enrolled, sought = ({p.identity for p in photos if p.role == r} for r in ("gallery", "probe"))
+    if (enrolled or sought) and not enrolled & sought:
+        raise InputError(
+            f"{where} has {len(enrolled)} people in its gallery and {len(sought)} with probes, "
+            "but nobody with both. A person must have one name in the two."
+        )
 
 
 def require_people(root: Location, paths: Sequence[str]) -> None:

@@ -6,10 +6,10 @@ from dataclasses import replace
 from functools import cache
 from posixpath import normpath
 
-from poseface.data.face import SplitName
+from poseface.data.face import Role, SplitName
 from poseface.data.importers.dataset import DataSet, Options, Photo
 from poseface.data.importers.files import files_under
-from poseface.data.importers.levels import SPLIT_NAMES
+from poseface.data.importers.levels import ROLE_NAMES, SPLIT_NAMES, require_enrolled
 from poseface.data.importers.manifest.geometry import read_angles, read_boxes, read_landmarks
 from poseface.data.importers.manifest.sheet import Sheet, read_sheet
 from poseface.data.importers.pair_files import read_pair_list
@@ -29,11 +29,13 @@ def find(file: Location, options: Options) -> DataSet:
         *read_angles(sheet, options.angles),
         *(sheet.texts(name) for name in ("capture", "expression", "light")),
         _splits(sheet),
+        _roles(sheet),
         read_boxes(sheet),
         read_landmarks(sheet),
     )
     photos = [Photo(*row) for row in zip(*columns, strict=True)]
     photos = list(_each_once(photos, sheet))
+    require_enrolled(file, photos)
     pairs = read_pair_list(Location.of(options.pairs), photos) if options.pairs else []
     return DataSet(photos, files_under(file.parent), pairs=pairs)
 
@@ -85,6 +87,17 @@ def _splits(sheet: Sheet) -> Iterator[SplitName | None]:
         if text and text.lower() not in SPLIT_NAMES:
             raise sheet.error(row, f"split must be train, validation or test, not {text!r}")
         yield SPLIT_NAMES[text.lower()] if text else None
+
+
+def _roles(sheet: Sheet) -> Iterator[Role | None]:
+    for row, text in enumerate(sheet.texts("role")):
+        if text and text.lower() not in ROLE_NAMES:
+            raise sheet.error(
+                row,
+                f"role must be gallery, probe or empty, not {text!r}. A distractor is in the "
+                "gallery. If the column means something else, rename it",
+            )
+        yield ROLE_NAMES[text.lower()] if text else None
 
 
 def _each_once(photos: list[Photo], sheet: Sheet) -> Iterator[Photo]:

@@ -17,6 +17,7 @@ _OTHER_NAMES = {
     "expression": (),
     "light": ("illumination",),
     "split": (),
+    "role": (),
     "landmarks": (),
     **dict.fromkeys(BOX_BY_SIZE + BOX_BY_CORNERS, ()),
 }
