@@ -1,5 +1,6 @@
 """Adapting a small recogniser, and the heads that may follow a frozen one."""
 
+import json
 from contextlib import chdir
 
 import numpy as np
@@ -10,17 +11,22 @@ import torch
 
 import posetune
 from poseface.errors import InputError
+from poseface.location import Location
 from poseface.methods.head import Start
 from poseface.methods.whitening import Whitening
+from posetune.execution.stages import compute_here
+from posetune.store.inputs import Inputs
+from posetune.store.stages import StageStore
+from posetune.store.studies import StudyStore
 from posetune.study.planning import plan_study
 from posetune.study.trial import Trial
-from support.makers import linear_recogniser
+from support.makers import linear_recogniser, noise_table
 from support.without_ray import run_here
 
 SMALL = [
     "data=rendered",
     "rendered={people: 20, frontal_views: 2, turned_views: 4}",
-    "embedding={backbone: model.onnx, image_size: 16}",
+    "embedding.backbone=model.onnx",
     "protocol.probe_px=6",
 ]
 QUICK = "adaptation={epochs: 3, precision: float32, learning_rate: 0.03, blend: {choice: [0.5, 1]}}"
@@ -57,9 +63,9 @@ def test_the_blend_trains_nothing_anew(home, results):
 
 
 def test_epoch_0_is_the_recogniser(home, results):
-    from json import loads
-
-    (fold,) = (own for own in map(loads, records(home, "adaptation")) if "fold" in own["title"])
+    (fold,) = (
+        own for own in map(json.loads, records(home, "adaptation")) if "fold" in own["title"]
+    )
     start, original = fold["history"][0]["score"], results["validation"]["models"]["untrained"]
     assert (start["rank1"], start["margin"]) == pytest.approx(
         (original["rank1"], original["margin"]), abs=1e-5
@@ -68,12 +74,6 @@ def test_epoch_0_is_the_recogniser(home, results):
 
 @pytest.mark.parametrize("more", [[], ["adaptation.rank=2", "embedding.symmetric=true"]])
 def test_the_exported_graph_is_the_original_with_the_blended_weights(home, more, tmp_path):
-    from poseface.location import Location
-    from posetune.execution.stages import compute_here
-    from posetune.store.inputs import Inputs
-    from posetune.store.stages import StageStore
-    from posetune.store.studies import StudyStore
-
     plan = plan_study("adapt", [*SMALL, QUICK, *more])
     arm, store = plan.common, StudyStore(Location.of(tmp_path), "adapt")
     pipelines = [arm.pipeline_at(plan.study.at({"adaptation.blend": b})) for b in (0.5, 1)]
@@ -141,3 +141,9 @@ def test_whitening_is_its_formula():
     inverse = np.linalg.inv(np.eye(6) + 3 * d.T @ d / (np.trace(d.T @ d) / 6))
     centred = peers - np.vstack([references, peers]).mean(0)
     np.testing.assert_allclose(found @ found.T, centred @ inverse @ centred.T, atol=1e-4)
+
+
+def test_init_writes_it_for_a_recogniser():
+    noise_table("faces")
+    assert posetune.init("faces", recogniser="model.onnx") == "faces-adapt.yaml"
+    assert "adaptation.blend" in posetune.plan("faces-adapt.yaml")["space"]

@@ -90,6 +90,11 @@ def reference():
         *sections({name: each for name, each in common.items() if model_of(each)}),
         "## Searches and ablations",
         *sections({name: each for name, each in study.items() if name not in common}),
+        "## Adapting a recogniser",
+        "A study with an `adaptation` section [adapts a recogniser](adaptation.md). Its "
+        "`embedding` has only\nthe backbone's settings, `sources` and `poses`, and `trainable` is "
+        "true. Its `reconstruction` is left\nout unless it is written. The rest is as above.",
+        *sections({"adaptation": DEFINED["AdaptStudySettings"]["properties"]["adaptation"]}),
         "## Pose studies",
         "A study with a `poses` section is a pose study. It may have an [`ablation`](#ablation), "
         "and\n[`reconstruction`](#reconstruction), which then follows fine-tuning.",

@@ -89,9 +89,13 @@ def first_stage(
     trunk, probe_px = Trunk(backbone, settings, out), scoring.probe_px
     body = Untrained(backbone, 0, "body") if settings.is_cached(backbone) else None
     cached = body and cache(out / "body", heads, body, probe_px=probe_px)
+    originals = None
+    if settings.NEEDS_CENTRES:
+        originals = Embedded(cache(out / "originals", heads, Untrained(backbone, 0)), [])
     history = train_network(
         out,
         worker or Worker(),
+        originals=originals,
         faces=Faces([heads], PEOPLE),
         trainees=trainees,
         validation=validation,

@@ -8,25 +8,27 @@ from typing import Any, Literal
 from poseface.errors import InputError
 from posetune.api.locations import Place, lasting
 
-Kind = Literal["search", "ablation", "poses"]
+Kind = Literal["search", "adapt", "ablation", "poses"]
 
 
 def init(
     faces: Place,
     out: Place | None = None,
     *,
-    kind: Kind = "search",
+    kind: Kind | None = None,
     recogniser: Place | None = None,
 ) -> str:
     """Write a commented study that suits a face table, and give its path. It overwrites nothing.
 
     faces: A face table.
     out: A new YAML file, with the schema for editors beside it. Default: TABLE-KIND.yaml.
-    kind: The best weights, the parts that matter, or the fewest poses.
+    kind: The best weights, a better recogniser, the parts that matter, or the fewest poses.
+        Default: adapt with a recogniser, and else search.
     recogniser: Your own, as an .onnx file or an iResNet's .pth file.
     """
     from posetune.study.starter import SCHEMA_FILE, draft_study
 
+    kind = kind or ("adapt" if recogniser else "search")
     out = os.fspath(out or f"{PurePath(os.path.realpath(faces)).name}-{kind}.yaml")
     if not (file := lasting(out)).is_local:
         raise InputError(f"A study file is read from the disk, so it cannot be {out}.")

@@ -55,13 +55,15 @@ def rehearse(plan: Plan, timm: bool = True) -> None:
                 if (timm if backbone.is_timm else not is_plain) and is_new(backbone):
                     from poseface.models.backbones import build_backbone, feature_count
 
-                    feature_count(build_backbone(backbone, seed=0), backbone)
+                    pinned = arm.graph.pins.applied_to(backbone)
+                    own = pinned.value if backbone.is_onnx else backbone
+                    feature_count(build_backbone(own, seed=0), own)
                 if pipeline.synthesis.share and shapes != PROCEDURAL and is_new(shapes):
                     from poseface.synthesis.model_files import load_model
 
                     load_model(shapes)
                 small = _shrunk(pipeline)
-                if (own := _users_part(small)) and is_new(backbone, own):
+                if (users := _users_part(small)) and is_new(backbone, users):
                     _run(small, arm.graph.pins)
 
 

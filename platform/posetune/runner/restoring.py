@@ -11,14 +11,14 @@ import pyarrow.parquet as pq
 from poseface.errors import InputError
 from poseface.location import Location
 from posetune.progress import console, phase
-from posetune.report.outputs import MODEL, RESULTS, read_results
+from posetune.report.outputs import MODEL, RESULTS, read_results, results_file
 from posetune.report.probes import FILE, Column, stack_probes
 from posetune.report.schema import Results
 from posetune.runner.outputs import publish
 from posetune.store.activity import read_activity
 from posetune.store.outputs import Outputs, stored_results
 from posetune.store.stages import StageStore
-from posetune.store.studies import StudyStore
+from posetune.store.studies import HOW_TO_GO_ON, StudyStore
 from posetune.study.data import open_data
 from posetune.study.definition import CODE, DATA, SPLIT, changes, differing
 from posetune.study.plan import Plan
@@ -50,7 +50,10 @@ def _digests(sources: Iterable[dict[str, Any]]) -> list[str]:
 
 
 def restore(study: Study[Any], records: StudyStore, cause: str) -> None:
-    console.print(f"{cause}\nIt is finished, so its results are restored, and nothing is trained.")
+    console.print(
+        f"{cause.removesuffix(HOW_TO_GO_ON).rstrip()}\nIt is finished, so its results are "
+        "restored, and nothing is trained. To train again, add name=NEW."
+    )
     with records.opened(records.definition()) as study_id, phase("Restoring the report"):
         found, outputs = read_results(records.folder), Outputs(records.folder)
         keys, store = [*read_activity(records.folder).stages], StageStore(records.storage)
@@ -64,9 +67,10 @@ def restore(study: Study[Any], records: StudyStore, cause: str) -> None:
                 for row in found["trials"]:
                     row["mlflow_run_id"] = ids.get(f"trial-{row['number']}")
             lost, renumbered = outputs.lost(), found != read_results(records.folder)
-            if not (lost or renumbered or tracker.lacks_results(outputs.basis)):
-                return
             found["stages"] = {"computed": 0, "reused": len(keys)}
+            if not (lost or renumbered or tracker.lacks_results(outputs.basis)):
+                outputs.write(outputs.basis, results_file(found))
+                return
             model: Location | None = records.folder / MODEL
             if MODEL in lost:
                 exports = _stored(store, keys, "export", MODEL)
@@ -119,4 +123,5 @@ def _probes(
 def _models_in(probes: Location) -> list[str]:
     """From the least trained. Their columns follow the labels'."""
     columns = pq.read_schema(probes.open()).names
-    return [name for name in columns[columns.index("bin_deg") + 1 :] if name != ALL_POSES]
+    models = columns[columns.index("bin_deg") + 1 :]
+    return [name for name in models if not name.startswith((ALL_POSES, "sharp "))]

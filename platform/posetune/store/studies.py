@@ -21,6 +21,10 @@ from posetune.study.trial import Trial
 
 IDENTITY_FILES = ("study.json", "study.spare.json")
 """Only this record says what the trials mean, so it is kept twice."""
+HOW_TO_GO_ON = (
+    "\nUndo the change to continue it, or start another with name=NEW. "
+    "Stages that still apply are reused."
+)
 _S3_READS_AT_ONCE = 10
 
 
@@ -76,8 +80,7 @@ class StudyStore:
             lines = (f"  {key}: {how}" for key, how in found.items())
             raise InputError(
                 "\n".join([f"The study {self.name} in {self.storage} was run differently:", *lines])
-                + "\nUndo the change to continue it, or start another with name=NEW. "
-                "Stages that still apply are reused."
+                + HOW_TO_GO_ON
             )
 
     @contextmanager

@@ -13,12 +13,12 @@ from poseface.methods.settings import NONE
 from poseface.training.settings import TermSettings
 from posetune.study.ablation.schema import AblationSettings
 from posetune.study.poses.schema import PoseStudySettings
-from posetune.study.schema import StudySettings
+from posetune.study.schema import AdaptStudySettings, CommonSettings, StudySettings
 from posetune.study.space import KINDS
 
 Schema = dict[str, Any]
-Kind = type[StudySettings | PoseStudySettings]
-_KINDS: tuple[Kind, ...] = (StudySettings, PoseStudySettings)
+Kind = type[CommonSettings]
+_KINDS: tuple[Kind, ...] = (StudySettings, AdaptStudySettings, PoseStudySettings)
 _TERM = TermSettings.__name__
 _NOTES = ("description", "default")
 
@@ -29,7 +29,7 @@ class _Untitled(GenerateJsonSchema):
 
 
 def study_schema() -> Schema:
-    models = (StudySettings, PoseStudySettings, AblationSettings)
+    models = (*_KINDS, AblationSettings)
     _, whole = models_json_schema([(m, "validation") for m in models], schema_generator=_Untitled)
     defined = whole["$defs"]
     for model in defined.values():
@@ -50,7 +50,11 @@ def study_schema() -> Schema:
         "type": "object",
         "if": {"required": ["poses"]},
         "then": _ref("PoseStudySettings"),
-        "else": _ref("StudySettings"),
+        "else": {
+            "if": {"required": ["adaptation"]},
+            "then": _ref("AdaptStudySettings"),
+            "else": _ref("StudySettings"),
+        },
     }
 
 

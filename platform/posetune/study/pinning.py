@@ -8,7 +8,7 @@ from typing import Any
 
 from poseface.errors import InputError
 from poseface.location import Location
-from poseface.models.recogniser import model_file, model_hash
+from poseface.models.recogniser import OnnxRecogniser, model_file, model_hash
 from poseface.models.settings import PUBLISHED, BackboneSettings
 from poseface.settings import Settings
 from poseface.synthesis.settings import PROCEDURAL
@@ -24,6 +24,8 @@ class Pins:
     """For each file or folder that a setting names, its place and its hash."""
     published: dict[str, str | None] = field(default_factory=dict)
     """For each pretrained timm model, its weights' name in `files`. `None` if not yet fetched."""
+    sides: dict[str, int] = field(default_factory=dict)
+    """For each ONNX recogniser that trains, the height of its input."""
     conventions: Conventions = field(default_factory=dict)
 
     def with_(self, conventions: Conventions) -> "Pins":
@@ -32,6 +34,8 @@ class Pins:
     def applied_to(self, settings: Settings) -> Any:
         if isinstance(settings, BackboneSettings):
             settings = settings.with_(**dict(self.conventions.get(stated_of(settings), {})))
+            if settings.trainable and settings.backbone in self.sides:
+                settings = settings.with_(image_size=self.sides[settings.backbone])
             if _is_published(settings):
                 settings = settings.with_(weights=self.published[settings.backbone] or PUBLISHED)
         own = {k: self.files[v] for k, v in settings if isinstance(v, str) and v in self.files}
@@ -71,7 +75,9 @@ def pin(studies: Sequence[Study[Any]], fetch: bool) -> Pins:
             inner = place / "FaceXModel"
             places[name] = inner if not place.is_file() and inner.exists() else place
     files = {name: (place, content_hash(place)) for name, place in places.items()}
-    return Pins(files, published)
+    converted = (own for own in backbones_of(studies) if own.is_onnx and own.trainable)
+    sides = {own.backbone: OnnxRecogniser(places[own.backbone]).size(own)[0] for own in converted}
+    return Pins(files, published, sides)
 
 
 def _existing(name: str) -> Location:

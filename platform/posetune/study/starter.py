@@ -26,7 +26,7 @@ from posetune.study.file import read_study
 from posetune.study.planning import plan_of
 from posetune.study.schema import RENDERED
 
-KINDS = ("search", "ablation", "poses")
+KINDS = ("search", "adapt", "ablation", "poses")
 SCHEMA_FILE = "posetune.schema.json"
 
 _FACES_TO_TRAIN_FROM_SCRATCH = 100_000
@@ -58,6 +58,8 @@ def draft_study(faces: str, file_name: str, kind: str, recogniser: str | None) -
     """The text of a study that has been planned, so whatever `plan` would refuse is raised here."""
     if kind not in KINDS:
         raise InputError(f"There is no kind of study {kind}. {suggest(kind, KINDS)}")
+    if kind == "adapt" and not recogniser:
+        raise InputError("A study that adapts a recogniser needs one: give --recogniser.")
     labels = FaceTable(Location.of(faces)).labels
     turned, grid = is_turned(labels).any(), Grid.of(labels, PoseSettings().step_deg)
     marked = has_roles(labels) and kind != "poses"

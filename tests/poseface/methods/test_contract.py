@@ -25,8 +25,11 @@ METHODS = [
 NOT_THE_DEFAULT = {
     "augmentation": "support.own_code:noisy",
     "augmentation_args": {"deviation": 1},
+    "batch_size": 3,
+    "compile": True,
     "decay": 0.5,
     "decay_epochs": 1,
+    "epochs": 1,
     "focus": 1,
     "freeze_batch_norm": True,
     "gamma_cross": 0.5,
@@ -36,18 +39,35 @@ NOT_THE_DEFAULT = {
     "input_channels": "bgr",
     "input_layout": "nhwc",
     "input_range": "0..255",
+    "learning_rate": 1,
+    "loss": "arcface",
+    "loss_args": {},
     "loss_margin": 0.1,
     "loss_scale": 3.0,
     "margin_rad": 0.1,
+    "max_grad_norm": 1e-3,
     "method_args": {"hidden": 3},
+    "optimiser": "sgd",
+    "optimiser_args": {"momentum": 0.5},
     "output": "other",
+    "patience": 1,
+    "precision": "bfloat16",
     "pretrained": False,
     "scale": 3,
+    "schedule": "linear",
     "shift": 0.2,
+    "terms": {},
+    "trainable": True,
+    "warmup_epochs": 1,
+    "weight_decay": 0.1,
     "weights": "absent.safetensors",
     "width": 0.5,
 }
 """For each setting that can be idle."""
+
+
+def first_settings(paper):
+    return paper.FIRST(**QUICK).for_probes(5)
 
 
 def reads(code, attribute):
@@ -68,11 +88,11 @@ def assert_same(one, other):
 class TestEveryMethod:
     @pytest.fixture
     def settings(self, paper, head):
-        return paper.SECOND(**QUICK, method=head) if head else paper.FIRST(**QUICK)
+        return paper.SECOND(**QUICK, method=head) if head else first_settings(paper)
 
     @pytest.fixture
     def train(self, heads, folder, paper, head):
-        first = head and first_stage(folder / "first", heads, BACKBONE, paper.FIRST(**QUICK))
+        first = head and first_stage(folder / "first", heads, BACKBONE, first_settings(paper))
 
         def train(name, settings, worker=None, backbone=BACKBONE):
             if first:
@@ -81,12 +101,16 @@ class TestEveryMethod:
 
         return train
 
-    def test_its_loss_is_finite_and_falls(self, train, settings):
+    def test_its_loss_is_finite_and_falls(self, train, settings, head):
+        if head == "whitening":
+            pytest.skip("It has a closed form.")
         losses = [epoch["loss"] for epoch in train("model", settings).history[1:]]
         assert all(math.isfinite(value) for loss in losses for value in loss.values())
         assert losses[-1]["total"] < losses[0]["total"]
 
-    def test_it_resumes_bit_for_bit(self, train, settings, folder):
+    def test_it_resumes_bit_for_bit(self, train, settings, folder, head):
+        if head == "whitening":
+            pytest.skip("It has a closed form.")
         stopping, resuming = interrupted(folder, after=2)
         with pytest.raises(KeyboardInterrupt):
             train("resumed", settings, stopping)

@@ -88,7 +88,8 @@ def test_a_variant_drops_an_inherited_distribution_that_it_has_no_use_for():
 
 @pytest.mark.parametrize("name", shipped_studies())
 def test_every_shipped_study_plans(name, tmp_path):
-    settings = load_study(name).settings
+    given = ["data=rendered", "embedding.backbone=model.onnx"] * (name == "adapt")
+    settings = load_study(name, given).settings
     is_of_poses = hasattr(settings, "poses")
     overrides = ["data=rendered", "rendered.people=20", "split.test=0.2"]
     if is_of_poses:
@@ -98,6 +99,6 @@ def test_every_shipped_study_plans(name, tmp_path):
         overrides += [f"data=[{other}, rendered]", "protocol={light: all, tables: []}"]
     if settings.methods()[0].is_file:
         linear_recogniser(model := tmp_path / "model.onnx")
-        frozen = settings.methods()[0].frozen
-        overrides += [f"{settings.BACKBONE}.backbone={model if frozen else 'iresnet18'}"]
+        is_onnx = settings.methods()[0].is_onnx
+        overrides += [f"{settings.BACKBONE}.backbone={model if is_onnx else 'iresnet18'}"]
     assert plan_study(name, overrides).arms

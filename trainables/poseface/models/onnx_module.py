@@ -107,7 +107,7 @@ def build(settings: BackboneSettings) -> OnnxModule:
     try:
         batch, _, *size = (axis.dim_value for axis in image.type.tensor_type.shape.dim)
         if batch or size != [side, side]:
-            raise NotImplementedError(f"it does not take batches of {side} × {side} px images")
+            raise NotImplementedError("it does not take square images in batches of any size")
         (expected,) = new_session(model.SerializeToString(), file).run(None, {image.name: images})
         module = OnnxModule(model)
         if not agree(module(torch.from_numpy(images)).detach().numpy(), expected):
@@ -115,7 +115,10 @@ def build(settings: BackboneSettings) -> OnnxModule:
         if not [*module.parameters()]:
             raise NotImplementedError("it has no weights")
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(f"{file.name} cannot be trained: {error}.") from error
+        raise InputError(
+            f"{file.name} cannot be trained: {error}. Layers can still train behind it, frozen, in "
+            "the study that `posetune init --kind search` writes."
+        ) from error
     return module
 
 

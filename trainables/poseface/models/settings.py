@@ -30,7 +30,7 @@ class BackboneSettings(Convention):
     """A file of weights for a timm model, in place of fetching its published ones."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
     """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for the rest.
-    A frozen ONNX recogniser uses its own."""
+    An ONNX recogniser uses its own."""
     width: float = Field(1.0, ge=1 / 16, le=4)
     """Multiplies CASIA-Net's channel counts."""
     symmetric: bool = False
@@ -100,7 +100,7 @@ class BackboneSettings(Convention):
             "pretrained": self.is_timm,
             "weights": self.is_timm and self.pretrained,
             "backbone_args": self.is_timm or is_plugin(self.backbone),
-            "image_size": not self.frozen,
+            "image_size": not self.is_onnx,
             "input_layout": self.is_onnx,
             "output": self.is_onnx,
             "trainable": self.is_onnx,

@@ -41,7 +41,7 @@ class AdaptationNet(Network):
             sharp = varied(images, is_varied).contiguous(memory_format=torch.channels_last)
         original: nn.Module = self._original[0].to(images.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         random = np.random.default_rng(int(torch.randint(2**62, ())))
-        return degraded(sharp, self.settings, random), (original(sharp), is_varied)
+        return degraded(sharp, self.settings.for_probes(None), random), (original(sharp), is_varied)
 
     def loss(self, features: Tensor, embeddings: Tensor, targets: Targets) -> Terms:
         """γ_distil · (1 − cos(e, the original's e)) + γ_pair · (1 − cos(e, the person's centre))
