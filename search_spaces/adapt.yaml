@@ -3,7 +3,6 @@
 name: adapt
 split: {test: 0.3, folds: 1, validation: 0.3}
 adaptation:
-  epochs: 50
-  learning_rate: {choice: [3e-3, 1e-2]}
+  depth: {choice: [0.3, 0.5]}
   blend: {choice: [0.6, 0.75, 0.9]}
 search: {trials: 6}

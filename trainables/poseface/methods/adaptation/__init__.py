@@ -28,9 +28,9 @@ class Camera(Settings):
     """`auto` is 1.5 times `protocol.probe_px`, or 64."""
     cheap_share: Share = 0.5
     """Of the shrunken photos, which also get blur, noise and compression."""
-    blur_px: float = Field(0.8, ge=0, le=8)
+    blur_px: float = Field(0.7, ge=0, le=8)
     """The largest standard deviation of the blur, in pixels of the shrunken photo."""
-    noise: float = Field(8, ge=0, le=128)
+    noise: float = Field(7, ge=0, le=128)
     """The largest standard deviation of the noise, in levels out of 255."""
     worst_jpeg: int = Field(40, ge=1, le=100)
     """The lowest JPEG quality. At 100 nothing is compressed."""
@@ -55,16 +55,16 @@ class AdaptationSettings(FirstStageSettings, Camera):
     """The weight of the identity loss, whose classifier is those means."""
     loss: str = "cosface"
     """The identity loss: `cosface`, `arcface`, `softmax`, `npair`, `triplet` or `module:name`."""
-    variety: Share = 0.5
+    variety: Share = 0.3
     """Of the photos, which are warped, recoloured and blended with another before either model
     sees them. They stand in for people and places that the table lacks."""
-    depth: float = Field(1.0, gt=0, le=1)
+    depth: float = Field(0.4, gt=0, le=1)
     """The share of the layers that train, from the input onwards."""
     rank: Annotated[int, Field(ge=1, le=1024)] | Literal["full"] = "full"
     """With a number, each layer's change is a low-rank adapter of that rank."""
-    blend: float = Field(0.8, gt=0, le=1)
+    blend: float = Field(0.75, gt=0, le=1)
     """The share of the change in the weights that is kept. Searching it trains nothing anew."""
-    epochs: Epochs = 30
+    epochs: Epochs = 40
     """Passes over the training images, or over `epoch_images` of them."""
     epoch_images: int = Field(1024, ge=2)
     """An epoch ends after this many, so that a large table does not take much longer."""
