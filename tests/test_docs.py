@@ -15,7 +15,8 @@ def text_of(name):
 
 @pytest.mark.parametrize("file", sorted(ROOT.glob("search_spaces/*.yaml")), ids=lambda f: f.stem)
 def test_every_shipped_study_is_valid_and_listed(file):
-    assert load_study(file.stem).settings.name == file.stem
+    given = ["data=faces", "embedding.backbone=model.onnx"] * (file.stem == "adapt")
+    assert load_study(file.stem, given).settings.name == file.stem
     assert f"`{file.stem}`" in text_of("studies.md")
 
 

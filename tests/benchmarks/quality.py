@@ -35,7 +35,7 @@ def answers(ended):
     for moment, trial in ended:
         if trial.state == "complete":
             complete.append(trial)
-            if (winner := arm.winner(complete)).trial is trial:
+            if (winner := arm.winner(complete, None)).trial is trial:
                 found.append((since_start(moment), winner.pipeline))
     epochs = fmean(trial.epochs for _, trial in ended)
     return {"answers": found, "seconds": since_start(ended[-1][0]), "epochs_a_trial": epochs}

@@ -29,7 +29,10 @@ SMALL = [
     "embedding.backbone=model.onnx",
     "protocol.probe_px=6",
 ]
-QUICK = "adaptation={epochs: 3, precision: float32, learning_rate: 0.03, depth: 1, blend: {choice: [0.5, 1]}}"
+QUICK = (
+    "adaptation={epochs: 3, precision: float32, learning_rate: 0.03, depth: 1, "
+    "blend: {choice: [0.5, 1]}}"
+)
 
 
 @pytest.fixture(scope="module", autouse=True)

@@ -67,9 +67,9 @@ def restore(study: Study[Any], records: StudyStore, cause: str) -> None:
                 for row in found["trials"]:
                     row["mlflow_run_id"] = ids.get(f"trial-{row['number']}")
             lost, renumbered = outputs.lost(), found != read_results(records.folder)
-            found["stages"] = {"computed": 0, "reused": len(keys)}
+            was, found["stages"] = found.get("stages"), {"computed": 0, "reused": len(keys)}
             if not (lost or renumbered or tracker.lacks_results(outputs.basis)):
-                outputs.write(outputs.basis, results_file(found))
+                outputs.write(outputs.basis, results_file(found) if was != found["stages"] else {})
                 return
             model: Location | None = records.folder / MODEL
             if MODEL in lost:

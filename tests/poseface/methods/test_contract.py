@@ -104,7 +104,7 @@ class TestEveryMethod:
     def test_its_loss_is_finite_and_falls(self, train, settings, head):
         if head == "whitening":
             pytest.skip("It has a closed form.")
-        losses = [epoch["loss"] for epoch in train("model", settings).history[1:]]
+        losses = [epoch["loss"] for epoch in train("model", settings.with_(epochs=12)).history[1:]]
         assert all(math.isfinite(value) for loss in losses for value in loss.values())
         assert losses[-1]["total"] < losses[0]["total"]
 

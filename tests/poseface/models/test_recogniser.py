@@ -65,7 +65,7 @@ def test_a_study_feeds_it_rightly_and_obeys_what_is_stated(assets, estimated_lon
     for stated, expected in (("auto", "0..1"), ("-1..1", "-1..1")):
         overrides = [f"data={estimated_london}", f"embedding.backbone={file}"]
         plan = plan_study("demo", [*overrides, f"embedding.input_range={stated}"])
-        assert [each.input_range for each in plan.graph.conventions.values()] == [expected]
+        assert [each.input_range for each in plan.graph.pins.conventions.values()] == [expected]
 
 
 @pytest.mark.parametrize(

@@ -29,7 +29,7 @@ def scores(out, heads, backbone, probe_px):
         folds=[first.fold],
         trainees=EVERYONE,
         scoring=scoring,
-        settings=tiny_head(epochs=1).after(settings),
+        settings=tiny_head(epochs=1, distant_peers=False).after(settings),
         seed=0,
     )
     models = {"untrained": (untrained, scoring), "embedding": (first.embedded, scoring)}
@@ -57,6 +57,12 @@ def test_probes_and_only_probes_are_seen_from_afar(heads, folder, monkeypatch, f
     # After one epoch, CASIA-Net gives all faces one feature, from near and from far.
     backbone = f"{folder}/m.onnx" if frozen else "support.own_code:small_net"
     near, far = (scores(folder / str(side), heads, backbone, side) for side in (None, 6))
+    for place in ("baseline", "trial"):
+        sharp = [step["score"].pop("sharp_rank1") for step in far[place]]
+        assert sharp == [step["score"]["rank1"] for step in near[place]]
+    for model in ("untrained", "embedding"):
+        sharp = [row.pop(f"sharp {model}") for row in far["test"]]
+        assert sharp == [row[model] for row in near["test"]]
     shrink_held_out_probes(monkeypatch)
     assert far == scores(folder / "plain", heads, backbone, None)
     assert all(far[place] != near[place] for place in far)

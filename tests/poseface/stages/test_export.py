@@ -36,7 +36,7 @@ def test_the_onnx_model_matches_torch(heads, folder, backbone):
     expected, mirrored = expected + weights["identity.bias"]
     model = tuned.exported(folder)
     found = model(pixels := pixels_for(model, heads))
-    assert found.shape == (96, 256)
+    assert found.shape == (96, 24 if backbone == "frozen" else 256)
     np.testing.assert_allclose(found, expected, atol=1e-4 * float(expected.abs().max()))
     found = model(pixels[:, :, ::-1])
     np.testing.assert_allclose(found, mirrored, atol=1e-4 * float(expected.abs().max()))
@@ -49,7 +49,7 @@ def test_a_users_non_linear_head_is_exported_as_it_was_scored(heads, folder, fro
     first = first_stage(folder / "embedding", heads, *tiny(**backbone))
     settings = tiny_head(method="support.own_code:Residual", method_args={"hidden": 5})
     tuned = second_stage(folder / "refit", first, settings)
-    assert read_weights(folder / "refit")["residual.0.weight"].shape == (5, 512)
+    assert read_weights(folder / "refit")["residual.0.weight"].shape == (5, 24 if frozen else 512)
     model, expected = tuned.exported(folder), tuned.embeddings()[0]
     assert "Tanh" in {node.op_type for node in onnx.load(f"{folder}/model.onnx").graph.node}
     found = model(pixels_for(model, heads))

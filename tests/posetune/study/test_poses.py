@@ -77,7 +77,7 @@ def test_the_winner_has_the_fewest_poses_within_the_tolerance_and_must_beat_its_
             trial(n, start, score, params=params | {"size": size})
             for n, (size, score) in enumerate(scores)
         ]
-        return arm.winner([*trials, trial(6, state="failed", params={"size": 1})])
+        return arm.winner([*trials, trial(6, state="failed", params={"size": 1})], None)
 
     assert [each.number for each in choice(0.1).front] == [1, 2, 5]
     assert (choice(0.1).trial.number, choice(0.1).model) == (2, "finetuned")
@@ -110,7 +110,10 @@ def test_the_papers_own_study_has_its_tables_on_a_stand_in_for_m2fpa():
         (["poses.probes=none"], "poses.probes has no pose"),
         (["poses.require=-45..45", "search.max_poses=2"], "more poses than search.max_poses"),
         (["search.trials=0", "finetuning.epochs={int: [1, 3]}"], "search.trials is 0"),
-        (["recogniser.backbone=a.onnx"], "^An ONNX recogniser cannot train"),
+        (
+            ["recogniser.backbone=a.onnx"],
+            "^An ONNX recogniser trains whole only with recogniser.trainable",
+        ),
         (["recogniser.backbone=absent.pth"], "does not exist"),
         (["embedding.epochs=1"], "Unknown key embedding"),
     ],

@@ -100,10 +100,10 @@ def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch(arm):
         trial(1, 0.1, 0.5, 0.7, 0.6),
         trial(2, 0.1, 0.6),
     ]
-    winner = arm.winner(trials)
+    winner = arm.winner(trials, None)
     assert (winner.trial.number, winner.pipeline.refit_epochs) == (1, 2)
     with pytest.raises(StudyError, match=r"Every trial failed.*trial 0: DivergedError"):
-        arm.winner(trials[:1])
+        arm.winner(trials[:1], None)
 
 
 @pytest.mark.parametrize(
@@ -119,4 +119,4 @@ def test_the_starting_model_stays_unless_the_gain_holds_on_other_people(
     arm, untrained, trained, model
 ):
     trials = [trial(number, 0.6, panels) for number, panels in enumerate(trained)]
-    assert arm.judged(arm.winner(trials), lambda _: history(untrained)).model == model
+    assert arm.judged(arm.winner(trials, None), lambda _: history(untrained)).model == model

@@ -70,5 +70,6 @@ def test_every_whole_number_has_an_upper_limit():
         return any(map(unlimited, inner))
 
     models = posetune.schema()["$defs"]
-    found = [f"{m}.{k}" for m in models for k, v in models[m]["properties"].items() if unlimited(v)]
+    groups = {name: model.get("properties", {}) for name, model in models.items()}
+    found = [f"{m}.{k}" for m in groups for k, v in groups[m].items() if unlimited(v)]
     assert not found

@@ -1,12 +1,14 @@
 import numpy as np
 import pyarrow as pa
 import pytest
+import torch
 
 from poseface.data.pose_grid import Angles
 from poseface.evaluation.pose_sets.enrolment import Enrolment, Protocol
 from poseface.evaluation.pose_sets.gallery import Faces, sampled
 from poseface.evaluation.pose_sets.layouts import Sampling, Table, lay_out
 from poseface.evaluation.pose_sets.tables import fill_table
+from poseface.stages.artefacts import Features
 from support.galleries import plain_hits, tied_faces
 
 RANDOM = np.random.default_rng(0)
@@ -85,6 +87,7 @@ def test_captures_are_kept_apart_where_everyone_has_two_and_no_photo_is_on_both_
 
 def test_a_lineup_mirrors_only_turned_faces_and_takes_probes_from_afar():
     table = labels([("a", yaw, capture, None) for yaw in (0.0, 45.0, 90.0) for capture in "12"])
-    enrolment = Enrolment(gallery="0, 45", mirrors=True, probes="45..90")
-    lineup = Protocol.of(table, 15).line_up(table, enrolment, views=3)
-    assert (lineup.gallery.tolist(), lineup.probes.tolist()) == ([0, 2, 6 + 2], [12 + 3, 12 + 5])
+    sets = {"gallery": "0, 45", "mirrors": True, "probes": "45..90"}
+    enrolment = Enrolment(**dict(Protocol.of(table, 15)), **sets, probe_px=8)
+    rows, _ = Features(table, torch.arange(18).view(3, 6, 1), 8).lined_up(enrolment, ["a"])
+    assert rows.flatten().tolist() == [0, 2, 6 + 2, 12 + 3, 12 + 5]

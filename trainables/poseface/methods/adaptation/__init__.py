@@ -66,7 +66,7 @@ class AdaptationSettings(FirstStageSettings, Camera):
     """The share of the change in the weights that is kept. Searching it trains nothing anew."""
     epochs: Epochs = 40
     """Passes over the training images, or over `epoch_images` of them."""
-    epoch_images: int = Field(1024, ge=2)
+    epoch_images: int = Field(1024, ge=2, le=10**9)
     """An epoch ends after this many, so that a large table does not take much longer."""
     batch_size: BatchSize = 16
     """Images a step, over all workers together."""
@@ -93,6 +93,10 @@ class AdaptationSettings(FirstStageSettings, Camera):
         usual = [probe_px * n for n in _AROUND_THE_PROBES] if probe_px else _WITHOUT_PROBES_PX
         sides = zip(("smallest_px", "largest_px"), usual, strict=True)
         return self.with_(**{key: float(px) for key, px in sides if getattr(self, key) == "auto"})
+
+    def identity_loss(self) -> LossSettings:
+        """A pair loss would order the batches, even without a weight."""
+        return super().identity_loss() if self.gamma_identity else LossSettings(loss="cosface")
 
     def for_training(self) -> Self:
         return self.with_(blend=1.0)
