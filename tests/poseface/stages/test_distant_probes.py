@@ -18,7 +18,7 @@ HELD_OUT = PEOPLE[2:6]
 
 
 def scores(out, heads, backbone, probe_px):
-    backbone, settings = tiny(backbone=backbone, epochs=1)
+    backbone, settings = tiny(backbone=backbone, epochs=1, embedding_size=256)
     scoring = SCORING.with_(probe_px=probe_px)
     features = cache(out / "untrained", heads, Untrained(backbone, 0), probe_px=probe_px)
     untrained = Embedded(features, [])

@@ -33,6 +33,7 @@ def test_the_onnx_model_matches_torch(heads, folder, backbone):
 
     weights = read_weights(folder / "refit")
     expected = read_features(first.fold.features).views @ weights["identity.weight"].T
+    expected /= float(read_weights(folder / "refit", "unit")["unit"])
     expected, mirrored = expected + weights["identity.bias"]
     model = tuned.exported(folder)
     found = model(pixels := pixels_for(model, heads))
