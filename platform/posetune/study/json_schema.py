@@ -10,6 +10,7 @@ from typing import Any
 from pydantic.json_schema import GenerateJsonSchema, models_json_schema
 
 from poseface.methods.settings import NONE
+from poseface.settings import Settings
 from poseface.training.settings import TermSettings
 from posetune.study.ablation.schema import AblationSettings
 from posetune.study.poses.schema import PoseStudySettings
@@ -29,7 +30,7 @@ class _Untitled(GenerateJsonSchema):
 
 
 def study_schema() -> Schema:
-    models = (*_KINDS, AblationSettings)
+    models: tuple[type[Settings], ...] = (*_KINDS, AblationSettings)
     _, whole = models_json_schema([(m, "validation") for m in models], schema_generator=_Untitled)
     defined = whole["$defs"]
     for model in defined.values():

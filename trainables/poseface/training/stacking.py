@@ -6,7 +6,7 @@ gives every tensor a leading axis of folds.
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
@@ -20,9 +20,8 @@ M = TypeVar("M", bound=nn.Module)
 class _StackedLinear(nn.Module):
     def __init__(self, layers: Sequence[nn.Module]) -> None:
         super().__init__()
-        weights: list[Any]
-        biases: list[Any]
-        weights, biases = ([each.get_parameter(n) for each in layers] for n in ("weight", "bias"))
+        weights: list[Tensor] = [each.get_parameter("weight") for each in layers]
+        biases: list[Tensor] = [each.get_parameter("bias") for each in layers]
         trains = weights[0].requires_grad
         self.weight = nn.Parameter(torch.stack([weight.T for weight in weights]), trains)
         self.bias = nn.Parameter(torch.stack(biases)[:, None], trains)
