@@ -150,3 +150,13 @@ def test_init_writes_it_for_a_recogniser():
     noise_table("faces")
     assert posetune.init("faces", recogniser="model.onnx") == "faces-adapt.yaml"
     assert "adaptation.blend" in posetune.plan("faces-adapt.yaml")["space"]
+
+
+def test_a_recogniser_that_cannot_be_converted_gets_the_frozen_route(capsys):
+    model = onnx.load("model.onnx")
+    model.graph.node[-1].output[0] = "linear"
+    model.graph.node.append(onnx.helper.make_node("Softsign", ["linear"], ["y"]))
+    onnx.save(model, "odd.onnx")
+    planned = posetune.plan("adapt", *SMALL, "embedding.backbone=odd.onnx", "name=odd")
+    assert list(planned["space"]) == ["reconstruction.method_args.alpha"]
+    assert "it uses Softsign" in capsys.readouterr().err

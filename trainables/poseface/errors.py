@@ -8,6 +8,10 @@ class InputError(Exception):
     """Something that the user gave cannot be used. The message names the cause."""
 
 
+class UntrainableError(InputError):
+    """An ONNX recogniser cannot be converted to torch."""
+
+
 class PluginError(Exception):
     """A user's own code raised an error. The message starts with their file and line."""
 

@@ -32,7 +32,7 @@ def run_study(study: Study[Any], storage: Location) -> dict[str, Any]:
         plan = plan_of(study, fetch=True)
         records.refuse_changes(plan.definition())
     except InputError as error:
-        if not is_finished_as(study, plan, records):
+        if not is_finished_as(study := plan.study if plan else study, plan, records):
             raise
         restore(study, records, str(error))
     else:

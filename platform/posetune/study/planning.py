@@ -11,6 +11,7 @@ from posetune.study.ablation.schema import Ablation
 from posetune.study.data import open_data
 from posetune.study.file import load_study
 from posetune.study.frontal.checks import frontal_arms
+from posetune.study.frontal.frozen_route import or_frozen
 from posetune.study.idle import refuse_idle_search, varying_what_matters
 from posetune.study.pinning import pin
 from posetune.study.plan import Plan
@@ -27,6 +28,7 @@ def plan_of(study: Study[Any], fetch: bool = False) -> Plan:
     """Pretrained weights that this machine lacks are fetched only if `fetch` is set."""
     reach.forget()
     look_in_working_folder()
+    study = or_frozen(study)
     named: dict[str, Study[Any]] = study.variants if isinstance(study, Ablation) else {"": study}
     studies, settings = list(named.values()), study.settings
     pins, data = pin(studies, fetch), open_data(settings)

@@ -14,7 +14,7 @@ from onnx import helper, numpy_helper
 from onnx.reference import ReferenceEvaluator
 from torch import Tensor, nn
 
-from poseface.errors import InputError
+from poseface.errors import UntrainableError
 from poseface.models.onnx_export import standardised
 from poseface.models.onnx_files import image_input
 from poseface.models.onnx_operators import OPERATORS
@@ -115,10 +115,7 @@ def build(settings: BackboneSettings) -> OnnxModule:
         if not [*module.parameters()]:
             raise NotImplementedError("it has no weights")
     except (IndexError, KeyError, RuntimeError, TypeError, ValueError) as error:
-        raise InputError(
-            f"{file.name} cannot be trained: {error}. Layers can still train behind it, frozen, in "
-            "the study that `posetune init --kind search` writes."
-        ) from error
+        raise UntrainableError(f"{file.name} cannot be trained: {error}.") from error
     return module
 
 

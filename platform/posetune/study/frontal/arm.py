@@ -41,6 +41,8 @@ class FrontalArm(Arm[FrontalSettings]):
         idle = idle_settings(settings)
         if not settings.synthesis.share and self.graph.captures != "views":
             idle |= everything_in("synthesis", settings.synthesis.for_rendering(), "its share is 0")
+        if not settings.protocol.distant_px:
+            idle[f"{settings.SECOND.SECTION}.distant_peers"] = "the probes are not downsampled"
         return idle
 
     def unlabelled(self) -> Idle:
