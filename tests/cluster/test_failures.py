@@ -82,17 +82,23 @@ def test_a_study_outlives_its_worker_its_actor_and_its_driver(survivor):
     assert all(stage["stored"] for stage in status["stages"])
 
 
-def test_a_damaged_file_is_computed_again_and_a_trial_out_of_memory_fails_alone(study, storage):
+def test_a_damaged_file_is_computed_again_and_a_trial_out_of_memory_fails_alone(
+    study, storage, tmp_path
+):
     records = {file: json.loads(file.read_text()) for file in storage.glob("stages/*/stage.json")}
     ((file, record),) = [(f, r) for f, r in records.items() if r["title"] == "features, fold 1"]
     (features,) = (file.parent / record["attempt"]).iterdir()
     whole = features.read_bytes()
     features.write_bytes(whole[:9000] + bytes(64) + whole[9064:])
 
-    sizes = f"reconstruction.batch_size={{choice: [16, {10**15}]}}"
-    printed = posetune(
-        "run", *study, sizes, "search.random_trials=4", "--storage", storage, "--json"
+    (tmp_path / "greedy.py").write_text(
+        "def term(embeddings, person, pose):\n"
+        "    return embeddings.sum() * len(bytearray(10**15 if len(person) > 32 else 0))\n"
     )
+    sizes = ["reconstruction.batch_size={choice: [16, 32]}"]
+    sizes += ["reconstruction.terms.greedy.loss=greedy:term"]
+    more = [*sizes, "search.random_trials=4", "--storage", storage, "--json"]
+    printed = posetune("run", *study, *more, cwd=tmp_path)
     results = json.loads(printed.stdout)
     assert "'features, fold 1' is damaged or missing in the store. It will be" in printed.stderr
     assert json.loads(file.read_text())["attempt"] != record["attempt"]

@@ -37,6 +37,10 @@ class Worker:
     """Training continues from this file if it exists, and saves to it as it goes."""
     checkpoint_every_s: float = 30
 
+    def __deepcopy__(self, memo: object) -> "Worker":
+        """A copy of a network that holds its `gather` runs in the same process."""
+        return self
+
     def share(self, count: int) -> slice:
         """This worker's part of `count` things. Parts differ in size by one at most."""
         return slice(*(count * rank // self.world_size for rank in (self.rank, self.rank + 1)))
