@@ -23,6 +23,11 @@ def test_a_source_and_a_table_on_s3_give_what_they_do_on_disk(bucket, folder):
         assert read_left_out(bucket / format) == read_left_out(folder / format)
 
     linear_recogniser(model := f"{folder}/model.onnx")
-    assert posetune.evaluate(f"{bucket}/cfp", model) == posetune.evaluate(f"{folder}/cfp", model)
+    there, here = (posetune.evaluate(f"{place}/cfp", model) for place in (bucket, folder))
+    assert (there["table"].pop("path"), here["table"].pop("path")) == (
+        f"{bucket}/cfp",
+        f"{folder}/cfp",
+    )
+    assert there == here
     assert len(posetune.audit(f"{bucket}/manifest", f"{folder}/manifest")["leaks"]) == 4
     assert (bucket / "manifest-sheet.png").is_file()

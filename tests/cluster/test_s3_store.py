@@ -156,6 +156,6 @@ def test_a_driver_that_was_taken_for_dead_stops(bucket, quick_leases):
 
 def test_a_studys_files_are_checked_on_s3(bucket):
     Outputs(bucket).write("basis", {"figures/a.svg": b"a"})
-    assert Outputs(bucket).are_from("basis")
+    assert (Outputs(bucket).basis, Outputs(bucket).lost()) == ("basis", {})
     (bucket / "figures/a.svg").write_bytes(b"b")
-    assert not Outputs(bucket).are_from("basis")
+    assert list(Outputs(bucket).lost()) == ["figures/a.svg"]
