@@ -12,7 +12,7 @@ from posetune.report.results.outcome import Outcome
 from posetune.runner.work import Work
 from posetune.store.inputs import Inputs
 from posetune.study.ablation.search import AblationSearch
-from posetune.study.arm import Arm, Searching, Winner
+from posetune.study.arm import Arm, Searching, Tests, Winner
 from posetune.study.frontal.arm import FrontalArm
 from posetune.study.plan import ArmName, first_failure
 from posetune.study.stage import Stage, short_hash, with_inputs
@@ -48,7 +48,7 @@ class Steps:
         for arm in self._arms():
             winners[arm.name] = arm.judged(winners[arm.name], self._history)
         tests = {arm.name: arm.tests(winners[arm.name]) for arm in self._arms()}
-        self._note_look([own.test for own in tests.values()])
+        self._note_look([*tests.values()])
 
         def last(arm: Arm[Any]) -> list[Stage]:
             return tests[arm.name].stages + (self._handover(arm) if arm is self._best() else [])
@@ -93,14 +93,15 @@ class Steps:
                 self._failed[arm.name] = str(error)
                 console.print(f"In the variant {arm.variant}, with seed {arm.graph.seed}: {error}")
 
-    def _note_look(self, tests: Sequence[Stage]) -> None:
+    def _note_look(self, tests: Sequence[Tests]) -> None:
         if self._plan.ablation:
-            self._work.records.note_look(f"tests-{short_hash([test.key for test in tests])}", None)
+            keys = [own.test.key for own in tests]
+            self._work.records.note_look(f"tests-{short_hash(keys)}", None)
             return
-        (winner,) = self._winners.values()
+        (winner,), (own,) = self._winners.values(), tests
         # The count of gallery sets is a look too.
-        sets = self._plan.common.tests(winner).others.get("sets", [])[:1]
-        key = "-".join(stage.key for stage in (*sets, *tests))
+        sets = own.others.get("sets", [])[:1]
+        key = "-".join(stage.key for stage in (*sets, own.test))
         self._work.records.note_look(key, winner.trial.number if winner.trial else None)
 
     def _handover(self, arm: Arm[Any]) -> list[Stage]:
