@@ -53,3 +53,20 @@ def from_wheel(source, install, tmp_path_factory):
 def reader(request, from_wheel, tmp_path_factory):
     """Of the module's `PAGE`."""
     return Reader(request.module.PAGE, tmp_path_factory.mktemp("home"), from_wheel)
+
+
+@pytest.fixture
+def bring_photos(reader, assets):
+    """Gives the reader the photos of this many London people, a detector and a recogniser."""
+
+    def bring(people):
+        photos = list(assets.glob("data/london/*/*.jpg"))
+        for person in sorted({photo.name[:3] for photo in photos})[:people]:
+            (folder := reader.named("photos/") / person).mkdir(parents=True)
+            for photo in photos:
+                if photo.name.startswith(person):
+                    shutil.copy(photo, folder)
+        shutil.copy(assets / "models/yunet.onnx", reader.named("yunet.onnx"))
+        shutil.copy(assets / "models/mobilefacenet.onnx", reader.named("recogniser.onnx"))
+
+    return bring

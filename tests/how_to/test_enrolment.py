@@ -1,19 +1,10 @@
 import json
-import shutil
 
 PAGE = "enrolment.md"
 
 
-def test_a_folder_of_photos_and_a_recogniser_give_the_poses_to_enrol(reader, assets):
-    photos = list(assets.glob("data/london/*/*.jpg"))
-    for person in sorted({photo.name[:3] for photo in photos})[:12]:
-        (folder := reader.named("photos/") / person).mkdir(parents=True)
-        for photo in photos:
-            if photo.name.startswith(person):
-                shutil.copy(photo, folder)
-    shutil.copy(assets / "models/yunet.onnx", reader.named("yunet.onnx"))
-    shutil.copy(assets / "models/mobilefacenet.onnx", reader.named("recogniser.onnx"))
-
+def test_a_folder_of_photos_and_a_recogniser_give_the_poses_to_enrol(reader, bring_photos):
+    bring_photos(12)
     assert "Pose estimated: 120." in reader.run(reader.next()).stdout
     assert "Leaks: none." in reader.run(reader.next()).stdout
     assert reader.named("faces-sheet.png").is_file()
