@@ -14,9 +14,9 @@ embedding:
   decay_epochs: 4
 
 reconstruction:
-  gamma_self: {loguniform: [1e-5, 1]}
-  gamma_cross: {loguniform: [1e-5, 1]}
-  learning_rate: {loguniform: [3e-5, 3e-3]}
+  gamma_self: {loguniform: [1e-3, 1]}
+  gamma_cross: {loguniform: [1e-3, 1]}
+  learning_rate: {loguniform: [1e-4, 3e-3]}
   epochs: 20
   patience: 4
 
@@ -35,7 +35,9 @@ ablation:
     MSMT:
       reconstruction: none
     MSMT+L2:
-      reconstruction: {gamma_self: 0, gamma_cross: 0, gamma_pair: {loguniform: [1e-5, 1]}}
+      reconstruction: {gamma_self: 0, gamma_cross: 0, gamma_pair: {loguniform: [1e-3, 1]}}
+    MSMT+whitening:
+      reconstruction: {method: whitening, alpha: {loguniform: [0.01, 100]}}
     MSMT+SR: {}
     MSMT-npair:
       embedding: {loss: npair}

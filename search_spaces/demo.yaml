@@ -1,8 +1,8 @@
 # A whole study in about two minutes on two cores, with no data: the faces are synthetic heads.
 name: demo
 data: rendered
-rendered: {people: 80}
-split: {test: 0.2, folds: 3}
+rendered: {people: 400}
+split: {test: 0.2, folds: 3, max_development: 64}  # The other 336 heads can confirm a small gain.
 
 embedding:
   backbone: casia
@@ -14,11 +14,14 @@ embedding:
   decay_epochs: 7
 
 reconstruction:
+  method: {choice: [reconstruction, whitening]}  # Whitening is the baseline that γ must beat.
+  alpha: {loguniform: [0.01, 10]}  # Of whitening. The settings below are reconstruction's.
   gamma_identity: 1  # Under Adam only the ratios matter.
-  gamma_self: {loguniform: [1e-5, 1]}
-  gamma_cross: {loguniform: [1e-5, 1]}
+  gamma_self: {loguniform: [1e-3, 1]}
+  gamma_cross: {loguniform: [1e-3, 1]}
+  gamma_pair: {loguniform: [1e-3, 1]}
   learning_rate: {loguniform: [1e-4, 3e-3]}
-  patience: {int: [1, 6]}
-  epochs: {int: [5, 20]}
+  epochs: 15
+  patience: 3
 
 search: {trials: 20, random_trials: 8}

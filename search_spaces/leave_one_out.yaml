@@ -15,8 +15,8 @@ embedding:
   decay_epochs: 7
 
 reconstruction:
-  gamma_self: {loguniform: [1e-5, 1]}
-  gamma_cross: {loguniform: [1e-5, 1]}
+  gamma_self: {loguniform: [1e-3, 1]}
+  gamma_cross: {loguniform: [1e-3, 1]}
   learning_rate: {loguniform: [1e-4, 3e-3]}
   epochs: 15
   patience: 3

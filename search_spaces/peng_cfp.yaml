@@ -9,9 +9,11 @@ embedding: {backbone: casia, epochs: 20, learning_rate: 3e-4, decay: 0.25, decay
 synthesis: {step_deg: 5, max_yaw_deg: 90, share: 0.5}  # The paper gives no share.
 
 reconstruction:
+  method: {choice: [reconstruction, whitening]}  # Whitening is the baseline that γ must beat.
+  alpha: {loguniform: [0.01, 100]}  # Of whitening. The settings below are reconstruction's.
   learning_rate: 1e-4
-  gamma_self: {loguniform: [1e-5, 1]}
-  gamma_cross: {loguniform: [1e-5, 1]}
+  gamma_self: {loguniform: [1e-3, 1]}
+  gamma_cross: {loguniform: [1e-3, 1]}
   patience: {int: [1, 8]}
 
 search: {trials: 48}

@@ -17,12 +17,14 @@ embedding:
   decay_epochs: 15
 
 reconstruction:
+  method: {choice: [reconstruction, whitening]}  # Whitening is the baseline that γ must beat.
+  alpha: {loguniform: [0.01, 100]}  # Of whitening. The settings below are reconstruction's.
   gamma_identity: 1  # Under Adam only the ratios matter.
-  gamma_self: {loguniform: [1e-5, 1]}
-  gamma_cross: {loguniform: [1e-5, 1]}
-  gamma_pair: {loguniform: [1e-5, 1]}
-  learning_rate: {loguniform: [3e-5, 3e-3]}
-  patience: {int: [1, 5]}
+  gamma_self: {loguniform: [1e-3, 1]}
+  gamma_cross: {loguniform: [1e-3, 1]}
+  gamma_pair: {loguniform: [1e-3, 1]}
+  learning_rate: {loguniform: [1e-4, 3e-3]}
   epochs: 15
+  patience: 3
 
 search: {trials: 32}

@@ -4,9 +4,10 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from poseface.errors import InputError
-from posetune.api.finished import FinishedStudy, load
+from posetune.api.exporting import export, load_model
+from posetune.api.finished import FinishedStudy, UnfinishedStudy, load
 from posetune.api.storage import clean, delete, status
-from posetune.api.studies import plan, run, ui
+from posetune.api.studies import finish, plan, run, ui
 from posetune.api.study_files import init, schema
 from posetune.errors import StudyError
 
@@ -21,15 +22,19 @@ __all__ = [
     "FinishedStudy",
     "InputError",
     "StudyError",
+    "UnfinishedStudy",
     "audit",
     "clean",
     "compare",
     "delete",
     "embed",
     "evaluate",
+    "export",
+    "finish",
     "import_faces",
     "init",
     "load",
+    "load_model",
     "plan",
     "poses",
     "render",

@@ -13,7 +13,6 @@ import torch
 import posetune
 from poseface.data.selection import Selection, from_afar
 from poseface.evaluation.lineup import line_up, strictest_captures
-from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import score
 from poseface.location import Location
 from poseface.models.recogniser import open_recogniser
@@ -50,7 +49,7 @@ def compare(faces, people, models):
         seen, found = camera(probes), []
         for model, own in zip(models, enrolled, strict=True):
             embeddings = torch.from_numpy(np.concatenate([own, model(seen)]))
-            found.append(score([compact], [margins(embeddings, compact)])["rank1"])
+            found.append(score([compact], [embeddings])["rank1"])
         print(
             f"{faces}, {len(probes)} probes, {name}: {found[0]:.3f} to {found[1]:.3f}", flush=True
         )

@@ -10,3 +10,4 @@ reconstruction:
   learning_rate: {loguniform: [3e-5, 3e-3]}
   epochs: 10
   patience: 10
+  fewest_steps: 1

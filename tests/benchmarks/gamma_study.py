@@ -62,7 +62,7 @@ def trial_inputs():
 
 def random_points(trials, search_seed=0):
     """What posetune draws, with `search.random_trials` as high as the budget."""
-    from posetune.study.search import Search
+    from posetune.study.search.sampling import Search
 
     search = Search(planned(f"search.random_trials={trials}", search_seed=search_seed).study)
     drawn = (search.ask().params for _ in range(trials))

@@ -14,7 +14,7 @@ import pytest
 from poseface.location import Location
 from posetune.store.studies import StudyStore
 from posetune.study.planning import plan_study
-from posetune.study.search import Search
+from posetune.study.search.sampling import Search
 from support.checks import assert_mlflow_is_whole
 from support.makers import history
 from support.needs import need

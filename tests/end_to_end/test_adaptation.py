@@ -124,7 +124,7 @@ def test_adapt_needs_a_recogniser():
 
 def test_what_follows_a_frozen_recogniser_starts_as_it_and_may_be_whitening():
     still = "embedding={backbone: model.onnx, epochs: 1, learning_rate: 1e-12, precision: float32}"
-    head = "reconstruction={method: whitening, method_args: {alpha: {choice: [1, 10]}}}"
+    head = "reconstruction={method: whitening, alpha: {choice: [1, 10]}}"
     found = run_here("demo", *SMALL, still, head, "search.trials=2", "name=frozen", storage="runs")
     assert found["test"]["models"]["embedding"] == found["test"]["models"]["untrained"]
     assert [(trial["state"], trial["epochs"]) for trial in found["trials"]] == [("complete", 1)] * 2
@@ -158,5 +158,5 @@ def test_a_recogniser_that_cannot_be_converted_gets_the_frozen_route(capsys):
     model.graph.node.append(onnx.helper.make_node("Softsign", ["linear"], ["y"]))
     onnx.save(model, "odd.onnx")
     planned = posetune.plan("adapt", *SMALL, "embedding.backbone=odd.onnx", "name=odd")
-    assert list(planned["space"]) == ["reconstruction.method_args.alpha"]
+    assert list(planned["space"]) == ["reconstruction.alpha"]
     assert "it uses Softsign" in capsys.readouterr().err

@@ -4,7 +4,7 @@ split: {test: 0.5, folds: 2}
 recogniser: {backbone: model.onnx}
 poses: {probe_px: 8, tolerance: 0.1}
 finetuning: {epochs: 3, learning_rate: 1e-2, precision: float32}
-reconstruction: {epochs: 2, distant_peers: false, gamma_self: {loguniform: [1e-5, 1]}, learning_rate: 1e-2, precision: float32}
+reconstruction: {epochs: 2, fewest_steps: 1, distant_peers: false, gamma_self: {loguniform: [1e-5, 1]}, learning_rate: 1e-2, precision: float32}
 search: {trials: 6, max_poses: 3}
 tables:
   - label: Mirrors

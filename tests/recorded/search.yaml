@@ -10,6 +10,7 @@ reconstruction:
   distant_peers: false
   learning_rate: 1e-3
   epochs: 3
+  fewest_steps: 1
   batch_size: 32
   precision: float32
 protocol: {probe_px: 16}

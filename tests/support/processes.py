@@ -15,7 +15,8 @@ POSETUNE = [sys.executable, "-m", "posetune"]
 
 TINY = [
     "embedding={backbone: casia, width: 0.125, image_size: 24, epochs: 2, batch_size: 16}",
-    "split={test: 0.25, folds: 2}",
+    "split={test: 0.25, folds: 2, outer: false}",
+    "reconstruction.fewest_steps=1",
     "search={trials: 4, random_trials: 2, prune_after_trials: 2, prune_after_epochs: 1}",
 ]
 """Overrides that make the demo as small as it can be."""

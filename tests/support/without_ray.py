@@ -4,15 +4,15 @@ Ray's processes take most of a small study's time. The work is still pickled, as
 """
 
 import pickle
-from contextlib import nullcontext
+from contextlib import contextmanager, nullcontext
 from unittest.mock import patch
 
 import posetune
-from poseface.errors import PluginError
 from poseface.training.worker import Worker
-from posetune.errors import describe
 from posetune.execution.cluster import Cluster
-from posetune.execution.work import compute_stages, run_trial
+from posetune.execution.trials import attempt_trial
+from posetune.execution.tune import _StoredSearch
+from posetune.execution.work import compute_stages
 
 
 def sent(*values):
@@ -23,25 +23,29 @@ def connect(resources):
     return nullcontext(Cluster(((1, 0),), resources, private=True))
 
 
-def compute(stages, records, allocate, outlived):
+def compute(stages, records, allocate, pool, outlived):
     compute_stages(*sent(stages, records), Worker())
 
 
-def search(plan, searching, records, cluster, on_change):
-    for _ in range(plan.undrawn(records.trials())):
-        records.save(trial := searching.ask())
-        try:
-            run_trial(*sent(plan, trial, searching.bar(trial), records), Worker())
-        except PluginError as error:
-            records.save(trial.with_(state="failed", error=describe(error)))
-        searching.tell(trial := records.trial(trial.number))
-        on_change(trial)
+def search(plan, searching, records, budget, cluster, pool, on_change):
+    """The real searcher, with this loop in the place of Tune's."""
+    searcher = _StoredSearch(plan, searching, records, budget, on_change)
+    while (config := searcher.suggest("only")) != searcher.FINISHED:
+        attempt_trial(*sent(plan, records), config["number"], Worker())
+        searcher.on_trial_complete("only")
 
 
-def run_here(*arguments, storage):
+@contextmanager
+def in_this_process():
     with (
         patch("posetune.runner.work.connect", connect),
+        patch("posetune.runner.work.LazyRay.pool"),
         patch("posetune.execution.stages.compute_on_train", compute),
         patch("posetune.execution.tune.run_search", search),
     ):
+        yield
+
+
+def run_here(*arguments, storage):
+    with in_this_process():
         return posetune.run(*arguments, storage=storage).results

@@ -2,6 +2,7 @@
 
 import difflib
 from collections.abc import Iterable
+from typing import Any
 
 
 class InputError(Exception):
@@ -18,6 +19,14 @@ class PluginError(Exception):
 
 class DivergedError(Exception):
     """Training produced a number that is not finite."""
+
+
+class PrunedError(Exception):
+    """A search has given a training up, after the epochs in this history."""
+
+    def __init__(self, history: list[dict[str, Any]]) -> None:
+        super().__init__(history)
+        self.history = history
 
 
 def suggest(word: str, known: Iterable[str], prefix: str = "") -> str:

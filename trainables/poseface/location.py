@@ -84,6 +84,11 @@ class Location:
         return replace(self, url=f"{self.url}/{name}")
 
     @property
+    def is_in_a_job(self) -> bool:
+        """Whether it is in the copy of a working folder that a cluster's job runs from."""
+        return "/runtime_resources/working_dir_files/" in self.url
+
+    @property
     def is_local(self) -> bool:
         return not self.url.startswith(_S3)
 

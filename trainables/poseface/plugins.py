@@ -10,7 +10,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from poseface.errors import DivergedError, InputError, PluginError, suggest
+from poseface.errors import DivergedError, InputError, PluginError, PrunedError, suggest
 
 _NAME = re.compile(r"(?!\d)\w+(\.(?!\d)\w+)*:(?!\d)\w+")
 _OURS = ("poseface", "posetune")
@@ -102,7 +102,7 @@ def blame(error: BaseException) -> str | None:
 def naming_the_users_line() -> Iterator[None]:
     try:
         yield
-    except (DivergedError, InputError, MemoryError, PluginError):
+    except (DivergedError, InputError, MemoryError, PluginError, PrunedError):
         raise
     except Exception as error:
         if said := blame(error):

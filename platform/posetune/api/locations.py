@@ -3,10 +3,11 @@
 import os
 from typing import TYPE_CHECKING
 
-from poseface.errors import InputError
+from poseface.errors import InputError, suggest
 
 if TYPE_CHECKING:
     from poseface.location import Location
+    from posetune.store.studies import StudyStore
 
 Place = str | os.PathLike[str]
 DEFAULT_STORAGE = "runs"
@@ -17,7 +18,7 @@ def lasting(place: Place) -> "Location":
     from poseface.location import Location
 
     location = Location.of(place)
-    if "/runtime_resources/working_dir_files/" in location.url:
+    if location.is_in_a_job:
         raise InputError(
             f"{place} is inside the job's working folder, which Ray deletes when the job ends. "
             "Give an absolute path or an s3:// URL (for a study, with --storage)."
@@ -41,3 +42,13 @@ def study_folder(study: Place, storage: Place) -> "Location":
     if "/" not in name and (own := Location.of(storage) / "studies" / name).exists():
         return own
     return Location.of(study)
+
+
+def records_of(name: str, storage: Place) -> "StudyStore":
+    from poseface.location import Location
+    from posetune.store.studies import StudyStore, study_names
+
+    if name not in (known := study_names(root := Location.of(storage))):
+        hint = suggest(name, known) if known else "Give the --storage that `run` had."
+        raise InputError(f"There is no study {name} in {root}. {hint}")
+    return StudyStore(root, name)

@@ -3,9 +3,10 @@
 import os
 from typing import Any, NoReturn
 
+from poseface.errors import InputError
 from posetune.api.finished import FinishedStudy
 from posetune.api.gc_threshold import collecting_seldom
-from posetune.api.locations import DEFAULT_STORAGE, Place, lasting
+from posetune.api.locations import DEFAULT_STORAGE, Place, lasting, records_of
 
 
 def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dict[str, Any]:
@@ -17,8 +18,10 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     from posetune.execution.expected import expected_resources
     from posetune.execution.rehearsal import rehearse
     from posetune.report.plan.summary import summarise
+    from posetune.store.budget import Budget
+    from posetune.store.stages import StageStore
     from posetune.store.studies import StudyStore
-    from posetune.study.estimate import wall_seconds
+    from posetune.study.estimate import core_seconds, wall_seconds
     from posetune.study.planning import plan_study
 
     planned = plan_study(os.fspath(study), overrides)
@@ -33,6 +36,10 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     found["resources"] = expected_resources(planned.study.settings.resources, trainings, trials)
     cores = found["resources"]["busy_cpus"]
     found["estimate"]["seconds"] = wall_seconds(found["estimate"]["core_seconds"], cores)
+    if (left := Budget(planned, records).seconds_left()) is not None:
+        stages = core_seconds(planned, None, StageStore(records.storage).missing)
+        limit = wall_seconds(stages + max(left, 0) * cores, cores)
+        found["estimate"]["seconds"] = min(found["estimate"]["seconds"], limit)
     return found
 
 
@@ -49,6 +56,31 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> Fini
 
     results = run_study(loaded, root := lasting(storage))
     return FinishedStudy(root / "studies" / results["name"], results)
+
+
+@collecting_seldom()
+def finish(name: str, *, storage: Place = DEFAULT_STORAGE) -> FinishedStudy | None:
+    """End a study's search with the trials that it has, and go on to its test and its report.
+
+    A study that is running does that itself, and `None` is given at once.
+
+    name: A study's name.
+    """
+    from posetune.runner import run_study
+    from posetune.runner.saved import saved_study_of
+    from posetune.store.activity import is_running
+    from posetune.store.budget import end_search
+    from posetune.study.ablation.schema import Ablation
+
+    if isinstance(study := saved_study_of(records := records_of(name, storage)), Ablation):
+        raise InputError(
+            f"{name} is an ablation, whose variants must all have the same trials. To end it "
+            "sooner, run it again with fewer ablation.seeds."
+        )
+    end_search(records)
+    if is_running(records.folder):
+        return None
+    return FinishedStudy(records.folder, run_study(study, records.storage))
 
 
 def ui(storage: Place = DEFAULT_STORAGE, port: int = 5000) -> NoReturn:

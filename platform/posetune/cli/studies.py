@@ -7,6 +7,7 @@ from typing import Annotated
 
 from typer import Argument, Option
 
+from posetune.api.finished import FinishedStudy
 from posetune.cli.deriving import Call, Commands, Json, print_json
 
 app = Commands()
@@ -56,7 +57,21 @@ def plan(call: Call, as_json: Json = False) -> None:
 @app.derived(study=_STUDY, overrides=_OVERRIDES, storage=STORAGE)
 def run(call: Call, storage: str, as_json: Json = False) -> None:
     """Run a study, or resume it."""
-    finished = call()
+    _print_finished(call(), storage, as_json)
+
+
+@app.derived(storage=STORAGE)
+def finish(call: Call, name: str, storage: str, as_json: Json = False) -> None:
+    """End a search early, with the trials that it has."""
+    if finished := call():
+        _print_finished(finished, storage, as_json)
+    elif as_json:
+        print_json({"name": name, "state": "finishing"})
+    else:
+        print(f"{name} is running. It will end its search, and go on to its test and its report.")
+
+
+def _print_finished(finished: FinishedStudy, storage: str, as_json: bool) -> None:
     results = finished.results
     if as_json:
         print_json(results)
@@ -68,6 +83,16 @@ def run(call: Call, storage: str, as_json: Json = False) -> None:
     print(f"\nReport: {finished.report}\nFiles:  {finished.folder}")
     if results["mlflow_run_id"] and "MLFLOW_TRACKING_URI" not in os.environ:
         print(f"MLflow: posetune ui --storage {shlex.quote(storage)}")
+
+
+@app.derived(storage=STORAGE)
+def export(call: Call, as_json: Json = False) -> None:
+    """Write any trial's model as ONNX and as safetensors."""
+    files = call()
+    if as_json:
+        print_json(files)
+    else:
+        print(*(f"{file['path']}\n  {file['load']}" for file in files.values()), sep="\n")
 
 
 @app.derived(storage=STORAGE, paired=None)

@@ -40,7 +40,7 @@ def train_regressor_on_ray(
 
     with connect(Resources(embedding=asked)) as cluster:
         # Ray must not be loaded before `connect` has made it private.
-        from posetune.execution.train import run_on_train
+        from posetune.execution.pool import Pool
 
         allocation = cluster.for_embedding(jobs=1)
         (progress := working / _PROGRESS).write_json(0)
@@ -48,9 +48,11 @@ def train_regressor_on_ray(
             phase("Training the regressor", "epochs", settings.epochs) as shown,
             every(_LOOK_EVERY_S, lambda: shown.update(progress.read_json())),
             waiting_for(allocation),
+            Pool() as pool,
         ):
             try:
-                run_on_train(partial(_work, tables, out, settings, checkpoint), allocation)
+                work = partial(_work, tables, out, settings, checkpoint)
+                pool.run(work, allocation, progress.read_json)
             except DivergedError as error:
                 raise StudyError(f"Training diverged: {error}. Lower --learning-rate.") from None
             shown.update(settings.epochs)

@@ -13,6 +13,7 @@ from poseface.data.table import FaceTable
 from poseface.data.writing import write_table
 from poseface.errors import DivergedError
 from poseface.evaluation.lineup import Scoring
+from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.evaluation.user_metrics import load_metrics
 from poseface.location import Location
 from poseface.models.settings import BUILT_IN
@@ -20,6 +21,7 @@ from poseface.synthesis.settings import PROCEDURAL
 from poseface.training.settings import TrainingSettings
 from poseface.training.trainees import Trainees
 from posetune.store.studies import StudyStore
+from posetune.study.frontal.arm import FrontalArm
 from posetune.study.graph import Graph
 from posetune.study.idle import in_variant
 from posetune.study.pinning import Pins
@@ -48,6 +50,8 @@ def rehearse(plan: Plan, timm: bool = True) -> None:
     if protocol := getattr(plan.study.settings, "protocol", None):
         load_metrics(protocol)
     for arm in plan.variants.values():
+        if isinstance(arm, FrontalArm) and is_new("search"):
+            _try_the_search(arm)
         for pipeline in arm.pipelines():
             backbone, shapes = pipeline.backbone, pipeline.synthesis.shape_model
             with in_variant(arm.variant), plugins.naming_the_users_line():
@@ -65,6 +69,22 @@ def rehearse(plan: Plan, timm: bool = True) -> None:
                 small = _shrunk(pipeline)
                 if (users := _users_part(small)) and is_new(backbone, users):
                     _run(small, arm.graph.pins)
+
+
+def _try_the_search(arm: FrontalArm) -> None:
+    """Optuna takes a second to load, so it is spared where it has only its defaults."""
+    search, pruning = arm.study.settings.search, arm.pruning
+    with plugins.naming_the_users_line():
+        if plugins.is_plugin(search.objective):
+            load_metrics(ProtocolSettings(metrics=(search.objective,)))
+        if search.sampler_args or plugins.is_plugin(search.sampler):
+            from posetune.study.search.sampling import build_sampler
+
+            build_sampler(search, 0)
+        if pruning and (pruning.prune_args or plugins.is_plugin(str(pruning.prune))):
+            from posetune.study.search.pruning import build_pruner
+
+            build_pruner(pruning)
 
 
 def _users_part(pipeline: Pipeline) -> str:

@@ -1,21 +1,16 @@
 """Spreads stages over as many Ray Train runs as the cluster holds at once."""
 
-import time
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, as_completed
-from contextlib import suppress
+from collections.abc import Callable, Sequence
 from functools import partial
-from threading import Event, Thread
 from typing import Any
 
 import ray
-from ray.util.scheduling_strategies import NodeAffinitySchedulingStrategy
 
 from poseface.training.worker import Worker
 from posetune.execution.cluster import Allocation
 from posetune.execution.connection import waiting_for
-from posetune.execution.queue import StageQueue
-from posetune.execution.train import run_on_train
+from posetune.execution.failures import Retries, would_recur
+from posetune.execution.pool import Pool
 from posetune.execution.work import compute_stages
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
@@ -23,23 +18,17 @@ from posetune.study.stage import Stage
 
 Errors = tuple[type[Exception], ...]
 
-_ASK_AGAIN_S = 0.2
-
-
-def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
-    """In this process, for work that is quicker than starting a Train run."""
-    compute_stages(stages, records, Worker())
-
 
 def compute_on_train(
     stages: Sequence[Stage],
     records: StudyStore,
     allocate: Callable[[int], Allocation],
+    pool: Pool,
     outlived: Errors = (),
 ) -> None:
-    """Starting a run takes seconds, so each stays for as long as there are stages to take.
+    """Each stage starts as soon as its inputs are stored and a run is free.
 
-    A run's error is raised at once, unless it is of a kind that is `outlived`: then the other runs
+    An error is raised at once, unless it is of a kind that is `outlived`: then the other runs
     finish the stages that they have.
     """
     store = StageStore(records.storage)
@@ -50,59 +39,34 @@ def compute_on_train(
     first = [stage for key, stage in missing.items() if not inputs[key]]
     if len(first) < allocation.concurrency:
         # Most runs would idle behind these few, which had better have their cores.
-        compute_on_train(first, records, allocate, outlived)
-        compute_on_train(stages, records, allocate, outlived)
+        compute_on_train(first, records, allocate, pool, outlived)
+        compute_on_train(stages, records, allocate, pool, outlived)
         return
-    here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-    queue: Any = ray.remote(StageQueue).options(num_cpus=0, scheduling_strategy=here).remote(inputs)
-    work = partial(_take_stages, queue, missing, records)
-    _side_by_side(work, allocation, queue.close.remote, outlived)
-    ray.kill(queue)
+    pool.prepare(allocation)
+    running: dict[Any, str] = {}
+    retries, failure = Retries(), None
+    with waiting_for(allocation):
+        while running or (inputs and not failure):
+            ready = [] if failure else [key for key, own in inputs.items() if not own]
+            ready.sort(key=lambda key: -missing[key].epochs)  # Short ones fill the gaps at the end.
+            for key in ready[: allocation.concurrency - len(running)]:
+                work = partial(compute_stages, [missing[key]], records)
+                running[pool.submit(key, work, allocation)] = key
+                del inputs[key]
+            for done in ray.wait([*running], timeout=1)[0]:
+                key, error = running.pop(done), ray.get(done)
+                if error is None:
+                    inputs = {other: own - {key} for other, own in inputs.items()}
+                elif not would_recur(error) and retries.allow(key, store.epochs(key), error):
+                    inputs = {key: set()} | inputs
+                elif isinstance(error, outlived):
+                    failure = error
+                else:
+                    raise error
+    if failure:
+        raise failure
 
 
-def _take_stages(
-    queue: Any, stages: Mapping[str, Stage], records: StudyStore, run: int, worker: Worker
-) -> None:
-    def take(finished: str) -> str | None:
-        key: str | None = worker.from_first(lambda: ray.get(queue.take.remote(run, finished)))
-        return key
-
-    key = take("")
-    while key is not None:
-        if key:
-            compute_stages([stages[key]], records, worker)
-        else:
-            time.sleep(_ASK_AGAIN_S)
-        key = take(key)
-
-
-def _side_by_side(
-    work: Callable[[int, Worker], None],
-    allocation: Allocation,
-    wind_up: Callable[[], object],
-    outlived: Errors,
-) -> None:
-    abandoned = Event()
-
-    def run(number: int, future: Future[None]) -> None:
-        try:
-            run_on_train(partial(work, number), allocation, abandoned.is_set)
-            future.set_result(None)
-        except BaseException as error:
-            future.set_exception(error)
-
-    # Daemon threads, unlike a pool's: after a failure or Ctrl-C nothing waits for the other runs,
-    # which end when the caller disconnects from Ray.
-    futures = [Future[None]() for _ in range(allocation.concurrency)]
-    for number, future in enumerate(futures):
-        Thread(target=run, args=(number, future), daemon=True).start()
-    try:
-        with waiting_for(allocation):
-            for future in as_completed(futures):
-                wind_up()  # Either the queue is empty already, or a stage has failed.
-                with suppress(*outlived):
-                    future.result()
-    finally:
-        abandoned.set()
-    for future in futures:
-        future.result()
+def compute_here(stages: Sequence[Stage], records: StudyStore) -> None:
+    """In this process, for work that is quicker than starting a Train run."""
+    compute_stages(stages, records, Worker())

@@ -1,4 +1,4 @@
-"""What a worker does: compute stages and run trials, straight from and into the store."""
+"""What a worker does: compute stages, straight from and into the store."""
 
 import socket
 import time
@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pkgutil import resolve_name
-from typing import Any
 
 from torch import distributed
 
@@ -14,21 +13,15 @@ from poseface.errors import DivergedError, InputError, PluginError
 from poseface.plugins import naming_the_users_line
 from poseface.training.precision import training_dtype
 from poseface.training.settings import Precision
-from poseface.training.stopping import has_converged
 from poseface.training.worker import History, Worker
 from posetune.errors import DamagedStageError, StudyError
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
 from posetune.store.watched import Watched
-from posetune.study.plan import Plan
-from posetune.study.pruning import Bar
 from posetune.study.reach import Code, code_of
 from posetune.study.stage import Stage
-from posetune.study.trial import Trial
 from posetune.versions import versions
-
-_TRIAL_PROGRESS_EVERY_S = 5
 
 
 def require_storage(records: StudyStore) -> None:
@@ -41,10 +34,12 @@ def require_storage(records: StudyStore) -> None:
 
 def compute_stages(stages: Sequence[Stage], records: StudyStore, worker: Worker) -> None:
     """Compute these stages, and their inputs, unless they are stored."""
+    if not stages:
+        return
     require_storage(records)
     store = StageStore(records.storage)
     for stage in worker.from_first(lambda: store.missing(stages)):
-        _require_code(stage.roots, stage.code)
+        require_code(stage.roots, stage.code)
         # Another study may have finished it meanwhile.
         if out := worker.from_first(partial(store.begin, stage)):
             try:
@@ -65,7 +60,9 @@ def _compute(stage: Stage, out: Watched, records: StudyStore, worker: Worker) ->
             inputs=inputs.attempts,
             started=time.time(),
             versions=versions(),
-            precision=_used(stage.settings.get("precision") if stage.epochs else None, worker),
+            precision=precision_used(
+                stage.settings.get("precision") if stage.epochs else None, worker
+            ),
         )
 
         def report(history: History) -> None:
@@ -102,49 +99,19 @@ def _written_by_all(out: Watched, worker: Worker) -> set[str]:
     return written - deleted
 
 
-def _used(precision: Precision | None, worker: Worker) -> str:
+def precision_used(precision: Precision | None, worker: Worker) -> str:
     """`None` stands for work that does not train."""
     return str(training_dtype(precision or "float32", worker.device)).removeprefix("torch.")
 
 
-def run_trial(plan: Plan, trial: Trial, bar: Bar, records: StudyStore, worker: Worker) -> None:
-    """Cross-validate one trial, after computing any stages of its own, and store its record."""
-    _require_code(plan.training_roots, plan.training_code)
-    started = reported = time.monotonic()
-    arm = plan.arm_of(trial.params)
-    if stages := arm.trial_stages(trial.params):
-        compute_stages(stages, records, worker)
-
-    def report(history: History) -> None:
-        nonlocal reported
-        if time.monotonic() - reported > _TRIAL_PROGRESS_EVERY_S:
-            records.save(trial.with_(history=history))
-            reported = time.monotonic()
-
-    worker = replace(worker, checkpoint=records.checkpoint(trial.number), report=report)
-    call = arm.trial(trial.params)
-    history = cross_validate(call, records, worker, give_up=bar.is_missed_by)
-    if worker.rank == 0:
-        second = call.arguments["settings"] if "loss" in history[-1] else None
-        is_cut_short = second and not has_converged(history, second.epochs, second.patience)
-        trial = trial.with_(
-            state="pruned" if is_cut_short and bar.is_missed_by(history) else "complete",
-            history=history,
-            seconds=time.monotonic() - started,
-            versions=versions(),
-            precision=_used(second and second.precision, worker),
-        )
-        records.save(trial)
-
-
-def cross_validate(trial: Stage, records: StudyStore, worker: Worker, **more: Any) -> History:
+def cross_validate(trial: Stage, records: StudyStore, worker: Worker) -> History:
     with Inputs(StageStore(records.storage)) as inputs, naming_the_users_line():
         arguments = inputs.resolve(trial.arguments)
-        history: History = resolve_name(trial.function)(worker, **arguments, **more)
+        history: History = resolve_name(trial.function)(worker, **arguments)
     return history
 
 
-def _require_code(roots: frozenset[str], planned: Code) -> None:
+def require_code(roots: frozenset[str], planned: Code) -> None:
     own = code_of(roots).files
     if files := [name for name in own | planned.files if own.get(name) != planned.files.get(name)]:
         raise StudyError(

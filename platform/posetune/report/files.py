@@ -25,6 +25,7 @@ _TRIAL_COLUMNS = {
     "error": pa.string(),
     "mlflow_run_id": pa.string(),
 }
+_WHERE_KNOWN = {"network_epochs": pa.int64(), "cost": pa.float64()}
 
 
 @dataclass(frozen=True)
@@ -74,15 +75,19 @@ def _page(results: Results, blocks: Sequence[Block], files: dict[str, bytes], fo
 
 
 def trials_file(results: Results) -> dict[str, bytes]:
+    table = trials_table([trial.as_json() for trial in results.trials])
+    return {"trials.parquet": to_parquet(table).to_pybytes()}
+
+
+def trials_table(trials: Sequence[dict[str, Any]]) -> pa.Table:
     """A row a trial, and a column for each searched setting."""
-    trials = results.trials
-    table = pa.Table.from_pylist([trial.as_json() for trial in trials], pa.schema(_TRIAL_COLUMNS))
-    for key in {key: None for trial in trials for key in trial.params}:
-        values = [trial.params.get(key) for trial in trials]
+    more = {k: kind for k, kind in _WHERE_KNOWN.items() if any(t.get(k) for t in trials)}
+    table = pa.Table.from_pylist(trials, pa.schema(_TRIAL_COLUMNS | more))
+    for key in {key: None for trial in trials for key in trial["params"]}:
+        values = [trial["params"].get(key) for trial in trials]
         values = [json.dumps(each) if isinstance(each, dict | list) else each for each in values]
         mixed = len({isinstance(value, str) for value in values if value is not None}) > 1
         if mixed:  # Such as `auto` and 64.
             values = [None if value is None else str(value) for value in values]
         table = table.append_column(key, pa.array(values))
-    table = table.replace_schema_metadata({"posetune.trials": str(FORMAT)})
-    return {"trials.parquet": to_parquet(table).to_pybytes()}
+    return table.replace_schema_metadata({"posetune.trials": str(FORMAT)})

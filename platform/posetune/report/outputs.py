@@ -33,7 +33,7 @@ def common_results(
         "settings": plan.study.flat(),
         "versions": versions(),
         "mlflow_run_id": run_ids.get("study"),
-        "trials": [_trial(trial, run_ids.get(f"trial-{trial.number}")) for trial in trials],
+        "trials": [trial_row(trial, run_ids.get(f"trial-{trial.number}")) for trial in trials],
     }
 
 
@@ -46,14 +46,16 @@ def without_sources(audit: Mapping[str, Any]) -> dict[str, Any]:
     return {**audit, "leaks_dropped": leaks}
 
 
-def _trial(trial: Trial, run_id: str | None) -> dict[str, Any]:
+def trial_row(trial: Trial, run_id: str | None) -> dict[str, Any]:
     return {
         "number": trial.number,
         "state": trial.state,
         "params": trial.params,
-        "score": trial.score["rank1"] if trial.is_scored else None,
+        "score": trial.value if trial.is_scored else None,
         "best_epoch": trial.best_epoch if trial.is_scored else None,
         "epochs": trial.epochs,
+        "network_epochs": trial.network_epochs,
+        "cost": trial.cost,
         "seconds": trial.seconds,
         "error": trial.error,
         "mlflow_run_id": run_id,

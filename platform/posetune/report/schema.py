@@ -4,6 +4,8 @@ from typing import Any, Self
 
 from pydantic import BaseModel, ConfigDict
 
+from poseface.models.settings import BackboneSettings
+
 TEST_PEOPLE = "test people"
 """Among the protocols' tables, the name of the study's own test."""
 
@@ -31,6 +33,14 @@ class ModelDifference(Difference):
     against: str
 
 
+class SearchGain(Difference):
+    start: float
+    exported: float
+    """Each one's value of the objective."""
+    against: str
+    people: int
+
+
 class BaselineDifference(Difference):
     p: float
     family_low: float
@@ -56,6 +66,7 @@ class Accuracies(Part):
 
 class Tested(Part):
     looks: int = 0
+    also_used_by: list[str] = []
     digest: str | None = None
     people: list[str] = []
     distractors: int = 0
@@ -68,8 +79,24 @@ class Tested(Part):
         return len(self.people) - self.distractors
 
 
+class Outer(Part):
+    folds: int
+    people: int
+    models: dict[str, Accuracies] = {}
+
+
+class Pareto(Part):
+    cost: str
+    trials: list[int]
+
+
 class Score(Part):
     rank1: float
+    objective: float | None = None
+
+    @property
+    def value(self) -> float:
+        return self.rank1 if self.objective is None else self.objective
 
 
 class Validation(Part):
@@ -100,6 +127,8 @@ class TrialRow(Part):
     score: float | None
     best_epoch: int | None
     epochs: int
+    network_epochs: int = 0
+    cost: float | None = None
     seconds: float | None
     error: str | None
     mlflow_run_id: str | None
@@ -152,6 +181,11 @@ class FixedSet(FrontierSet):
     test: SetAccuracy
 
 
+class EstimatedSet(FrontierSet):
+    people: int
+    people_needed: int | None
+
+
 class Stability(Part):
     resamples: int
     sets_compared: int
@@ -200,6 +234,7 @@ class Gallery(Part):
     all_poses: FixedSet
     paper: FixedSet | None
     choice: ChosenSet | None
+    estimate: EstimatedSet | None = None
     equal_photos: list[EqualPhotos]
     maps: Values
     left_out: dict[str, int] = {}
@@ -251,6 +286,11 @@ class Results(Part):
     synthetic: bool
     model: Exported = Exported()
     best: Best = Best()
+    objective: str = "rank1"
+    """What `best.score`, the trials' scores and `search_gain` measure."""
+    search_gain: SearchGain | None = None
+    pareto: Pareto | None = None
+    outer: Outer | None = None
     test: Tested = Tested()
     sharp: Tested | None = None
     """The same test with the probes as they are, where they are otherwise downsampled."""
@@ -287,6 +327,13 @@ class Results(Part):
         variant = self.variants.get(self.model.variant or "")
         changes = variant.changes if variant else {}
         return (self.settings | changes | self.best.params).get(key, default)
+
+    @property
+    def backbone(self) -> BackboneSettings:
+        section = "recogniser" if "recogniser.backbone" in self.settings else "embedding"
+        known = {key: self.setting(f"{section}.{key}") for key in ("backbone", "pretrained")}
+        given: Any = {key: value for key, value in known.items() if value is not None}
+        return BackboneSettings.model_construct(**given)
 
     @property
     def adapts(self) -> bool:

@@ -1,8 +1,13 @@
 """What `status` prints: how far a study is, what happened to it, and how to go on."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from poseface.evaluation.objectives import title
+from posetune.report.conclusion import counted, short_key
+from posetune.report.text import assignments, on_one_line
+
+_LATEST_TRIALS = 10
 _HAPPENED = {
     "interrupted": "It was stopped by Ctrl-C or SIGTERM, as from `ray job stop` or an eviction.",
     "vanished": (
@@ -27,10 +32,25 @@ def status_text(study: Mapping[str, Any]) -> str:
         trials["budget"]
         and "Trials: {} of {budget}; {pruned} pruned, {failed} failed".format(ended, **trials),
         study["first_failure"] and f"First failure: {study['first_failure']}",
-        best and f"{_best(study)}, rank-1 {best['score']:.3f} (optimistic{synthetic})",
+        best
+        and f"{_best(study)}, validation {title(study['objective'])} "
+        f"{best['score']:.3f} (optimistic{synthetic})",
+        *(_trials(study["trial_list"]) if study["state"] != "finished" else ()),
         *_next_step(study),
     ]
     return "\n  ".join(filter(None, lines))
+
+
+def _trials(trials: Sequence[Mapping[str, Any]]) -> Iterator[str]:
+    """The latest, and any others that are running."""
+    for trial in trials:
+        if trial["state"] == "running" or trial["number"] >= len(trials) - _LATEST_TRIALS:
+            score = "" if trial["score"] is None else f", score {trial['score']:.3f}"
+            params = {short_key(key): value for key, value in trial["params"].items()}
+            yield (
+                f"  trial {trial['number']}: {trial['state']}, {counted(trial['epochs'], 'epoch')}"
+                f"{score}  {on_one_line(assignments(params, 3))}"
+            ).rstrip()
 
 
 def _best(study: Mapping[str, Any]) -> str:
@@ -53,9 +73,11 @@ def _next_step(study: Mapping[str, Any]) -> list[str]:
         advice = "Diverged training would diverge again. Lower its rate, add name=NEW, and"
     else:
         advice = "What is stored is kept. Once the cause is gone,"
+    can_finish = bool(trials["complete"]) and "variant" not in study["trial_list"][0]["params"]
     if not study["command"]:
         return [f"{advice} run it again."]
     return [
         f"{advice} run this from that folder, or submit its job again:",
         f"  {study['command']}",
+        *[f"Or end it with the trials that it has: posetune finish {study['name']}"] * can_finish,
     ]

@@ -13,11 +13,13 @@ from posetune.runner.restoring import is_finished_as, restore
 from posetune.runner.steps import Steps
 from posetune.runner.work import LazyRay, Work
 from posetune.store.activity import ActivityLog
+from posetune.store.budget import Budget
 from posetune.store.inputs import Inputs
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.plan import Plan
 from posetune.study.planning import plan_of
+from posetune.study.saved import STUDY_FILE, saved_study
 from posetune.study.study import Study
 from posetune.tracking.tracker import Tracker
 
@@ -42,10 +44,13 @@ def run_study(study: Study[Any], storage: Location) -> dict[str, Any]:
 
 def _run(plan: Plan, records: StudyStore) -> None:
     with LazyRay(plan.study.settings.resources) as ray:
-        if plan.surviving(records.failures()).trials_left(records.trials()) or not records.exists():
+        budget, surviving = Budget(plan, records), plan.surviving(records.failures())
+        if budget.trials_left(surviving, records.trials()) or not records.exists():
             rehearse(plan)
             ray.cluster()
         with records.opened(plan.definition()) as study_id:
+            budget.open()
+            (records.folder / STUDY_FILE).write_bytes(saved_study(plan).encode())
             activity = ActivityLog(records.folder, plan)
             tracker = Tracker(plan.study, plan.sources, records, study_id)
             work = Work(plan, records, ray, activity, tracker)

@@ -12,11 +12,13 @@ from posetune.report.schema import Results
 from posetune.runner.steps import Finished
 from posetune.runner.work import Work
 from posetune.store.inputs import Inputs
+from posetune.store.looks import count_looks
 from posetune.store.outputs import Outputs
 from posetune.store.provenance import versions_of
 from posetune.store.stages import StageStore
 from posetune.study.frontal.arm import FrontalArm
-from posetune.study.replay import importance
+from posetune.study.saved import STUDY_FILE, saved_study
+from posetune.study.search.importance import importance
 from posetune.study.stage import short_hash
 from posetune.tracking.privacy import shareable
 from posetune.tracking.tracker import Tracker
@@ -25,15 +27,21 @@ from posetune.versions import source_hash
 
 def write_outputs(finished: Finished, work: Work, inputs: Inputs, tracker: Tracker) -> None:
     plan, records = work.plan, work.records
-    tracker.watch_stages(work.needed)  # Some may have been computed again.
-    trials, stages = records.trials(), map(StageStore(records.storage).record, work.needed)
-    results = collect(plan, finished.outcomes, finished.best, finished.failed, records.looks())
+    tracker.watch_stages(work.tracked)  # Some may have been computed again.
+    trials = [trial for trial in records.trials() if trial.state != "running"]
+    stages = map(StageStore(records.storage).record, work.needed)
+    results = collect(plan, finished.outcomes, finished.best, finished.failed, finished.outer)
+    graphs = [plan.graph, *(fold[0].arm.graph for fold in finished.outer)]
+    tested = [person for graph in graphs for person in graph.tested]
+    results["test"] |= count_looks(records, tested, plan.sources[-1])
     results |= common_results(plan, trials, tracker.run_ids())
     results |= {"audit": plan.audit, "versions": versions_of([*trials, *stages], records.folder)}
     scores = [trial.score for trial in trials if trial.is_scored]
     said = with_caveats(results.pop("conclusion"), plan.audit["pose_estimated"], scores)
     results = {"conclusion": said} | results
-    basis = short_hash([results, sorted(inputs.attempts.items()), source_hash()])
+    basis = short_hash(
+        [results, plan.study.written, sorted(inputs.attempts.items()), source_hash()]
+    )
 
     outputs, this_time = Outputs(records.folder), {"stages": work.tally()}
     if outputs.basis == basis and not outputs.lost() and not tracker.lacks_results(basis):
@@ -42,7 +50,7 @@ def write_outputs(finished: Finished, work: Work, inputs: Inputs, tracker: Track
     if results["kind"] == FrontalArm.KIND:
         results["importance"] = importance(trials, plan.study.space)
     probes = stack_probes(probe_columns(plan, finished.outcomes))
-    model = {MODEL: (finished.export / MODEL).read_bytes()}
+    model = {MODEL: (finished.export / MODEL).read_bytes(), STUDY_FILE: saved_study(plan).encode()}
 
     def keep(files: dict[str, bytes]) -> None:
         outputs.write(basis, probes | files)

@@ -1,6 +1,6 @@
 """The steps of any study. Each serves every arm at once, so what they share runs once."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from statistics import fmean
 from typing import Any
@@ -10,11 +10,14 @@ from posetune.errors import StudyError
 from posetune.progress import console
 from posetune.report.results.outcome import Outcome
 from posetune.runner.work import Work
+from posetune.store.budget import ended_by
 from posetune.store.inputs import Inputs
+from posetune.store.looks import note_look
 from posetune.study.ablation.search import AblationSearch
 from posetune.study.arm import Arm, Searching, Tests, Winner
 from posetune.study.frontal.arm import FrontalArm
 from posetune.study.plan import ArmName, first_failure
+from posetune.study.space import Params
 from posetune.study.stage import Stage, short_hash, with_inputs
 from posetune.study.trial import Trial
 
@@ -27,6 +30,8 @@ class Finished:
     export: Location
     pictures: Any
     """What the inspection found, if there was one."""
+    outer: list[list[Outcome]]
+    """The outcomes of each other outer fold."""
 
 
 class Steps:
@@ -34,8 +39,22 @@ class Steps:
         self._work, self._inputs, self._plan = work, inputs, work.plan
         self._failed: dict[ArmName, str] = {}
         self._winners: dict[ArmName, Winner] = {}
+        self._trials = 0
 
     def run(self) -> Finished:
+        outcomes, best = self.tested(hands_over=True), self._best()
+        export, *inspection = self._handover(best)
+        return Finished(
+            [*outcomes.values()],
+            outcomes[best.name],
+            self._failed,
+            self._inputs.output(export),
+            next(map(self._found, inspection), None),
+            [*self._outer_folds()],
+        )
+
+    def tested(self, hands_over: bool = False) -> dict[ArmName, Outcome]:
+        """Search, and test each arm's winner. An outer fold needs nothing but that test."""
         work, winners = self._work, self._winners
         work.render_heads()
         self._for_all(self._plan.common.BEFORE_SEARCH, lambda arm: arm.before_search(), work.train)
@@ -44,46 +63,53 @@ class Steps:
         def before_test(arm: Arm[Any]) -> list[Stage]:
             return arm.before_test(winners[arm.name])
 
-        self._for_all("Training on everyone", before_test, work.train)
+        self._for_all("Training on all but the test people", before_test, work.train)
         for arm in self._arms():
             winners[arm.name] = arm.judged(winners[arm.name], self._history)
         tests = {arm.name: arm.tests(winners[arm.name]) for arm in self._arms()}
+        tests = {
+            name: own if hands_over else replace(own, others={}) for name, own in tests.items()
+        }
         self._note_look([*tests.values()])
 
         def last(arm: Arm[Any]) -> list[Stage]:
-            return tests[arm.name].stages + (self._handover(arm) if arm is self._best() else [])
+            is_exported = hands_over and arm is self._best()
+            return tests[arm.name].stages + (self._handover(arm) if is_exported else [])
 
-        self._for_all(
-            "Refit, test and export", last, work.train if self._plan.ablation else work.in_one_run
-        )
-        outcomes = {
+        title = "Refit, test and export" if hands_over else "Refit and test"
+        self._for_all(title, last, work.train if self._plan.ablation else work.in_one_run)
+        return {
             arm.name: Outcome(
                 arm,
                 winners[arm.name],
                 self._inputs.output(tests[arm.name].test),
                 {name: [*map(self._found, own)] for name, own in tests[arm.name].others.items()},
+                tests[arm.name].start,
             )
             for arm in self._arms()
         }
-        export, *inspection = self._handover(best := self._best())
-        pictures = next(map(self._found, inspection), None)
-        return Finished(
-            [*outcomes.values()],
-            outcomes[best.name],
-            self._failed,
-            self._inputs.output(export),
-            pictures,
-        )
+
+    def _outer_folds(self) -> Iterator[list[Outcome]]:
+        """A user who has ended the search early is not kept waiting for more of them."""
+        if not self._plan.outer or ended_by(self._work.records) == "user":
+            return
+        plans = self._plan.outer_plans(self._trials)
+        for fold, plan in enumerate(plans, start=1):
+            work = self._work.for_outer(plan, fold)
+            if plan.trials_left(work.records.trials()):
+                console.print(f"Outer cross-validation, fold {fold + 1} of {len(plans) + 1}")
+            yield [*Steps(work, self._inputs).tested().values()]
 
     def _search(self) -> None:
         plan = replace(self._plan, arms=self._arms()) if self._failed else self._plan
 
-        def resume(trials: Sequence[Trial]) -> Searching:
+        def resume(trials: Sequence[Trial], earlier: Sequence[Params]) -> Searching:
             if plan.ablation:
                 return AblationSearch(plan, trials, self._found)
-            return plan.common.search(trials, self._found)
+            return plan.common.search(trials, self._found, earlier)
 
         trials = self._work.search(resume, plan)
+        self._trials = len(trials)
         for arm in plan.arms:
             try:
                 self._winners[arm.name] = arm.winner(plan.trials_of(arm, trials), self._history)
@@ -94,15 +120,15 @@ class Steps:
                 console.print(f"In the variant {arm.variant}, with seed {arm.graph.seed}: {error}")
 
     def _note_look(self, tests: Sequence[Tests]) -> None:
-        if self._plan.ablation:
-            keys = [own.test.key for own in tests]
-            self._work.records.note_look(f"tests-{short_hash(keys)}", None)
-            return
-        (winner,), (own,) = self._winners.values(), tests
-        # The count of gallery sets is a look too.
-        sets = own.others.get("sets", [])[:1]
-        key = "-".join(stage.key for stage in (*sets, own.test))
-        self._work.records.note_look(key, winner.trial.number if winner.trial else None)
+        plan, trial = self._plan, None
+        if plan.ablation:
+            key = f"tests-{short_hash([own.test.key for own in tests])}"
+        else:
+            (own,), trial = tests, self._winners[plan.common.name].trial
+            # The count of gallery sets is a look too.
+            key = "-".join(stage.key for stage in (*own.others.get("sets", [])[:1], own.test))
+        number = trial.number if trial else None
+        note_look(self._work.records, key, number, plan.graph.tested, plan.sources[-1])
 
     def _handover(self, arm: Arm[Any]) -> list[Stage]:
         winner = self._winners[arm.name]

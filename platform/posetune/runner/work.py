@@ -3,7 +3,10 @@
 from collections import Counter
 from collections.abc import Callable, Sequence
 from contextlib import ExitStack
+from copy import copy
+from dataclasses import replace
 from functools import partial
+from typing import TYPE_CHECKING, Self
 
 from poseface.errors import DivergedError, InputError
 from posetune.background import every
@@ -12,15 +15,20 @@ from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
 from posetune.progress import phase
 from posetune.store.activity import ActivityLog
+from posetune.store.budget import Budget
 from posetune.store.inputs import share
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.arm import Searching
 from posetune.study.plan import Plan
 from posetune.study.resources import Resources
+from posetune.study.space import Params
 from posetune.study.stage import Stage, with_inputs
 from posetune.study.trial import Trial
 from posetune.tracking.tracker import Tracker
+
+if TYPE_CHECKING:
+    from posetune.execution.pool import Pool
 
 _LOOK_AT_PROGRESS_EVERY_S = 1
 
@@ -32,6 +40,7 @@ class LazyRay(ExitStack):
         super().__init__()
         self._resources = resources
         self._cluster: Cluster | None = None
+        self._pool: Pool | None = None
 
     def cluster(self) -> Cluster:
         if self._cluster is None:
@@ -40,15 +49,36 @@ class LazyRay(ExitStack):
             self.callback(setattr, self, "_cluster", None)
         return self._cluster
 
+    def pool(self) -> "Pool":
+        if self._pool is None:
+            self.cluster()
+            from posetune.execution.pool import Pool  # Ray must not be loaded before it is private.
+
+            self._pool = self.enter_context(Pool())
+            self.callback(setattr, self, "_pool", None)
+        return self._pool
+
 
 class Work:
     def __init__(
-        self, plan: Plan, records: StudyStore, ray: LazyRay, activity: ActivityLog, tracker: Tracker
+        self,
+        plan: Plan,
+        records: StudyStore,
+        ray: LazyRay,
+        activity: ActivityLog,
+        tracker: Tracker | None,
     ) -> None:
         self.plan, self.records, self._ray = plan, records, ray
         self._stages, self._activity, self._tracker = StageStore(records.storage), activity, tracker
         self.needed: dict[str, Stage] = {}
+        self.tracked: set[str] = set()
         self._to_compute: dict[str, Stage] = {}
+
+    def for_outer(self, plan: Plan, fold: int) -> Self:
+        """Its stages count as the study's, but MLflow is spared them and its trials."""
+        own = copy(self)
+        own.plan, own.records, own._tracker = plan, replace(self.records, outer_fold=fold), None
+        return own
 
     def tally(self) -> dict[str, int]:
         """Of this run's stages."""
@@ -68,29 +98,47 @@ class Work:
 
                 compute_here(rendered, self.records)
 
-    def search(self, resume: Callable[[Sequence[Trial]], Searching], plan: Plan) -> list[Trial]:
-        """Spend a plan's budget, and give every trial. `resume` makes a search from stored ones."""
-        ended: list[Trial] = []
+    def search(
+        self, resume: Callable[[Sequence[Trial], Sequence[Params]], Searching], plan: Plan
+    ) -> list[Trial]:
+        """Spend a plan's budget, and give every trial that has ended.
+
+        `resume` makes a search from the stored trials, and from another study's best points.
+        """
+        ended, budget = list[Trial](), Budget(plan, self.records)
 
         def note(trial: Trial) -> None:
-            self._tracker.watch_trial(trial.number, None if trial.state == "running" else trial)
-            if trial.state != "running":
-                ended.append(trial)
+            has_ended = trial.state != "running"
+            if self._tracker:
+                self._tracker.watch_trial(trial.number, trial if has_ended else None)
+            ended.extend([trial] * has_ended)
             self._need(plan.trial_stages(trial.params))
 
-        for trial in (stored := self.records.trials()):
-            note(trial)
-        self._activity.expect(len(ended) + (left := plan.trials_left(stored)))
-        if not left:
-            return stored
-        cluster = self._cluster()
-        with phase("Search", "trials", len(ended) + left, len(ended)) as shown:
-            from posetune.execution.tune import run_search
+        left = budget.trials_left(plan, stored := self.records.trials())
+        for trial in stored:
+            if left or trial.state != "running":
+                note(trial)
+        if left:
+            self._expect(len(ended) + left)
+            cluster, pool = self._cluster(), self._ray.pool()
+            with phase("Search", "trials", len(ended) + left, len(ended)) as shown:
+                from posetune.execution.tune import run_search
 
-            with every(_LOOK_AT_PROGRESS_EVERY_S, lambda: shown.update(len(ended), _tally(ended))):
-                run_search(plan, resume(stored), self.records, cluster, note)
-            shown.update(len(ended), _tally(ended))
-        return self.records.trials()
+                def follow(last: bool = False) -> None:
+                    budget.tick(last)
+                    shown.update(len(ended), _tally(ended))
+
+                search = resume(stored, budget.earlier)
+                budget.start()
+                with every(_LOOK_AT_PROGRESS_EVERY_S, follow):
+                    run_search(plan, search, self.records, budget, cluster, pool, note)
+                follow(last=True)
+        self._expect(len(ended))
+        return sorted(ended, key=lambda trial: trial.number)
+
+    def _expect(self, trials: int) -> None:
+        if not self.records.outer_fold:
+            self._activity.expect(trials)
 
     def _need(self, stages: Sequence[Stage]) -> list[Stage]:
         """Claim, count and track these stages and their inputs. Gives those still to compute."""
@@ -99,7 +147,9 @@ class Work:
         missing = self._stages.missing(stages)
         self._to_compute |= {stage.key: stage for stage in missing}
         self.needed |= {stage.key: stage for stage in needed}
-        self._tracker.watch_stages(stage.key for stage in needed)
+        if self._tracker:
+            self.tracked |= {stage.key for stage in needed}
+            self._tracker.watch_stages(stage.key for stage in needed)
         return missing
 
     def train(self, title: str, stages: Sequence[Stage]) -> None:
@@ -125,12 +175,13 @@ class Work:
             from posetune.execution.stages import compute_on_train
 
             def show_epochs() -> None:
-                records = filter(None, (self._stages.latest(stage.key) for stage in training))
-                shown.update(sum(len(record.history) - 1 for record in records))
+                shown.update(sum(self._stages.epochs(stage.key) for stage in training))
 
             with every(_LOOK_AT_PROGRESS_EVERY_S, show_epochs):
                 try:
-                    compute_on_train(stages, self.records, partial(allocate, cluster), outlived)
+                    compute_on_train(
+                        stages, self.records, partial(allocate, cluster), self._ray.pool(), outlived
+                    )
                 except (InputError, StudyError):
                     raise
                 except Exception as error:
@@ -141,6 +192,6 @@ class Work:
 def _tally(trials: Sequence[Trial]) -> str:
     states = Counter(trial.state for trial in trials)
     parts = [f"{states[state]} {state}" for state in ("pruned", "failed") if states[state]]
-    if scores := [trial.score["rank1"] for trial in trials if trial.state == "complete"]:
+    if scores := [trial.value for trial in trials if trial.state == "complete"]:
         parts.append(f"best {max(scores):.3f}")
     return ", ".join(parts)

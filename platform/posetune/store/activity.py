@@ -69,7 +69,8 @@ def may_be_writing(study: Location) -> bool:
 
 
 class ActivityLog:
-    def __init__(self, study: Location, plan: Plan) -> None:
+    def __init__(self, study: Location, plan: Plan, continues: bool = False) -> None:
+        """One that `continues` only adds stages to the record, which is otherwise left as it is."""
         self._study, self._file, self._lock = study, study / "activity.json", Lock()
         earlier = read_if_whole(self._file, Activity) or Activity(remade=True, partial=True)
         self._begun = False
@@ -84,6 +85,7 @@ class ActivityLog:
             host=socket.gethostname(),
             working_folder=str(Path.cwd()),
         )
+        self._activity = earlier if continues else self._activity
 
     @contextmanager
     def running(self) -> Iterator[None]:

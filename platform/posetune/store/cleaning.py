@@ -9,7 +9,7 @@ from typing import Self
 
 from poseface.errors import InputError
 from poseface.location import Location
-from posetune.store.activity import Activity, may_be_writing
+from posetune.store.activity import Activity, may_be_writing, read_activity
 from posetune.store.records import read_if_whole
 from posetune.store.stages import StageStore
 from posetune.store.studies import study_names
@@ -89,6 +89,11 @@ def users_of(storage: Location, but: str | None = None) -> dict[str, list[str]]:
 def _unused(storage: Location) -> Iterator[tuple[Location, str]]:
     places, users = stored(storage), users_of(storage)
     busy = {name for name in study_names(storage) if may_be_writing(storage / "studies" / name)}
+    finished = {
+        name
+        for name in study_names(storage)
+        if read_activity(storage / "studies" / name).state == "finished"
+    }
     for folder, title in places.items():
         if folder.name not in users:
             yield folder, title
@@ -98,3 +103,6 @@ def _unused(storage: Location) -> Iterator[tuple[Location, str]]:
             for attempt in attempts:
                 if attempt.name != (record and record.attempt):
                     yield attempt, f"an abandoned attempt at {title}"
+            if finished.issuperset(users[folder.name]):
+                for checkpoint in folder.children(".pt"):
+                    yield checkpoint, f"the checkpoint of a pruned {title}"

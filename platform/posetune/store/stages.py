@@ -50,6 +50,10 @@ class StageStore:
         """The stage's record, its progress so far, or nothing if it has not begun."""
         return self.record(key) or read_if_whole(self.folder(key) / "progress.json", StageRecord)
 
+    def epochs(self, key: str) -> int:
+        """How many it has trained so far."""
+        return max(len(record.history) - 1, 0) if (record := self.latest(key)) else 0
+
     def missing(self, stages: Iterable[Stage]) -> list[Stage]:
         """Those of these stages and their inputs that must be computed, each after its inputs.
 

@@ -48,9 +48,20 @@ def _status(records: StudyStore) -> dict[str, Any]:
         "synthetic": activity.synthetic,
         "trials": {"budget": max(activity.trials, len(trials))}
         | {state: states[state] for state in ("complete", "pruned", "failed")},
-        "first_failure": next((trial.error for trial in trials if trial.error), None),
+        "first_failure": next((t.error for t in trials if t.state == "failed"), None),
+        "objective": records.definition().get("search.objective", "rank1"),
+        "trial_list": list(map(_listed, trials)),
         "best": _chosen(records.folder) if state == "finished" else _best_so_far(trials),
         "stages": stages,
+    }
+
+
+def _listed(trial: Trial) -> dict[str, Any]:
+    """A running trial's score is its best so far."""
+    own = trial.value if trial.history else max(trial.network_curve.values(), default=None)
+    return trial.model_dump(include={"number", "state", "params"}) | {
+        "score": None if trial.state == "failed" else own,
+        "epochs": trial.epochs + trial.network_epochs,
     }
 
 
@@ -64,4 +75,4 @@ def _best_so_far(trials: Sequence[Trial]) -> dict[str, Any] | None:
     complete = [trial for trial in trials if trial.state == "complete"]
     if not (best := max(complete, key=lambda trial: trial.objective, default=None)):
         return None
-    return {"number": best.number, "score": best.score["rank1"], "params": best.params}
+    return {"number": best.number, "score": best.value, "params": best.params}

@@ -43,15 +43,12 @@ class _Failure(BaseModel):
     error: str
 
 
-class _Look(BaseModel):
-    trial: int | None
-    time: float
-
-
 @dataclass(frozen=True)
 class StudyStore:
     storage: Location
     name: str
+    outer_fold: int = 0
+    """Each other fold of an outer cross-validation has trials of its own."""
 
     @property
     def folder(self) -> Location:
@@ -59,6 +56,9 @@ class StudyStore:
 
     def exists(self) -> bool:
         return (self.folder / "study.json").exists()
+
+    def id(self) -> str:
+        return study.id if (study := self._identity()) else ""
 
     def definition(self) -> dict[str, Any]:
         """As it was first run. Empty if it never was."""
@@ -124,13 +124,13 @@ class StudyStore:
                 write_record(self.folder / name, study)
 
     def trials(self) -> list[Trial]:
-        return read_trials(self.folder)
+        return read_trials(self._searched)
 
     def trial(self, number: int) -> Trial:
         return read_record(self._trial_file(number, "json"), Trial)
 
     def save(self, trial: Trial) -> None:
-        if trial.state == "running" and not trial.history:
+        if trial.state == "running" and not (trial.history or trial.network_epochs):
             self.checkpoint(trial.number).delete()  # Of a trial whose record was deleted.
         write_record(self._trial_file(trial.number, "json"), trial)
         if trial.state != "running":
@@ -139,17 +139,11 @@ class StudyStore:
     def checkpoint(self, number: int) -> Location:
         return self._trial_file(number, "pt")
 
-    def note_look(self, test_key: str, winner: int | None) -> None:
-        """Count a look at the test people, before it is taken. The same test counts once."""
-        if not (file := self.folder / "looks" / f"{test_key}.json").exists():
-            write_record(file, _Look(trial=winner, time=time.time()))
+    def keep_look_keys(self) -> None:
         if study := self._identity():
-            self._keep(study.model_copy(update={"looks": sorted(self._looks())}))
+            self._keep(study.model_copy(update={"looks": sorted(self.look_keys())}))
 
-    def looks(self) -> int:
-        return len(self._looks())
-
-    def _looks(self) -> set[str]:
+    def look_keys(self) -> set[str]:
         files, study = (self.folder / "looks").children(".json"), self._identity()
         return {file.name.removesuffix(".json") for file in files}.union(
             study.looks if study else ()
@@ -163,8 +157,12 @@ class StudyStore:
         files = (self.folder / "failures").children(".json")
         return {f.name.removesuffix(".json"): read_record(f, _Failure).error for f in files}
 
+    @property
+    def _searched(self) -> Location:
+        return self.folder / "outer" / str(self.outer_fold) if self.outer_fold else self.folder
+
     def _trial_file(self, number: int, suffix: str) -> Location:
-        return self.folder / "trials" / f"{number:06}.{suffix}"
+        return self._searched / "trials" / f"{number:06}.{suffix}"
 
 
 def study_names(storage: Location) -> list[str]:

@@ -12,8 +12,8 @@ from poseface.settings import Idle
 from posetune.errors import StudyError
 from posetune.study.graph import Graph
 from posetune.study.pipeline import Pipeline
-from posetune.study.pruning import Bar
 from posetune.study.schema import CommonSettings
+from posetune.study.search.settings import SearchSettings
 from posetune.study.space import Params
 from posetune.study.stage import Stage
 from posetune.study.study import Study
@@ -31,8 +31,6 @@ class Searching(Protocol):
 
     def tell(self, trial: Trial) -> None: ...
 
-    def bar(self, trial: Trial) -> Bar: ...
-
 
 @dataclass(frozen=True)
 class Winner:
@@ -41,13 +39,15 @@ class Winner:
     trial: Trial | None
     pipeline: Pipeline
     held_out: dict[str, float]
-    """By model, from the least trained: validation rank-1, with the trial and the epoch chosen on
+    """By model, from the least trained: the validation score, with the trial and epoch chosen on
     other people than they are scored on."""
     front: Sequence[Trial] = ()
-    """Of a search for few poses: the trials that no trial with as few beats, smallest first."""
+    """With two objectives: the trials that no trial as cheap beats, from the cheapest."""
     untrained: Score | None = None
     forgetful: tuple[str, ...] = ()
     """The models that have become too much worse on sharp probes."""
+    start: tuple[Pipeline, str] | None = None
+    """The model that the study would have had without its search."""
 
     @property
     def model(self) -> str:
@@ -68,6 +68,8 @@ class Tests:
     test: Stage
     others: dict[str, list[Stage]] = field(default_factory=dict)
     """Each leaves a `found.json`."""
+    start: str | None = None
+    """Which of the test's models is the winner's `start`."""
 
     @property
     def stages(self) -> list[Stage]:
@@ -79,11 +81,18 @@ class Arm(ABC, Generic[S]):
     study: Study[S]
     graph: Graph
     variant: str = field(default="", kw_only=True)
+    probes_a_person: float = field(default=0, kw_only=True)
+    """In the test."""
 
     KIND: ClassVar[str]
     DECIDE_A_TRIAL: ClassVar[tuple[str, ...]]
     """The beginnings of those settings' keys, besides the sections that can be searched."""
-    FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = ("search.trials",)
+    FREE_TO_CHANGE: ClassVar[tuple[str, ...]] = (
+        "search.trials",
+        "search.minutes",
+        "search.tolerance",
+        "split.outer",
+    )
     BEFORE_SEARCH: ClassVar[str]
     """What progress calls that step."""
 
@@ -114,6 +123,25 @@ class Arm(ABC, Generic[S]):
         """What the trial with these params must compute for itself."""
         return self.trial(params).inputs
 
+    def cost_stages(self, params: Params) -> list[Stage]:
+        """What measures the second objective, unless the trial's own record does."""
+        return []
+
+    @property
+    def pruning(self) -> SearchSettings | None:
+        """With the pruner named, if trials are pruned."""
+        return None
+
+    @property
+    def races_networks(self) -> bool:
+        """Whether it is a trial's first stage that is pruned, and not its second."""
+        return False
+
+    @property
+    def most_epochs(self) -> int:
+        """Of any trial's first stage."""
+        return int(max(self.study.possible(f"{self.study.settings.FIRST.SECTION}.epochs")))
+
     def unlabelled(self) -> Idle:
         """The weights of the terms that the training faces have no labels for."""
         return {}
@@ -126,7 +154,7 @@ class Arm(ABC, Generic[S]):
         """With what `before_test` found."""
         return winner
 
-    @property
+    @cached_property
     @abstractmethod
     def trials(self) -> int:
         """The budget."""
@@ -147,7 +175,9 @@ class Arm(ABC, Generic[S]):
         """What every trial shares."""
 
     @abstractmethod
-    def search(self, trials: Sequence[Trial], found: Found) -> Searching:
+    def search(
+        self, trials: Sequence[Trial], found: Found, earlier: Sequence[Params] = ()
+    ) -> Searching:
         """Resumed from its stored trials. Only this loads Optuna, which planning does without."""
 
     @abstractmethod
@@ -159,6 +189,10 @@ class Arm(ABC, Generic[S]):
 
     @abstractmethod
     def winner(self, trials: Sequence[Trial], history: Histories) -> Winner: ...
+
+    @abstractmethod
+    def pipeline_of(self, trial: Trial) -> Pipeline:
+        """It stops where the trial was at its best."""
 
     @abstractmethod
     def tests(self, winner: Winner) -> Tests: ...

@@ -10,14 +10,19 @@ from poseface.errors import InputError, suggest
 from poseface.methods.settings import NONE
 from poseface.settings import Settings, broken_rule
 from posetune.study.poses.schema import PoseStudySettings
-from posetune.study.schema import AdaptStudySettings, CommonSettings, StudySettings
-from posetune.study.space import KINDS, Distribution, parse_distribution
+from posetune.study.schema import (
+    SHARE_OF_VIEWS,
+    AdaptStudySettings,
+    CommonSettings,
+    FrontalSettings,
+    StudySettings,
+)
+from posetune.study.space import KINDS, Distribution, Params, parse_distribution
 from posetune.study.study import Study, flattened
 from posetune.study.yaml_text import set_key
 
 Model = TypeVar("Model", bound=Settings)
 
-_SHARE_OF_VIEWS = 0.5
 _HOLDS_SETTINGS = re.compile(r"\w+\.(\w+_args|terms|terms\.[^.]+|terms\.[^.]+\.args)")
 _AMONG_ARGUMENTS = re.compile(r"\w+\.(\w+_args|terms\.[^.]+\.args)\.")
 """There, a mapping that names no distribution is an argument like any other."""
@@ -30,7 +35,7 @@ def checked(written: dict[str, Any]) -> Study[Any]:
     if (synthesis := written.get("synthesis", NONE) or {}) == NONE:
         written.pop("synthesis", None)
     elif isinstance(synthesis, dict):
-        written["synthesis"] = {"share": _SHARE_OF_VIEWS} | synthesis
+        written["synthesis"] = {"share": SHARE_OF_VIEWS} | synthesis
     refuse_unknown_keys(written, kind, kind)
     sections = (name for name in kind.SEARCHABLE if isinstance(written.get(name), dict))
     space = dict(each for name in sections for each in _distributions(name, written[name]))
@@ -38,7 +43,23 @@ def checked(written: dict[str, Any]) -> Study[Any]:
         # The upper end, so that ranges that all start at a γ of 0 do not look like no loss at all.
         set_key(written, key, distribution.values[-1])
     settings = validate(written, kind)
-    return Study(settings, {key: _typed(key, space[key], settings) for key in sorted(space)})
+    space = {key: _typed(key, space[key], settings) for key in sorted(space)}
+    if isinstance(settings, FrontalSettings):
+        start = tuple(_typed_point(own, space, settings) for own in settings.search.start)
+        settings = settings.with_(search=settings.search.with_(start=start))
+    return Study(settings, space)
+
+
+def _typed_point(
+    written: Params, space: dict[str, Distribution], settings: CommonSettings
+) -> Params:
+    """A key that this study does not search is left as it is: another variant may search it."""
+    point = flattened(written)
+    for key in point.keys() & space.keys():
+        (point[key],) = _typed(key, Distribution("choice", (point[key],)), settings).values
+        if point[key] not in space[key]:
+            raise InputError(f"search.start has {key}={point[key]}, which is not in {space[key]}.")
+    return point
 
 
 def kind_of(written: dict[str, Any]) -> type[CommonSettings]:

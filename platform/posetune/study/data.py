@@ -1,6 +1,9 @@
 """Opens the face tables that a study names, and hashes what they hold."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
+from pathlib import PurePath
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
@@ -30,6 +33,12 @@ class Source:
     people: int
     synthetic: bool
     digest: str
+
+
+def is_same_table(recorded: Mapping[str, Any], source: Source) -> bool:
+    """Whether a name means the same person in both. Real photos may have been imported again."""
+    same_name = PurePath(recorded["name"]).name == PurePath(source.name).name
+    return recorded["digest"] == source.digest or (same_name and not source.synthetic)
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from poseface.data.audit.leaks import Auditor, Leak, describe, spellings_of
 from poseface.data.poses import is_frontal, pose_labels
 from poseface.data.roles import distractors
 from poseface.data.selection import Runs, is_among, to_runs
-from poseface.data.splits import Marks, Split, read_marks, split_people
+from poseface.data.splits import Marks, Split, outer_folds, read_marks, split_people
 from poseface.data.table import FaceTable
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Captures, scorable_people, strictest_captures
@@ -28,6 +28,8 @@ class Division:
     barred: tuple[Runs, ...]
     """For each table: the offenders' rows, and another table's official test rows."""
     leaks: Sequence[Leak] = ()
+    outer_folds: int = 0
+    """How many such divisions it takes to test everyone once."""
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -42,6 +44,7 @@ def divide(
     target: pa.Table,
     settings: CommonSettings,
     views_are_probes: bool = False,
+    outer_fold: int = 0,
 ) -> Division:
     """`None` stands for the rendered heads, which are all different and are not yet drawn."""
     marks = read_marks(target) if settings.split.official else None
@@ -54,7 +57,9 @@ def divide(
     stored = [table for table in tables if table]
     faces = sum(len(table.labels) for table in stored)
     extras = distractors(labels)
-    split = split_people(people, scorable, settings.split, settings.seed, marks, faces, extras)
+    split = split_people(
+        people, scorable, settings.split, settings.seed, marks, faces, extras, outer_fold
+    )
 
     titles = ["test", *(f"validation fold {n + 1}" for n in range(len(split.folds))), "training"]
     training = len(titles) - 1
@@ -67,7 +72,8 @@ def divide(
         split = split.without(target["identity"].filter((sides[-1] < 0) & ~astray).to_pylist())
     runs = (to_runs(each < 0) for each in sides)
     barred = tuple(next(runs) if table else () for table in tables)
-    return Division(split, captures, marks is not None, barred, leaks)
+    outer = outer_folds(len(scorable), settings.split)
+    return Division(split, captures, marks is not None, barred, leaks, outer)
 
 
 def _sides_of_the_target(labels: pa.Table, split: Split, marks: Marks | None) -> Sides:

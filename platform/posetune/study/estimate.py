@@ -50,14 +50,17 @@ _GFLOP_A_MEGABYTE = 0.075
 
 
 def core_seconds(
-    plan: Plan, trials: Sequence[Trial], missing: Callable[[Sequence[Stage]], list[Stage]]
+    plan: Plan, trials: Sequence[Trial] | None, missing: Callable[[Sequence[Stage]], list[Stage]]
 ) -> float:
-    """`missing` gives those of some stages and their inputs that are not stored."""
+    """`missing` gives those of some stages and their inputs that are not stored.
+
+    Without `trials`, the search itself is left out.
+    """
     costs = _Costs(read_labels(plan.study.settings))
     once = {stage.key: stage for stage in missing(plan.known_stages())}
     seconds = 0.0
-    for arm in plan.arms:
-        left = arm.trials - sum(t.state != "running" for t in plan.trials_of(arm, trials))
+    for arm in plan.arms if trials is not None else ():
+        left = arm.trials - sum(t.state != "running" for t in plan.trials_of(arm, trials or ()))
         for count, params in arm.typical_trials(left) if left > 0 else ():
             trial = arm.trial(params)
             own = [stage for stage in missing(trial.inputs) if stage.key not in once]

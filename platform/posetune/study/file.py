@@ -2,14 +2,18 @@
 
 import re
 from collections.abc import Iterable
+from copy import deepcopy
 from dataclasses import replace
+from functools import reduce
 from importlib.resources.abc import Traversable
+from operator import getitem
 from pathlib import Path
 from typing import Any
 
 from poseface.errors import InputError, suggest
 from posetune.study.ablation.variants import read_ablation
 from posetune.study.checking import checked
+from posetune.study.pipeline import idle_settings, why_idle
 from posetune.study.shipped import shipped_studies
 from posetune.study.study import Study
 from posetune.study.yaml_text import MOST_BYTES, nested, parse, set_key
@@ -29,9 +33,12 @@ def read_study(text: bytes | str, file: str, overrides: Iterable[str] = ()) -> S
         raise InputError(f"{file} is not a study: it must hold settings, such as `data: faces`.")
     written = nested(written, file)
     written.setdefault("name", re.sub(r"[^\w.-]", "-", Path(file).stem))
-    for override in overrides:
-        _apply(override, written)
-    return read_ablation(written) if "ablation" in written else checked(written)
+    given = {_apply(override, written) for override in overrides}
+    if any(key.endswith(".method") for key in given) and "ablation" not in written:
+        _drop_other_methods(written, given)
+    whole = deepcopy(written)
+    study = read_ablation(written) if "ablation" in written else checked(written)
+    return replace(study, written=whole)
 
 
 def _find(study: str) -> Traversable:
@@ -43,10 +50,21 @@ def _find(study: str) -> Traversable:
     raise InputError(f"There is no study file {study}, nor a shipped study of that name.{hint}")
 
 
-def _apply(override: str, written: dict[str, Any]) -> None:
+def _drop_other_methods(written: dict[str, Any], given: set[str]) -> None:
+    """An override that picks a method leaves out what the file searches for any other."""
+    study = checked(deepcopy(written))
+    for key in study.space.keys() - given:
+        if all(why_idle(key, idle_settings(case)) for case in study.cases):
+            *sections, name = key.split(".")
+            del reduce(getitem, sections, written)[name]
+
+
+def _apply(override: str, written: dict[str, Any]) -> str:
+    """Gives its key."""
     key, equals, text = (part.strip() for part in override.partition("="))
     if not (key and equals):
         raise InputError(
             f"{override} is not an override. Write KEY=VALUE, such as search.trials=8."
         )
     set_key(written, key, parse(text, override) if text.startswith(("[", "{")) else text)
+    return key

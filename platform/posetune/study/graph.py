@@ -138,6 +138,12 @@ class Graph:
             scoring=pipeline.scoring,
         )
 
+    def costs(self, pipeline: Pipeline) -> Stage:
+        network = self.pins.applied_to(pipeline.backbone)
+        return stage(
+            "costs", "latency and size of a backbone", "costs:measure_costs", network=network
+        )
+
     def test(self, named: Mapping[str, tuple[Pipeline, str]]) -> Stage:
         """Of some pipelines' models, each under a name."""
         models = {

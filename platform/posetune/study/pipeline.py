@@ -15,6 +15,8 @@ from posetune.study.schema import StudySynthesis
 S = TypeVar("S", bound=Settings)
 
 UNTRAINED = "untrained"
+START = "start"
+"""What a study would have had without its search, where that is none of its winner's models."""
 
 
 @dataclass(frozen=True)

@@ -31,6 +31,27 @@ class Plan:
     sources: tuple[Source, ...]
     audit: dict[str, Any]
     """The target's people and images by pose, and what is left out of training."""
+    outer: tuple[Graph, ...] = ()
+    """The other folds of an outer cross-validation, each with test people of its own."""
+
+    def outer_plans(self, trials: int) -> list["Plan"]:
+        """Each searches for itself, with at most this many trials an arm."""
+
+        def moved(arm: Arm[Any], graph: Graph) -> Arm[Any]:
+            search = (settings := arm.study.settings).search
+            settings = settings.with_(search=search.with_(trials=min(search.trials, trials)))
+            study = replace(arm.study, settings=settings)
+            return replace(arm, study=study, graph=replace(graph, seed=arm.graph.seed))
+
+        return [
+            replace(
+                self,
+                variants={name: moved(arm, graph) for name, arm in self.variants.items()},
+                arms=tuple(moved(arm, graph) for arm in self.arms),
+                outer=(),
+            )
+            for graph in self.outer
+        ]
 
     @property
     def ablation(self) -> Ablation | None:
@@ -96,6 +117,9 @@ class Plan:
         if not self.ablation:
             return self.common
         return self.variants[params["variant"]].with_seed(params["seed"])
+
+    def name_of(self, trial: Trial) -> ArmName:
+        return arm_name(trial) if self.ablation else self.common.name
 
     def trials_of(self, arm: Arm[Any], trials: Sequence[Trial]) -> list[Trial]:
         return [trial for trial in trials if not self.ablation or arm_name(trial) == arm.name]

@@ -13,6 +13,7 @@ from posetune.study.file import load_study
 from posetune.study.frontal.checks import frontal_arms
 from posetune.study.frontal.frozen_route import or_frozen
 from posetune.study.idle import refuse_idle_search, varying_what_matters
+from posetune.study.outer import outer_graphs
 from posetune.study.pinning import pin
 from posetune.study.plan import Plan
 from posetune.study.poses.checks import pose_arms
@@ -42,6 +43,7 @@ def plan_of(study: Study[Any], fetch: bool = False) -> Plan:
         seeds = 1
     seeded = [arm.with_seed(settings.seed + n) for n in range(seeds) for arm in variants.values()]
     audit = coverage(data.labels) | division.summary()
-    plan = Plan(study, variants, tuple(seeded), data.sources, audit)
+    outer = outer_graphs(seeded, data, division)
+    plan = Plan(study, variants, tuple(seeded), data.sources, audit, outer)
     assert plan.training_code  # Code that is missing is refused now.
     return plan

@@ -9,31 +9,20 @@ from poseface.data.audit.leaks import AuditSettings
 from poseface.data.splits import SplitSettings
 from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.methods.papers import Adapting, Paper, Peng2017
-from poseface.settings import MOST_EPOCHS, MOST_TRIALS, SEEDS, Settings
+from poseface.settings import SEEDS, Settings
 from poseface.synthesis.settings import SynthesisSettings
 from poseface.synthesis.views import RenderSettings
 from posetune.study.resources import Resources
+from posetune.study.search.settings import SearchSettings
 
 RENDERED = "rendered"
+SHARE_OF_VIEWS = 0.5
 
 
 def _one_or_many(*keys: str) -> Any:
     """Lets a file give these lists' only item by itself."""
     validator = field_validator(*keys, mode="before", json_schema_input_type=str | list[str])
     return validator(lambda written: [written] if isinstance(written, str) else written)
-
-
-class SearchSettings(Settings):
-    trials: int = Field(32, ge=1, le=MOST_TRIALS)
-    """The budget, which pruned and failed trials count towards. Raise it to add trials."""
-    random_trials: int = Field(10, ge=1, le=MOST_TRIALS)
-    """Trials drawn at random before Optuna's TPE sampler takes over."""
-    prune: bool = True
-    """Stop a trial whose best score so far is below the complete trials' median at that epoch."""
-    prune_after_trials: int = Field(5, ge=1, le=MOST_TRIALS)
-    """Complete trials needed before any is pruned."""
-    prune_after_epochs: int = Field(3, ge=1, le=MOST_EPOCHS)
-    """Epochs that every trial gets before it can be pruned."""
 
 
 class ReportSettings(Settings):

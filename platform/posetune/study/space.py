@@ -1,6 +1,6 @@
 """The search space: settings written as distributions."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -35,6 +35,20 @@ class Distribution:
     @property
     def is_continuous(self) -> bool:
         return self.kind.endswith("uniform")
+
+    @property
+    def grid(self) -> Sequence[Any]:
+        """Every value, or the two ends of a continuous range."""
+        return range(self.values[0], self.values[1] + 1) if "int" in self.kind else self.values
+
+    @property
+    def size(self) -> int:
+        return len(self.grid)
+
+    def __contains__(self, value: Value) -> bool:
+        if not self.is_continuous:
+            return value in self.grid
+        return isinstance(value, int | float) and self.values[0] <= value <= self.values[1]
 
     def __str__(self) -> str:
         return f"{{{self.kind}: {show(self.values)}}}"

@@ -24,6 +24,17 @@ class Study(Generic[S]):
     space: dict[str, Distribution]
     arguments: tuple[str, ...] = field(default=(), kw_only=True, compare=False)
     """The file and the overrides that it was read from."""
+    written: dict[str, Any] = field(default_factory=dict, kw_only=True, compare=False)
+    """What they say together."""
+
+    @property
+    def cost(self) -> str | None:
+        """The second objective."""
+        search = getattr(self.settings, "search", None)
+        stopping = {f"{self.settings.SECOND.SECTION}.{key}" for key in ("epochs", "patience")}
+        if (cost := getattr(search, "second_objective", "none")) == "auto":
+            return "epochs" if stopping & self.space.keys() else None
+        return None if cost == "none" else str(cost)
 
     def at(self, params: Params) -> S:
         """The settings of the trial with these params."""

@@ -1,12 +1,14 @@
 """Reads the YAML of a study file or an override into plain, unshared values."""
 
 from collections.abc import Iterator
+from io import StringIO
 from itertools import count
-from typing import Any
+from typing import Any, ClassVar
 
 from ruamel.yaml import YAML
 from ruamel.yaml.error import YAMLError
 from ruamel.yaml.events import CollectionEndEvent, CollectionStartEvent
+from ruamel.yaml.resolver import VersionedResolver
 
 from poseface.errors import InputError
 
@@ -33,6 +35,21 @@ def parse(text: bytes | str, where: str) -> Any:
         # The library follows its diagnosis with advice on switching its checks off.
         problem = str(error).partition("To suppress")[0].strip()
         raise InputError(f"{where} is not valid YAML: {problem}") from None
+
+
+def as_text(written: Any) -> str:
+    """What `parse` reads back as the same."""
+    writer = YAML(typ="safe", pure=True)
+    writer.Resolver, writer.default_flow_style, writer.width = _TextResolver, None, 100
+    writer.representer.sort_base_mapping_type_on_output = False
+    writer.dump(written, text := StringIO())
+    return text.getvalue()
+
+
+class _TextResolver(VersionedResolver):
+    """Every scalar is text, so a number needs no quotes."""
+
+    versioned_resolver: ClassVar[dict[Any, Any]] = {}
 
 
 def nested(written: dict[str, Any], where: str) -> dict[str, Any]:

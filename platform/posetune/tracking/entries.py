@@ -57,6 +57,9 @@ def trial_entry(study: Study[Any], trial: Trial) -> Entry:
     summary = {}
     if trial.is_scored:
         summary = _by_yaw("best_rank1", trial.score) | {"epoch_of_best": trial.best_epoch}
+        summary |= {"best_objective": trial.value} if "objective" in trial.score else {}
+        summary |= {f"cost/{study.cost or 'second'}": trial.cost} if trial.cost else {}
+        summary |= {"network_epochs": trial.network_epochs} if trial.network_epochs else {}
     arm = ": {variant}, seed {seed}".format(**params) if "variant" in params else ""
     return Entry(
         key=f"trial-{trial.number}",
@@ -102,6 +105,7 @@ def _epoch(record: Mapping[str, Any]) -> dict[str, float]:
     if score := record.get("score"):
         metrics |= {"validation/rank1": score["rank1"], "validation/margin": score["margin"]}
         metrics |= _by_yaw("validation/rank1", score)
+        metrics |= {"validation/objective": score["objective"]} if "objective" in score else {}
     return metrics
 
 

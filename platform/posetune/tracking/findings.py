@@ -7,6 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from typing import Any
 
+from poseface.evaluation.lineup import RANK1
 from posetune.report.conclusion import short_key
 from posetune.report.headlines import headlines
 from posetune.report.schema import Accuracies, Accuracy, Gallery, Results
@@ -20,9 +21,19 @@ def study_tags(results: Results) -> dict[str, Any]:
     return best | {"model": results.model.name} | version_tags(results.versions)
 
 
+def best_metric(results: Results) -> str:
+    return "best_rank1" if results.objective == RANK1 else "best_objective"
+
+
 def study_metrics(results: Results) -> dict[str, float]:
     """The parent run's: the best validation score, and every test figure with its interval."""
-    metrics = {"best_rank1": results.best.score, "test/looks": results.test.looks}
+    metrics = {best_metric(results): results.best.score, "test/looks": results.test.looks}
+    if own := results.search_gain:
+        metrics |= {
+            "search_gain": own.gain,
+            "search_gain_low": own.low,
+            "search_gain_high": own.high,
+        }
     for side, found in _galleries_by_side(results).items():
         if choice := found.choice:
             metrics |= {f"{side}/poses": choice.size} | _accuracy(side, choice.test)

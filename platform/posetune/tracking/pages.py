@@ -14,6 +14,7 @@ from posetune.report.conclusion import short_key
 from posetune.report.outputs import REPORT
 from posetune.report.schema import Results
 from posetune.tracking.entries import Entry
+from posetune.tracking.findings import best_metric
 
 NOTE = "mlflow.note.content"
 FOR_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
@@ -52,7 +53,12 @@ def groups_of(
         Group("variant", "Variants", ids("variant"), gains, [], ["verdict"]),
         Group("gallery", "Galleries", ids("gallery"), _TEST_METRICS, ["size"], ["poses"]),
         Group(
-            "trial", "Trials", best, ["best_rank1", "epoch_of_best"], searched, ["state", "poses"]
+            "trial",
+            "Trials",
+            best,
+            [best_metric(results), "epoch_of_best"],
+            searched,
+            ["state", "poses"],
         ),
     ]
     return [group for group in groups if group.compared]

@@ -11,7 +11,6 @@ import torch
 from torch import nn
 from torch.nn.functional import cross_entropy, linear, mse_loss
 
-from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import score
 from poseface.training.precision import autocast
 
@@ -43,7 +42,7 @@ def train_fold(folds, fold, settings):
             loss.backward()
             optimiser.step()
         with torch.no_grad():
-            found = margins(identity(folds.scored[fold]), lineup)
+            found = identity(folds.scored[fold])
         yield score([lineup], [found])["rank1"]
 
 

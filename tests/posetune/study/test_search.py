@@ -4,89 +4,197 @@ import numpy as np
 import optuna
 import pytest
 
+from poseface.errors import InputError
 from posetune.errors import StudyError
-from posetune.study.file import load_study
+from posetune.study.file import load_study, read_study
 from posetune.study.planning import plan_study
-from posetune.study.pruning import median_bar
-from posetune.study.replay import importance
-from posetune.study.schema import SearchSettings
-from posetune.study.search import Search
+from posetune.study.search.importance import importance
+from posetune.study.search.points import Points
+from posetune.study.search.pruning import Judge
+from posetune.study.search.sampling import Search
+from posetune.study.search.settings import SearchSettings
 from posetune.study.trial import Trial
 from support.makers import history, trial
 
-STUDY = load_study("demo", ["reconstruction.mirror={choice: [true, false]}"])
+GAMMAS = """
+data: rendered
+reconstruction:
+  gamma_self: {loguniform: [1e-5, 1]}
+  gamma_cross: {loguniform: [1e-5, 1]}
+  mirror: {choice: [true, false]}
+search: {random_trials: 8}
+"""
+CHOICES = """
+data: rendered
+rendered: {people: 20}
+reconstruction:
+  method: {choice: [reconstruction, whitening, none]}
+  alpha: {choice: [0.1, 1, 10]}
+  gamma_identity: {choice: [0, 1]}
+  gamma_self: {choice: [0, 0.1]}
+  gamma_cross: 0
+  batch_size: {int: [8, 9]}
+search: {trials: 100, random_trials: 2}
+"""
+MEDIAN = SearchSettings(prune="median", prune_after_epochs=3)
 
 
-def run_trials(search, count):
+def study(text=GAMMAS, *overrides):
+    return read_study(text, "study.yaml", overrides)
+
+
+def run_trials(search, count, before=()):
     """A made-up objective that only gamma_self matters to. Every seventh trial fails."""
-    trials = []
+    trials = [*before]
     for _ in range(count):
-        bar = search.bar(asked := search.ask())
-        quality = 1 - abs(log10(asked.params["reconstruction.gamma_self"]) + 2) / 4
-        epochs = history(*(quality * epoch / 6 for epoch in range(7)))
-        cut = next((end for end in range(2, 7) if bar.is_missed_by(epochs[:end])), None)
+        asked, judge = search.ask(), Judge(MEDIAN, trials[-20:])
+        quality = 1 - abs(log10(asked.params.get("reconstruction.gamma_self") or 1) + 2) / 4
+        whole = asked.with_(history=history(*(quality * n for n in (0, 0.5, 0.9, 0.8, 1, 1))))
+        cut = 4 if judge.prunes(dict([*whole.curve.items()][:3])) else None
         state = "failed" if asked.number % 7 == 3 else "pruned" if cut else "complete"
-        stored = asked.with_(state=state, history=epochs[:cut], started=0.0).model_dump_json()
-        trials.append(Trial.model_validate_json(stored))
+        ended = asked.with_(state=state, history=whole.history[:cut], started=0.0, cost=1.0)
+        trials.append(Trial.model_validate_json(ended.model_dump_json()))
         search.tell(trials[-1])
     return trials
 
 
-def test_ten_trials_and_ten_more_equal_twenty():
-    whole = run_trials(Search(STUDY), 20)
-    for cut in (6, 10):
-        first = run_trials(Search(STUDY), cut)
-        assert first + run_trials(Search(STUDY, first), 20 - cut) == whole
-    assert len({str(each.params) for each in whole}) == 20
-    assert {each.state for each in whole[6:]} == {"complete", "pruned", "failed"}
+@pytest.mark.parametrize(
+    "overrides",
+    [
+        ["search.sampler=tpe"],
+        ["search.sampler=tpe", "search.second_objective=epochs"],
+        ["search.sampler=random"],
+        ["search.sampler=gp", "search.random_trials=11"],
+        ["search.sampler=optuna.samplers:NSGAIISampler", "search.sampler_args.population_size=4"],
+    ],
+    ids=str,
+)
+def test_a_resumed_search_draws_what_an_undisturbed_one_does(overrides):
+    own, count = study(GAMMAS, *overrides), 14 if "gp" in overrides[0] else 20
+    whole = run_trials(Search(own), count)
+    for cut in (6, 12):
+        assert run_trials(Search(own, whole[:cut]), count - cut, whole[:cut]) == whole
+    assert len({str(each.params) for each in whole}) == count
 
 
-def test_the_rebuilt_study_has_the_true_states_and_finds_what_matters():
-    trials = run_trials(Search(load_study("demo", ["search.prune=false"])), 40)
+def test_tpe_finds_what_matters_and_importance_says_so():
+    trials = run_trials(Search(study()), 40)
+    assert {each.state for each in trials} == {"complete", "pruned", "failed"}
     objectives = [each.objective for each in trials]
     assert np.median(objectives[20:]) > np.median(objectives[:8])
-    shares = importance(trials, load_study("demo").space)
-    assert max(shares, key=shares.get) == "reconstruction.gamma_self"
-    trials = run_trials(Search(STUDY), 20)
-    states = [each.state.name for each in Search(STUDY, trials).optuna.trials]
-    assert states == [each.state.upper().replace("FAILED", "FAIL") for each in trials]
-    assert importance(trials[:2], STUDY.space) == {}
+    shares = importance(trials, study().space)
+    assert shares.pop("reconstruction.gamma_self") > 0.6 > max(shares.values())
+    assert importance(trials[:4], study().space) == {}
 
 
 def test_a_long_search_forgets_old_poor_trials_and_resumes_the_same(monkeypatch):
-    monkeypatch.setattr("posetune.study.search._TRIALS_A_BLOCK", 10)
-    monkeypatch.setattr("posetune.study.search._BEST_KEPT", 2)
-    search = Search(STUDY)
-    slow = search.ask()
-    trials = run_trials(search, 54)
-    older = [each for each in trials if each.number < 40 and each.state == "complete"]
-    best = sorted(older, key=lambda each: -each.objective)[:2]
-    kept = [each for each in trials if not 8 <= each.number < 40 or each in best]
-    assert [each.params for each in search.optuna.trials] == [t.params for t in (slow, *kept)]
-    search.tell(slow.with_(state="failed"))
-    assert search.optuna.trials[0].state.name == "FAIL"
-
-    whole = run_trials(Search(STUDY), 55)
-    for cut in (30, 37):
-        assert run_trials(Search(STUDY, whole[:cut]), 55 - cut) == whole[cut:]
+    monkeypatch.setattr("posetune.study.search.sampling._RECENT_KEPT", 10)
+    monkeypatch.setattr("posetune.study.search.sampling._BEST_KEPT", 2)
+    trials = run_trials(search := Search(study()), 40)
+    best = sorted((t for t in trials if t.state == "complete"), key=lambda t: -t.objective)[:2]
+    kept = [each for each in trials if not 8 <= each.number < 30 or each in best]
+    assert [each.params for each in search.known(40).trials] == [each.params for each in kept]
+    assert run_trials(Search(study(), trials[:33]), 7, trials[:33]) == trials
 
 
-def test_the_bar_prunes_as_optunas_median_pruner_does():
-    curves = np.sort(np.random.default_rng(0).random((30, 6)).round(5), axis=1).tolist()
-    oracle = optuna.create_study(direction="maximize", pruner=optuna.pruners.MedianPruner(5, 3))
-    complete = []
-    for curve in curves:
-        asked, bar = oracle.ask(), median_bar(complete, SearchSettings())
+@pytest.mark.parametrize("sampler", ["tpe", "random", "grid", "gp"])
+def test_a_finite_space_is_tried_once_through_with_each_methods_own_settings(sampler):
+    own = study(
+        CHOICES, f"search.sampler={sampler}", f"search.random_trials={2 + 8 * (sampler == 'gp')}"
+    )
+    # Three strengths, no second stage, and two batch sizes for each pair of γ but (0, 0).
+    assert Points(own).count(100) == 3 + 1 + 2 * 3
+    trials = run_trials(Search(own), 10)
+    assert len({str(each.params) for each in trials}) == 10
+    assert run_trials(Search(own, trials[:4]), 6, trials[:4]) == trials
+    keys = {"reconstruction": 4, "whitening": 2, "none": 1}
+    assert all(len(t.params) == keys[t.params["reconstruction.method"]] for t in trials)
+
+
+def test_the_first_trial_has_the_defaults_or_the_given_start():
+    assert Search(study(GAMMAS, "reconstruction.gamma_cross={uniform: [0.5, 1]}")).ask().params == {
+        "reconstruction.gamma_cross": 0.5,
+        "reconstruction.gamma_self": 0.002,
+        "reconstruction.mirror": True,
+    }
+    given = "search.start=[{reconstruction.gamma_self: 0.1}, {reconstruction: {mirror: false}}]"
+    first, second = (t.params for t in run_trials(Search(study(GAMMAS, given)), 2))
+    assert (first["reconstruction.gamma_self"], second["reconstruction.mirror"]) == (0.1, False)
+
+
+@pytest.mark.parametrize(
+    ("override", "cause"),
+    [
+        ("search.start={reconstruction.alpha: 1000}", r"alpha=1000.0, which is not in"),
+        (
+            "search.start={reconstruction.alfa: 1}",
+            "not searched. Did you mean reconstruction.alpha",
+        ),
+        ("search.sampler=grid", "A grid needs values"),
+        ("search.sampler=best", "must be tpe, gp, random, grid or module:name"),
+        ("search.prune=often", "must be true, false, median, halving or module:name"),
+        ("search.objective=tar@far=2", "must be rank1, worst_yaw"),
+        ("search.objective=tar@far=1e-6", "needs 1,000,000 pairs"),
+        ("search.objective=[rank1, latency]", "every trial has the same backbone"),
+    ],
+)
+def test_a_control_that_cannot_work_is_refused(override, cause):
+    with pytest.raises(InputError, match=cause):
+        plan_study("demo", ["rendered.people=20", override])
+
+
+def test_picking_a_method_leaves_out_the_others_ranges():
+    own = load_study("demo", ["reconstruction.method=whitening"])
+    assert [*own.space] == ["reconstruction.alpha"]
+
+
+@pytest.mark.parametrize(
+    ("settings", "pruner"),
+    [
+        (MEDIAN, lambda p: p.PatientPruner(p.MedianPruner(5, 3), 0)),
+        (
+            MEDIAN.with_(prune="halving", prune_after_epochs=1),
+            lambda p: p.SuccessiveHalvingPruner(1, 3),
+        ),
+        (
+            MEDIAN.with_(prune="optuna.pruners:PercentilePruner", prune_args={"percentile": 25}),
+            lambda p: p.PercentilePruner(25, 5, 3),
+        ),
+    ],
+)
+@pytest.mark.filterwarnings("ignore::optuna.exceptions.ExperimentalWarning")
+def test_a_trial_is_pruned_as_in_one_live_optuna_study(settings, pruner):
+    oracle, rivals = optuna.create_study(direction="maximize", pruner=pruner(optuna.pruners)), []
+    curves = np.random.default_rng(0).random((30, 10))
+    for number, curve in enumerate((curves[:, :1] + curves[:, 1:] / 4).round(5).tolist()):
+        asked, judge = oracle.ask(), Judge(settings, rivals)
         for epoch, value in enumerate(curve, start=1):
             asked.report(value, epoch)
-            assert bar.is_missed_by(history(0, *curve[:epoch])) == asked.should_prune()
-            if asked.should_prune():
-                oracle.tell(asked, state=optuna.trial.TrialState.PRUNED)
+            own = trial(number, 0, *curve[:epoch])
+            is_pruned = asked.should_prune()
+            assert judge.prunes(own.curve) == is_pruned
+            if is_pruned:
                 break
-        else:
-            oracle.tell(asked, curve[-1])
-            complete.append(curve)
-    assert 5 < len(complete) < 25
+        state = optuna.trial.TrialState["PRUNED" if is_pruned else "COMPLETE"]
+        oracle.tell(asked, None if is_pruned else max(curve), state)
+        rivals.append(own.with_(state=state.name.lower()))
+    assert 2 < sum(each.state == "pruned" for each in rivals) < 29
+
+
+def test_the_median_spares_a_trial_that_is_still_climbing():
+    rivals = [trial(n, 0.5, *[0.8 + n / 100] * 6) for n in range(5)]
+    assert not Judge(MEDIAN, rivals).prunes(trial(5, 0.5, 0.3, 0.4, 0.5, 0.6, 0.7).curve)
+    assert Judge(MEDIAN, rivals).prunes(trial(5, 0.5, 0.3, 0.4, 0.39).curve)
+
+
+def test_searched_early_stopping_is_traded_against_its_epochs():
+    overrides = ["rendered.people=20", "reconstruction.patience={int: [1, 5]}"]
+    costs = [(0.7, 9), (0.7, 4), (0.69, 2), (0.6, 3)]
+    trials = [trial(n, 0.5, score, cost=cost) for n, (score, cost) in enumerate(costs)]
+    for tolerance, number in ((0, 1), (0.02, 2)):
+        arm = plan_study("demo", [*overrides, f"search.tolerance={tolerance}"]).common
+        winner = arm.winner(trials, None)
+        assert (winner.trial.number, [each.number for each in winner.front]) == (number, [2, 1])
 
 
 @pytest.fixture(scope="module")

@@ -25,6 +25,8 @@ _FEWEST_PEOPLE = 2
 class SplitSettings(Settings):
     test: float = Field(0.2, gt=0, lt=1)
     """The share of people kept for the final test, where no official split applies."""
+    max_development: Annotated[int, Field(ge=4, le=10**9)] | Literal["all"] = "all"
+    """The most people who train and validate. Everyone beyond them is tested too."""
     official: bool = True
     """Where a table marks its own test and validation people, hold out those."""
     folds: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = "auto"
@@ -32,6 +34,14 @@ class SplitSettings(Settings):
     validation set, 1,000 people or 100,000 faces."""
     validation: float = Field(0.2, gt=0, lt=1)
     """With one fold, the share of the remaining people that it holds out."""
+    outer: bool | Literal["auto"] = "auto"
+    """Outer cross-validation: repeat the whole search with each other share of the people as the
+    test, so that everyone is tested once. `auto` does so behind a frozen recogniser, for up to 200
+    people, 10,000 faces and 64 trials. It may change between runs."""
+
+    def test_share(self, people: int) -> float:
+        most = people if self.max_development == "all" else self.max_development
+        return max(self.test, 1 - most / max(people, 1))
 
 
 @dataclass(frozen=True)
@@ -89,6 +99,17 @@ def in_seeded_order(people: Collection[str], seed: int) -> list[str]:
     return sorted(people, key=lambda name: hashlib.sha256(f"{seed}/{name}".encode()).digest())
 
 
+def outer_folds(people: int, settings: SplitSettings) -> int:
+    """How many tests of about the same size it takes to test everyone once."""
+    tested = max(round(settings.test_share(people) * people), 1)
+    return 1 + max(1, round((people - tested) / tested))
+
+
+def _tested(order: list[str], share: float, fold: int, folds: int) -> list[str]:
+    first = round(share * len(order))
+    return order[first:][fold - 1 :: folds - 1] if fold else order[:first]
+
+
 def split_people(
     people: Collection[str],
     scorable: Collection[str],
@@ -97,6 +118,7 @@ def split_people(
     marks: Marks | None = None,
     faces: int = 0,
     distractors: Collection[str] = (),
+    outer_fold: int = 0,
 ) -> Split:
     """Deal out the `scorable` people, who have both a gallery face and a probe. Others only train.
 
@@ -105,7 +127,9 @@ def split_people(
     gallery faces, are dealt out in the same shares, so that no model meets one that it trained on.
     """
     order, extras = in_seeded_order(scorable, seed), in_seeded_order(distractors, seed)
-    drawn = (name for own in (order, extras) for name in own[: round(settings.test * len(own))])
+    outer = outer_folds(len(order), settings)
+    share = settings.test_share(len(order))
+    drawn = (name for own in (order, extras) for name in _tested(own, share, outer_fold, outer))
     testing = marks.test if marks else set(drawn)
     rest, spare = ([name for name in own if name not in testing] for own in (order, extras))
     marked = [name for name in rest if marks and name in marks.validation]

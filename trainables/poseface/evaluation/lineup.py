@@ -1,7 +1,7 @@
 """Who is enrolled and who is looked for: the rank-1 protocol, from labels alone."""
 
 from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import compress
 from typing import Literal
 
@@ -13,7 +13,10 @@ from poseface.data.poses import FRONTAL_DEG, is_frontal, is_turned, pose_labels,
 from poseface.data.roles import has_roles, is_marked
 from poseface.data.selection import is_view
 from poseface.errors import InputError
+from poseface.plugins import is_plugin
 from poseface.settings import Settings
+
+RANK1 = "rank1"
 
 Captures = Literal["separate", "shared", "views", "marked"]
 """`separate`: a person's gallery comes from one capture and their probes from the others.
@@ -32,6 +35,8 @@ class Lineup:
     """A number for each row's identity."""
     bins: NDArray[np.int64]
     """Each probe's yaw bin."""
+    labels: pa.Table | None = None
+    """Of the rows, where a user's objective needs them."""
 
     @property
     def gallery_people(self) -> int:
@@ -45,7 +50,8 @@ class Lineup:
         """For a matrix that holds only the gallery and then the probes."""
         rows, enrolled = np.concatenate([self.gallery, self.probes]), len(self.gallery)
         places = np.arange(len(rows))
-        return Lineup(places[:enrolled], places[enrolled:], self.person[rows], self.bins)
+        labels = None if self.labels is None else self.labels.take(rows)
+        return Lineup(places[:enrolled], places[enrolled:], self.person[rows], self.bins, labels)
 
 
 class Scoring(Settings):
@@ -54,6 +60,7 @@ class Scoring(Settings):
     captures: Captures
     probe_px: int | None = None
     """The side that probes are downsampled to."""
+    objective: str = RANK1
 
     @property
     def enrols_mirrors(self) -> bool:
@@ -61,7 +68,11 @@ class Scoring(Settings):
         return False
 
     def line_up(self, labels: pa.Table, among: NDArray[np.bool_] | bool = True) -> Lineup:
-        return line_up(labels, self.captures, among)
+        lineup = line_up(labels, self.captures, among)
+        return replace(lineup, labels=labels) if is_plugin(self.objective) else lineup
+
+    def named_code(self) -> list[str]:
+        return [*filter(is_plugin, [self.objective])]
 
 
 def line_up(labels: pa.Table, captures: Captures, among: NDArray[np.bool_] | bool = True) -> Lineup:

@@ -1,15 +1,13 @@
 """Validation scores: what a search maximises and early stopping watches."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import NotRequired, TypedDict
-
-import numpy as np
-from numpy.typing import NDArray
+from typing import Any, NotRequired, TypedDict
 
 from poseface.data.poses import bin_name
-from poseface.evaluation.lineup import Lineup
+from poseface.evaluation.lineup import RANK1, Lineup
+from poseface.evaluation.objectives import Matched, by_bin
 
 _PANELS_OF_ONE_FOLD = 5
 
@@ -18,29 +16,36 @@ class Score(TypedDict):
     rank1: float
     """Averaged over yaw bins, then over folds."""
     margin: float
-    """The mean cosine margin, averaged alike. It breaks ties in `rank1`."""
+    """The mean cosine margin, averaged alike. It breaks ties."""
     rank1_by_abs_yaw: dict[str, float]
+    objective: NotRequired[float]
+    """What the search maximises, averaged over folds, unless that is `rank1`."""
     panels: list[float]
-    """`rank1` within disjoint groups of people: the folds, or fifths of a single fold."""
+    """The objective within disjoint groups of people: the folds, or fifths of a single fold."""
     sharp_rank1: NotRequired[float]
     """`rank1` with the probes as they are, where they are otherwise downsampled."""
 
 
-def score(lineups: Sequence[Lineup], margins: Sequence[NDArray[np.float32]]) -> Score:
-    """Scores one model a fold, from each fold's lineup and its probes' margins."""
-    folds = list(zip(lineups, margins, strict=True))
-    hits_by_bin = [_by_bin(margin > 0, lineup.bins) for lineup, margin in folds]
+def score(lineups: Sequence[Lineup], embeddings: Iterable[Any], objective: str = RANK1) -> Score:
+    """Scores one model a fold, from each fold's lineup and its faces' embeddings."""
+    arrays = (own.float().numpy(force=True) if hasattr(own, "numpy") else own for own in embeddings)
+    folds = list(map(Matched.of, arrays, lineups))
     by_yaw = defaultdict(list)
-    for fold in hits_by_bin:
-        for end, rank1 in fold.items():
+    for fold in folds:
+        for end, rank1 in by_bin(fold.margins > 0, fold.lineup.bins).items():
             by_yaw[end].append(rank1)
-    by_fold = [fmean(fold.values()) for fold in hits_by_bin]
-    return Score(
-        rank1=fmean(by_fold),
-        margin=fmean(fmean(_by_bin(margin, lineup.bins).values()) for lineup, margin in folds),
+    values = [fold.measure(objective) for fold in folds]
+    found = Score(
+        rank1=fmean(fold.measure(RANK1) for fold in folds),
+        margin=fmean(fmean(by_bin(fold.margins, fold.lineup.bins).values()) for fold in folds),
         rank1_by_abs_yaw={bin_name(end): fmean(by_yaw[end]) for end in sorted(by_yaw)},
-        panels=by_fold if len(folds) > 1 else _panels(*folds[0]),
+        panels=values,
     )
+    if len(folds) == 1:
+        found["panels"] = [own.measure(objective) for own in folds[0].panels(_PANELS_OF_ONE_FOLD)]
+    if objective != RANK1:
+        found["objective"] = fmean(values)
+    return found
 
 
 def has_collapsed(score: Score) -> bool:
@@ -48,17 +53,11 @@ def has_collapsed(score: Score) -> bool:
     return abs(score["margin"]) < 1e-6 and score["rank1"] < 0.25
 
 
+def value_of(score: Score) -> float:
+    """Of the search's objective."""
+    return score.get("objective", score["rank1"])
+
+
 def objective(score: Score) -> float:
-    """One number that orders scores by rank-1, and equal ones by margin (which is within ±2)."""
-    return round(score["rank1"], 6) + 1e-7 * score["margin"]
-
-
-def _by_bin(values: NDArray[np.bool_ | np.float32], bins: NDArray[np.int64]) -> dict[int, float]:
-    counts, sums = np.bincount(bins), np.bincount(bins, values)
-    return {end: float(sums[end] / counts[end]) for end in counts.nonzero()[0].tolist()}
-
-
-def _panels(lineup: Lineup, margin: NDArray[np.float32]) -> list[float]:
-    panel = np.unique(lineup.person[lineup.probes], return_inverse=True)[1] % _PANELS_OF_ONE_FOLD
-    members = (panel == number for number in np.unique(panel))
-    return [fmean(_by_bin(margin[rows] > 0, lineup.bins[rows]).values()) for rows in members]
+    """One number that orders scores by value, and equal ones by margin (which is within ±2)."""
+    return round(value_of(score), 6) + 1e-7 * score["margin"]

@@ -3,7 +3,7 @@
 One person's probes succeed or fail together, so the people are the sample, not the probes.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal, TypedDict
@@ -149,3 +149,19 @@ def verdict(low: float, high: float, margin: float) -> Verdict:
     if high < 0:
         return "worse"
     return "equivalent" if -margin < low and high < margin else "inconclusive"
+
+
+def jackknife_difference(
+    folds: Sequence[tuple[Sequence[float], Sequence[float]]], probes: int, margin: float
+) -> Difference:
+    """Of any figure, for two models, averaged over folds of different people.
+
+    Each side of a fold is the figure, and then the figure without each group of people in turn.
+    """
+    gains = [np.subtract(own, baseline) for own, baseline in folds]
+    variance = sum(each[1:].var() * (len(each) - 2) for each in gains) / len(gains) ** 2
+    groups = sum(len(each) - 2 for each in gains) + 1
+    gain = float(np.mean([each[0] for each in gains]))
+    half = t_half_width(variance + imagined_disagreement(probes), groups)
+    low, high = gain - half, gain + half
+    return Difference(gain=gain, low=low, high=high, verdict=verdict(low, high, margin))

@@ -24,18 +24,23 @@ def load_metrics(settings: ProtocolSettings) -> dict[str, Metric]:
 
 
 def user_metrics(evidence: Evidence) -> dict[str, Any]:
-    found: dict[str, Any] = {}
-    for name, metric in load_metrics(evidence.settings).items():
-        try:
-            # A copy, so that a metric which works in place changes no other's figures.
-            value = metric(evidence.labels, evidence.views[0].copy())
-        except Exception as error:
-            raise InputError(f"The metric {name} failed: {error!r}") from error
-        if isinstance(value, Mapping):
-            found[name] = {str(key): _figure(name, each) for key, each in value.items()}
-        else:
-            found[name] = _figure(name, value)
+    names = evidence.settings.metrics
+    found = {name: apply_metric(name, evidence.labels, evidence.views[0]) for name in names}
     return {"metrics": found} if found else {}
+
+
+def apply_metric(
+    name: str, labels: pa.Table, embeddings: NDArray[np.float32]
+) -> float | dict[str, float | None] | None:
+    metric = _load(name)
+    try:
+        # A copy, so that a metric which works in place changes no other's figures.
+        value = metric(labels, embeddings.copy())
+    except Exception as error:
+        raise InputError(f"The metric {name} failed: {error!r}") from error
+    if isinstance(value, Mapping):
+        return {str(key): _figure(name, each) for key, each in value.items()}
+    return _figure(name, value)
 
 
 def _load(name: str) -> Metric:

@@ -10,6 +10,7 @@ from torch import Tensor, nn
 
 from poseface import plugins
 from poseface.errors import InputError
+from poseface.methods.network import unchanging
 from poseface.methods.settings import SecondStageSettings
 from poseface.models.weights import Weights, under
 from poseface.training.stacking import rows_of
@@ -34,11 +35,14 @@ class Start:
 
     def embedding(self) -> nn.Linear:
         """A new copy of the first stage's layer from features to embeddings."""
-        layer = self.layer("identity", self.embedding_size)
-        if "identity.weight" not in self.weights:  # The features are the embeddings.
-            nn.init.eye_(layer.weight)
-            nn.init.zeros_(layer.bias)
-        return layer
+        if "identity.weight" in self.weights:
+            return self.layer("identity", self.embedding_size)
+        with torch.random.fork_rng(devices=[]):
+            return unchanging(self.features)
+
+    def last_layer(self) -> nn.Module:
+        """The same, or nothing where the features are the embeddings."""
+        return self.embedding() if "identity.weight" in self.weights else nn.Identity()
 
     def layer(self, name: str, outputs: int) -> nn.Linear:
         """The first stage's linear layer of this name, or a random one if it has none."""

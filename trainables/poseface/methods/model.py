@@ -5,7 +5,7 @@ loads torch.
 """
 
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from poseface import plugins
 from poseface.location import Location
@@ -14,6 +14,9 @@ from poseface.models.settings import BackboneSettings
 
 if TYPE_CHECKING:
     from torch import nn
+
+    from poseface.methods.head import Start
+    from poseface.methods.network import Network
 
 SHAPE, HANDOVER = "network.json", "handover"
 """In a first stage's folder, beside its weights."""
@@ -46,32 +49,37 @@ class Trunk:
     folder: Location
 
     def load(self) -> "nn.Module":
-        from poseface.methods.network import Backbone, Network
-        from poseface.models.backbones import build_backbone
         from poseface.models.weights import read_weights
 
-        portion = "last" if self.settings.is_cached(self.backbone) else "whole"
-        blank = build_backbone(self.backbone.with_(pretrained=False), 0, portion)
         shape = (self.folder / SHAPE).read_json()
-        backbone = Backbone(blank, shape["features"], self.backbone)
-        net: Network = plugins.load(self.settings.NETWORK)(
-            backbone, shape["people"], self.settings, 0
-        )
+        net = network_of(self.backbone, self.settings, shape["features"], shape["people"])
         net.load_state_dict(read_weights(self.folder))
         return net.settled()
+
+
+def network_of(
+    backbone: BackboneSettings, settings: FirstStageSettings, features: int, people: int
+) -> "Network":
+    """Its weights are yet to be loaded."""
+    from poseface.methods.network import Backbone
+    from poseface.models.backbones import build_backbone
+
+    portion = "last" if settings.is_cached(backbone) else "whole"
+    blank = Backbone(
+        build_backbone(backbone.with_(pretrained=False), 0, portion), features, backbone
+    )
+    net: Network = plugins.load(settings.NETWORK)(blank, people, settings, 0)
+    return net
 
 
 @dataclass(frozen=True)
 class EmbeddingLayer:
     """From a first stage's features to its embeddings."""
 
-    folder: Location
+    first_stage: Location
 
     def load(self) -> "nn.Module":
-        from torch import nn
-
-        start = read_start(self.folder, seed=0)
-        return start.embedding() if "identity.weight" in start.weights else nn.Identity()
+        return read_start(self.first_stage, seed=0).last_layer()
 
 
 @dataclass(frozen=True)
@@ -89,13 +97,22 @@ class TrainedHead:
 
         head = build_head(self.settings, read_start(self.first_stage, self.seed))
         head.load_state_dict(read_weights(self.folder))
-        unit = float(read_weights(self.folder, "unit")["unit"])
-        if unit != 1:
-            head.register_forward_pre_hook(lambda _, inputs: inputs[0] / unit)
-        return head
+        return in_units(head, self.unit())
+
+    def unit(self) -> float:
+        from poseface.models.weights import read_weights
+
+        return float(read_weights(self.folder, "unit")["unit"])
 
 
-def read_start(first_stage: Location, seed: int) -> Any:
+def in_units(head: "nn.Module", unit: float) -> "nn.Module":
+    """It divides its features by what they were divided by in training."""
+    if unit != 1:
+        head.register_forward_pre_hook(lambda _, inputs: inputs[0] / unit)
+    return head
+
+
+def read_start(first_stage: Location, seed: int) -> "Start":
     from poseface.methods.head import Start
     from poseface.models.weights import read_weights
 

@@ -99,7 +99,10 @@ class SecondStageSettings(TrainingSettings):
     learning_rate: float = Field(1e-4, gt=0)
     """The learning rate at the start, or at the end of any warm-up."""
     patience: Epochs = 5
-    """Stop after this many epochs without a better validation score."""
+    """Stop after this many epochs without a better validation score, unless it is rising again."""
+    fewest_steps: int = Field(16, ge=1, le=10**6)
+    """An epoch repeats its pairs until it has this many steps, so that on small data patience and
+    pruning judge a head that has had time to learn."""
     mirror: bool = True
     """Use the mirror image's features for half of the faces."""
     distant_peers: bool = True

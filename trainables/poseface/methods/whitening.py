@@ -3,7 +3,6 @@
 import torch
 from torch import Tensor
 
-from poseface.errors import InputError
 from poseface.methods.head import ClosedForm, Start
 
 
@@ -15,8 +14,6 @@ class Whitening(ClosedForm):
 
     def __init__(self, start: Start, alpha: float = 1.0) -> None:
         super().__init__()
-        if alpha < 0:
-            raise InputError(f"Whitening's alpha must be 0 or more, not {alpha}.")
         self.alpha, self.layer = alpha, start.embedding()
 
     def forward(self, features: Tensor) -> Tensor:

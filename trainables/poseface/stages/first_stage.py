@@ -14,7 +14,6 @@ from poseface import plugins
 from poseface.data.selection import Faces, class_numbers, is_among, is_view
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Scoring
-from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.methods.model import HANDOVER, SHAPE, Embedded
@@ -115,6 +114,7 @@ class _Objective(nn.Module):
 class NetworkTraining(MethodTraining):
     net: _Objective
     settings: FirstStageSettings
+    may_be_promoted = True
 
     def __init__(
         self,
@@ -215,8 +215,7 @@ class NetworkTraining(MethodTraining):
             for batch in self._on_device(rows).split(self.settings.batch_size):
                 with autocast(self.settings.precision, self._worker.device):
                     embeddings.append(network.embed(network(self._source.unmoved(batch, side_px))))
-        lineup = self._lineup.compacted()
-        return score([lineup], [margins(torch.cat(embeddings), lineup)])
+        return score([self._lineup.compacted()], [torch.cat(embeddings)], scoring.objective)
 
     def _draw_moves(
         self, random: np.random.Generator, shape: Sequence[int]

@@ -10,7 +10,7 @@ from torch import Tensor
 from torch.nn.utils.rnn import pad_sequence
 
 from poseface.data.poses import measured_degrees
-from poseface.evaluation.lineup import Lineup, Scoring
+from poseface.evaluation.lineup import RANK1, Lineup, Scoring
 from poseface.methods.model import HANDOVER, SHAPE, Fold
 from poseface.models.settings import LossSettings
 from poseface.models.weights import Weights, read_weights
@@ -36,6 +36,7 @@ class Folds:
     """[folds, the rows of the fold's lineup, features]"""
     sharp: Tensor | None = None
     """Likewise with sharp probes, if those of `scored` are distant."""
+    objective: str = RANK1
     loss: LossSettings = field(default_factory=LossSettings)
     """What the first stage trained with."""
     unit: float = 1
@@ -87,6 +88,7 @@ class Folds:
             [lineup for _, lineup in lined_up],
             scored.div_(unit).to(device),
             None if sharp is None else sharp.div_(unit).to(device),
+            scoring.objective if scoring else RANK1,
             LossSettings(**(folds[0].first_stage / SHAPE).read_json()["loss"]),
             unit,
         )

@@ -1,6 +1,6 @@
 """The second stage: trains a `Head` on pairs of the first stage's cached features."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from math import ceil
 
 import numpy as np
@@ -9,7 +9,6 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from poseface.errors import InputError
-from poseface.evaluation.matching import margins
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.methods.head import ClosedForm, Head, Pairs, Start, build_head
@@ -17,6 +16,7 @@ from poseface.methods.model import Fold
 from poseface.methods.settings import SecondStageSettings
 from poseface.models.identity import ClassLoss, IdentityLoss, PairLoss, build_loss, require_loss
 from poseface.models.weights import Weights, under, write_weights
+from poseface.settings import MOST_EPOCHS
 from poseface.stages.folds import Folds
 from poseface.training.loop import Batch, MethodTraining, fit
 from poseface.training.narrow_adam import NarrowAdam
@@ -44,7 +44,7 @@ def refit_head(
 ) -> History:
     """Train on everyone, and stop where the trial was at its best."""
     folds = Folds.load([fold], trainees, None, worker.device)
-    training = HeadTraining(folds, settings, seed, worker, lambda history: len(history) > epochs)
+    training = HeadTraining(folds, settings, seed, worker, epochs)
     history = training.run()
     if worker.rank == 0:
         write_weights(training.net.weights_of(fold=0), out)
@@ -164,12 +164,15 @@ class HeadTraining(MethodTraining):
         settings: SecondStageSettings,
         seed: int,
         worker: Worker,
-        stop: Callable[[History], bool] = lambda history: False,
+        last_epoch: int = MOST_EPOCHS,
     ) -> None:
         self._folds, self.settings, self._seed, self._worker = folds, settings, seed, worker
         if not all(folds.pairs):
             raise InputError("No training person of a fold has both a frontal and a turned face.")
-        self._stop, self._dtype = stop, training_dtype(settings.precision, worker.device)
+        self._last_epoch, self._dtype = (
+            last_epoch,
+            training_dtype(settings.precision, worker.device),
+        )
         self.net = _Objective(folds, settings, seed, worker.gather).to(worker.device)
         self.may_leave_parameters_unused = settings.method not in settings.HEADS
 
@@ -194,7 +197,7 @@ class HeadTraining(MethodTraining):
     def batches(self, epoch: int) -> Iterator[Batch]:
         folds, size = self._folds, self.settings.batch_size
         features = folds.features_in(self._dtype if self.net.is_stacked else torch.float32)
-        steps = ceil(max(map(len, folds.pairs)) / size)
+        steps = max(ceil(max(map(len, folds.pairs)) / size), self.settings.fewest_steps)
         drawn = [
             pairs.draw(
                 np.random.default_rng([self._seed, epoch]), steps, size, self.settings.mirror
@@ -225,15 +228,11 @@ class HeadTraining(MethodTraining):
     def validate(self) -> Score | None:
         if not (lineups := self._folds.lineups):
             return None
-
-        def scored(features: Tensor) -> Score:
-            return score(lineups, list(map(margins, self.net.embed(features), lineups)))
-
-        found = scored(self._folds.scored)
+        found = score(lineups, self.net.embed(self._folds.scored), self._folds.objective)
         if self._folds.sharp is not None:
-            found["sharp_rank1"] = scored(self._folds.sharp)["rank1"]
+            found["sharp_rank1"] = score(lineups, self.net.embed(self._folds.sharp))["rank1"]
         return found
 
     def finished(self, history: History) -> bool:
         own = self.settings
-        return has_converged(history, own.epochs, own.patience) or self._stop(history)
+        return has_converged(history, own.epochs, own.patience) or len(history) > self._last_epoch

@@ -1,10 +1,11 @@
 """One trial: scores its first stage in every fold, and trains any second stage on them all."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 
 import torch
 
+from poseface.errors import PrunedError
 from poseface.evaluation.lineup import Scoring
 from poseface.evaluation.scores import Score
 from poseface.methods.model import Embedded, EmbeddingLayer, Fold
@@ -28,7 +29,6 @@ def cross_validate(
     settings: SecondStageSettings | None,
     seed: int,
     untrained: Embedded | None = None,
-    give_up: Callable[[History], bool] = lambda history: False,
 ) -> History:
     """The steps are any `untrained` model, the first stage's, and each epoch of the second stage.
 
@@ -47,7 +47,10 @@ def cross_validate(
         return _numbered([*scores, first], history[1:])
 
     reporting = replace(worker, report=lambda history: worker.report(whole(history)))
-    return whole(HeadTraining(loaded, settings, seed, reporting, give_up).run())
+    try:
+        return whole(HeadTraining(loaded, settings, seed, reporting).run())
+    except PrunedError as pruned:
+        raise PrunedError(whole(pruned.history)) from None
 
 
 def _first_stage_score(folds: Sequence[Fold], scoring: Scoring) -> Score:

@@ -21,7 +21,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
 
-from poseface.errors import DivergedError, InputError
+from poseface.errors import DivergedError, InputError, PrunedError
 from poseface.evaluation.scores import Score
 from poseface.location import Location
 from poseface.plugins import is_users
@@ -54,6 +54,8 @@ class Training(ABC):
     net: nn.Module
     """All that trains. It maps a batch's inputs to the loss's `Terms`."""
     may_leave_parameters_unused = False
+    may_be_promoted = False
+    """Whether, once pruned, it keeps a checkpoint for a later trial to go on from."""
     max_grad_norm: float | None = None
 
     @abstractmethod
@@ -123,7 +125,10 @@ def fit(training: Training, worker: Worker, seed: int, arithmetic: Arithmetic) -
     history = stepper.restore() or [{"epoch": 0} | _validation(training, worker)]
     saved_at = time.monotonic()
     while not training.finished(history):
-        epoch = len(history)
+        if (epoch := len(history)) > 1 and worker.from_first(partial(worker.is_pruned, history)):
+            if training.may_be_promoted and worker.rank == 0:
+                stepper.save(history)
+            raise PrunedError(history)
         torch.manual_seed(int(np.random.default_rng([seed, epoch, worker.rank]).integers(2**62)))
         history.append({"epoch": epoch} | stepper.run_epoch(epoch) | _validation(training, worker))
         if worker.rank == 0:

@@ -1,7 +1,6 @@
 """Early stopping, read from a history alone, so that a resumed run decides the same."""
 
 from collections.abc import Mapping, Sequence
-from itertools import accumulate
 from typing import Any
 
 from poseface.evaluation.scores import objective
@@ -15,14 +14,12 @@ def best_epoch(history: Epochs) -> int:
     return max(epochs, key=lambda epoch: objective(history[epoch]["score"]), default=0)
 
 
-def best_so_far(history: Epochs) -> list[float]:
-    """The best objective up to epoch 1, 2 and so on."""
-    return list(accumulate((objective(record["score"]) for record in history[1:] or history), max))
-
-
 def has_converged(history: Epochs, epochs: int, patience: int) -> bool:
-    """Whether the epoch limit is reached, or patience has run out."""
+    """Whether the epoch limit is reached, or patience has run out and the score is not climbing."""
     epoch = len(history) - 1
     if epoch == 0 or "score" not in history[0]:
         return epoch >= epochs
-    return epoch >= epochs or epoch - best_epoch(history) >= patience
+    *since, last = (objective(record["score"]) for record in history[best_epoch(history) :])
+    # A slow starter first falls below its early best, and then climbs.
+    is_climbing = len(since) > 1 and last > max(since[1:])
+    return epoch >= epochs or (len(since) >= patience and not is_climbing)

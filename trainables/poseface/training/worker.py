@@ -33,6 +33,8 @@ class Worker:
     device: torch.device = field(default_factory=lambda: torch.device("cpu"))
     report: Callable[[History], None] = lambda history: None
     """Called on rank 0 after each epoch."""
+    is_pruned: Callable[[History], bool] = lambda history: False
+    """Asked on rank 0 before each epoch but the first."""
     checkpoint: Location | None = None
     """Training continues from this file if it exists, and saves to it as it goes."""
     checkpoint_every_s: float = 30

@@ -12,6 +12,7 @@ from posetune.report.schema import Results
 _FIGURES: dict[str, Callable[[Results], Figure]] = {
     "rank1": search.rank1_by_yaw,
     "history": search.history,
+    "pareto": search.pareto,
     "slices": search.slices,
     "importance": search.importance,
     "forest": variants.forest,

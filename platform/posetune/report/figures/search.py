@@ -11,7 +11,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator, NullLocator
 
 from poseface.data.poses import bin_title
-from posetune.report.conclusion import short_key, title
+from posetune.report.conclusion import objective_title, short_key, title
 from posetune.report.figures.drawing import (
     BLUE,
     GREEN,
@@ -24,8 +24,10 @@ from posetune.report.figures.drawing import (
 )
 from posetune.report.schema import Results, TrialRow
 from posetune.report.text import written
+from posetune.study.search.settings import COSTS
 
 _MODEL_STYLES = {
+    "start": (GREEN, "D"),
     "untrained": (GREY, "s"),
     "embedding": (ORANGE, "^"),
     "reconstruction": (BLUE, "o"),
@@ -72,10 +74,23 @@ def history(results: Results) -> Figure:
     assert results.validation
     models = results.validation.models
     start = "embedding" if "reconstruction" in models else "untrained"
-    axes.axhline(models[start].rank1, color=ORANGE, linestyle="--", label=title(start, results))
-    axes.set(xlabel="Trial", ylabel=rank1_label("Validation", results.synthetic))
+    axes.axhline(models[start].value, color=ORANGE, linestyle="--", label=title(start, results))
+    axes.set(xlabel="Trial", ylabel=_score_label(results))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
     figure.legend(loc="outside upper center", ncols=4)
+    return figure
+
+
+def pareto(results: Results) -> Figure:
+    assert results.pareto
+    figure, axes = new_figure(3.2)
+    _scatter_trials(axes, results, lambda trial: trial.cost if trial.state == "complete" else None)
+    front = sorted(
+        (t.cost, s) for t, s in results.scores("complete") if t.number in results.pareto.trials
+    )
+    axes.step(*zip(*front, strict=True), where="post", color=ORANGE, label="Pareto front")
+    axes.set(xlabel=COSTS[results.pareto.cost], ylabel=_score_label(results))
+    figure.legend(loc="outside upper center", ncols=2)
     return figure
 
 
@@ -94,7 +109,7 @@ def slices(results: Results) -> Figure:
             axes.set_xscale("log")
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_locator(NullLocator())
-    figure.supylabel(rank1_label("Validation", results.synthetic), fontsize="medium")
+    figure.supylabel(_score_label(results), fontsize="medium")
     return figure
 
 
@@ -106,8 +121,12 @@ def importance(results: Results) -> Figure:
     )
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
-    axes.set(xlabel="Share of importance", xlim=(0, 1.05))
+    axes.set(xlabel="Share of the score's variance", xlim=(0, 1.05))
     return figure
+
+
+def _score_label(results: Results) -> str:
+    return label(f"Validation {objective_title(results)}{' (synthetic)' * results.synthetic}")
 
 
 def _scatter_trials(axes: Axes, results: Results, position: Callable[[TrialRow], Any]) -> None:

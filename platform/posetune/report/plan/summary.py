@@ -1,10 +1,12 @@
 """What `plan --json` says of a study, its split and its stages."""
 
 from collections import defaultdict
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from math import ceil
 from typing import Any
 
+from posetune.report.plan.power import power
+from posetune.store.budget import Budget
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.estimate import core_seconds
@@ -20,32 +22,43 @@ def summarise(plan: Plan, records: StudyStore) -> dict[str, Any]:
     missing = {stage.key for stage in store.missing(stages)}
     users = _users(plan) if plan.ablation else {}
     ended = sum(trial.state != "running" for trial in trials)
-    return _of_its_kind(plan, users) | {
-        "name": records.name,
-        "folder": str(records.folder),
-        "data": [asdict(source) for source in plan.sources],
-        "people": {
-            "test": len(split.test),
-            "development": len(split.development),
-            "validation": [len(fold) for fold in split.folds],
-        },
-        "audit": plan.audit,
-        "trunks_per_trial": plan.trains_whole_networks,
-        "space": {key: str(distribution) for key, distribution in plan.study.space.items()},
-        "trials": {"budget": ended + left.trials_left(trials), "stored": ended},
-        "stages": [
-            {
-                "key": stage.key,
-                "title": stage.title,
-                "epochs": stage.epochs,
-                "stored": stage.key not in missing,
-                "after": sorted({numbers[each.key] for each in stage.inputs}),
-            }
-            | ({"arms": users[stage.key]} if users else {})
-            for stage in stages
-        ],
-        "estimate": {"core_seconds": ceil(core_seconds(left, trials, store.missing))},
-    }
+    seconds = core_seconds(left, trials, store.missing)
+    for fold, outer in enumerate(plan.outer_plans(plan.study.settings.search.trials), start=1):
+        seconds += core_seconds(outer, replace(records, outer_fold=fold).trials(), store.missing)
+    return (
+        _of_its_kind(plan, users)
+        | power(plan)
+        | {
+            "name": records.name,
+            "folder": str(records.folder),
+            "data": [asdict(source) for source in plan.sources],
+            "people": {
+                "test": len(split.test),
+                "development": len(split.development),
+                "validation": [len(fold) for fold in split.folds],
+                "outer_folds": len(plan.outer) + bool(plan.outer),
+            },
+            "audit": plan.audit,
+            "trunks_per_trial": plan.trains_whole_networks,
+            "space": {key: str(distribution) for key, distribution in plan.study.space.items()},
+            "trials": {
+                "budget": ended + Budget(plan, records).trials_left(left, trials),
+                "stored": ended,
+            },
+            "stages": [
+                {
+                    "key": stage.key,
+                    "title": stage.title,
+                    "epochs": stage.epochs,
+                    "stored": stage.key not in missing,
+                    "after": sorted({numbers[each.key] for each in stage.inputs}),
+                }
+                | ({"arms": users[stage.key]} if users else {})
+                for stage in stages
+            ],
+            "estimate": {"core_seconds": ceil(seconds)},
+        }
+    )
 
 
 def _users(plan: Plan) -> dict[str, list[ArmName]]:

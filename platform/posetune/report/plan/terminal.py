@@ -12,6 +12,7 @@ _CAPTURES = {
     "views": "the probes are synthetic views, as the data has no turned photos",
     "marked": "the table marks its own gallery and probes",
 }
+_OUTER = "the whole search runs {} times, with other test people each time (split.outer)"
 
 
 def print_plan(plan: Mapping[str, Any]) -> None:
@@ -26,6 +27,8 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     held_out = f"{split['test']} test people, {split['development']} others; folds of {validation}"
     lines += [
         ("Split", held_out if folds else "none: nothing trains, so everyone is in the gallery"),
+        ("", split["outer_folds"] and _OUTER.format(split["outer_folds"])),
+        *_power(plan),
         ("Audit", audit_summary(plan["audit"]) if folds else ""),
         ("Protocol", _CAPTURES[plan["captures"]]),
         ("Poses", plan.get("poses", "")),
@@ -49,6 +52,16 @@ def print_plan(plan: Mapping[str, Any]) -> None:
         lines.append(("Then", f"refit {winners}, test once, and export model.onnx"))
     lines += [*_resources(plan["resources"]), ("Time", _time(plan["estimate"]))]
     print(*(f"{label:9}{text}" for label, text in lines if text), sep="\n")
+
+
+def _power(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
+    if not (power := plan.get("power")):
+        return []
+    said = (
+        f"{power['test_people']} test people can be expected to confirm a gain in rank-1 of "
+        f"{plan['detectable_gain']:.3f} or more"
+    )
+    return [("Power", said), *(("", advice) for advice in power["advice"])]
 
 
 def _variants(plan: Mapping[str, Any]) -> list[tuple[str, str]]:

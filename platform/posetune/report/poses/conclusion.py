@@ -18,7 +18,26 @@ _MODEL_NAMES = {
 
 
 def gallery_conclusion(sets: Gallery | Found, synthetic: bool) -> str:
+    """What is shown to do, after any smaller set that too few people could show to."""
     found = Gallery.model_validate(sets)
+    if not (own := found.estimate):
+        return _shown(found, synthetic)
+    everything, tolerance = found.all_poses, found.settings["tolerance"]
+    needed = f"About {own.people_needed} people would" if own.people_needed else "More people might"
+    said = (
+        f"The best estimate is {counted(own.size, 'pose')} ({own.text})"
+        f"{', with mirror images' * found.settings['mirrors']}. On "
+        f"{people_text(own.people, synthetic)} left out of the choice in turn, that gives rank-1 "
+        f"{own.held_out.rank1:.3f}, a difference from all {everything.size} of "
+        f"{gain(own.held_out.against_all)}. It is unconfirmed, as so few people cannot rule out a "
+        f"loss of more than {tolerance:g}. {needed} settle it."
+    )
+    if found.choice is None or found.choice.size == everything.size:
+        return said
+    return f"{said} For a safer choice: {_shown(found, synthetic)}"
+
+
+def _shown(found: Gallery, synthetic: bool) -> str:
     everything, choice = found.all_poses, found.choice
     tolerance, tested = found.settings["tolerance"], found.tested
     if tested.people < FEWEST_TEST_PEOPLE:
@@ -42,7 +61,11 @@ def gallery_conclusion(sets: Gallery | Found, synthetic: bool) -> str:
         f"{', and enrol their mirror images' * found.settings['mirrors']}: on {who}, "
         f"{what} rank-1 {test.rank1:.3f} against {everything.test.rank1:.3f} with all "
         f"{everything.size}, a difference of {gain(test.against_all)}, which "
-        f"{'confirms' if choice.confirmed else 'does not confirm'} a loss within {tolerance:g}."
+        + (
+            f"confirms a loss within {tolerance:g}."
+            if choice.confirmed
+            else f"fails the check: the loss may be more than {tolerance:g}."
+        )
     )
 
 

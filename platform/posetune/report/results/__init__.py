@@ -8,6 +8,7 @@ from posetune.report.results.ablation import ablation_results
 from posetune.report.results.frontal import frontal_results
 from posetune.report.results.outcome import Outcome
 from posetune.report.results.poses import pose_results
+from posetune.study.pipeline import START
 from posetune.study.plan import ArmName, Plan
 from posetune.study.poses.arm import PoseArm
 
@@ -17,12 +18,13 @@ def collect(
     outcomes: Sequence[Outcome],
     best: Outcome,
     failed: Mapping[ArmName, str],
-    looks: int,
+    outer: Sequence[Sequence[Outcome]],
 ) -> dict[str, Any]:
     """All but what `common_results` gives. An ablation adds its variants to its best arm's."""
     is_of_poses = isinstance(best.arm, PoseArm)
-    results = (pose_results if is_of_poses else frontal_results)(plan, best)
-    results["test"] |= {"looks": looks, "digest": plan.test_digest}
+    others = [fold[0] for fold in outer if not plan.ablation]
+    results = pose_results(plan, best) if is_of_poses else frontal_results(plan, best, others)
+    results["test"] |= {"digest": plan.test_digest}
     results |= {"kind": best.arm.KIND, "captures": plan.graph.captures}
     if not plan.ablation:
         return results
@@ -31,11 +33,12 @@ def collect(
         del results["protocols"], results["validation"]
         del results["test"]["models"], results["test"]["differences"]
     results["model"] |= dict(zip(("variant", "seed"), best.arm.name, strict=True))
-    return results | ablation_results(plan, plan.ablation, outcomes, best, failed)
+    return results | ablation_results(plan, plan.ablation, outcomes, best, failed, outer)
 
 
 def probe_columns(plan: Plan, outcomes: Sequence[Outcome]) -> list[Column]:
     if plan.ablation:
         return [each.column for each in outcomes]
     (only,) = outcomes
-    return [(name, plan.graph.seed, only.test, name) for name in only.winner.held_out]
+    names = [*[START] * (only.start == START), *only.winner.held_out]
+    return [(name, plan.graph.seed, only.test, name) for name in names]

@@ -22,11 +22,17 @@ def ablation_results(
     outcomes: Sequence[Outcome],
     best: Outcome,
     failed: Mapping[ArmName, str],
+    outer: Sequence[Sequence[Outcome]],
 ) -> dict[str, Any]:
+    """With `outer` folds, rank-1 and the verdicts are over everyone, for the arms that all have."""
     people, margin = len(plan.graph.tested), study.settings.report.margin
-    hits = Hits.of(stacked([each.column for each in outcomes]), people)
+    folds = [outcomes, *outer]
+    whole = set.intersection(*({each.arm.name for each in fold} for fold in folds))
+    columns = [each.column for fold in folds for each in fold if each.arm.name in whole]
+    hits = Hits.of(stacked(columns), people)
     rows = against(hits, study.baseline, margin, comparisons=len(study.variants) - 1)
-    start = Hits.of(stacked([("", best.arm.graph.seed, best.test, UNTRAINED)]), people)
+    starts = [best, *(fold[0] for fold in outer)]
+    start = Hits.of(stacked([("", 0, each.test, UNTRAINED) for each in starts]), people)
     tested = {each.arm.name: each for each in outcomes}
 
     variants = {}
@@ -45,7 +51,7 @@ def ablation_results(
             "figures": _over_seeds([headlines(seed["protocols"]) for seed in complete]),
             "seeds": seeds,
         }
-    people -= hits.probes.distractors if plan.graph.captures == "marked" else 0
+    people = len(set(hits.probes.person))
     said = conclusion(variants, study.baseline, people, plan.synthetic)
     is_chosen = best.winner.trial and people >= FEWEST_TEST_PEOPLE
     return {
@@ -55,7 +61,7 @@ def ablation_results(
         "baseline": study.baseline,
         "variants": variants,
         "untrained": against(start, "", margin, 1)[""]["test"],
-    }
+    } | ({"outer": {"folds": len(folds), "people": people}} if outer else {})
 
 
 def _seed(outcome: Outcome | None, error: str | None) -> dict[str, Any]:

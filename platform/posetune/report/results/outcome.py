@@ -22,6 +22,8 @@ class Outcome:
     """The test stage's output."""
     found: dict[str, list[Any]]
     """By the arm's other tests."""
+    start: str | None = None
+    """Which of the test's models the study would have had without its search."""
 
     @property
     def column(self) -> Column:
@@ -64,7 +66,7 @@ class Outcome:
                 "number": trial.number,
                 "params": trial.params,
                 "epoch": trial.best_epoch,
-                "score": trial.score["rank1"],
+                "score": trial.value,
                 "score_is": "optimistic: the best of many trials and epochs, on validation people",
             },
             "test": tested(""),

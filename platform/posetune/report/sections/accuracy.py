@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from poseface.data.poses import bin_title
 from posetune.report.blocks import Blocks, Figure, Table, Text, decimal, gain, interval, note
-from posetune.report.conclusion import counted, people_text, title
+from posetune.report.conclusion import counted, objective_title, people_text, title
 from posetune.report.headlines import headlines
 from posetune.report.schema import Accuracies, Results, Tested
 
@@ -19,6 +19,22 @@ _CAPTURES = {
     "one: hair and light may help a match.",
     "marked": "The table marks its own gallery and probes.",
 }
+
+
+def outer_folds(results: Results) -> Blocks:
+    if not ((outer := results.outer) and outer.models):
+        return
+    yield Text("Rank-1 by yaw, with everyone tested once", "h2")
+    titles = {
+        "start": title(results.search_gain.against if results.search_gain else "start", results)
+    }
+    models = {titles.get(name, "The search's choice"): own for name, own in outer.models.items()}
+    yield yaw_table(models, results.synthetic, f"Rank-1 of {outer.people} people, each")
+    yield note(
+        f"The whole search ran {outer.folds} times, each time with other test people, whom that "
+        "search never saw. These figures pool the tests. model.onnx, and all that follows, is from "
+        "the first of those searches."
+    )
 
 
 def by_yaw(results: Results) -> Blocks:
@@ -89,9 +105,10 @@ def test_conditions(results: Results) -> list[str]:
         "A bin is named by its upper end, and is 15° wide.",
     ]
     looks = "once" if test.looks == 1 else f"{test.looks} times"
+    others = f", counting the uses by {', '.join(test.also_used_by)}" * bool(test.also_used_by)
     return [
         *([] if results.gallery else frontal),
-        f"This study has looked at the test people {looks}.",
+        f"These test people have been used {looks}{others}.",
         f"Equivalent means within ±{margin}.",
     ]
 
@@ -111,11 +128,11 @@ def choice_of_model(results: Results) -> Blocks:
     searched = "reconstruction" if "reconstruction" in validation.models else "embedding"
     yield Text("The choice of model, on the validation people", "h2")
     yield Table(
-        ["Model", "Rank-1", "Held-out rank-1", ""],
+        ["Model", f"Validation {objective_title(results)}", "Without selection bias", ""],
         [
             [
                 title(name, results),
-                decimal(score.rank1) + " (optimistic)" * (name == searched),
+                decimal(score.value) + " (optimistic)" * (name == searched),
                 decimal(results.model.held_out_rank1.get(name)),
                 "model.onnx" * (name == results.model.name),
             ]
@@ -125,6 +142,6 @@ def choice_of_model(results: Results) -> Blocks:
     sizes = " or ".join(map(str, sorted(set(map(len, validation.folds)))))
     yield note(
         f"{validation.probes} probes in {counted(len(validation.folds), 'fold')}, with {sizes} "
-        "people in a gallery. The best of many trials is optimistic. The held-out column chooses "
+        "people in a gallery. The best of many trials is optimistic. The next column chooses "
         "the trial and epoch on some people and scores them on the others; the highest is exported."
     )

@@ -20,6 +20,7 @@ def blocks_of(results: Results, pictures: Mapping[str, Any] | None = None) -> li
         pose_sets.equal_photos,
         pose_sets.pose_by_pose,
         search.training_sets,
+        accuracy.outer_folds,
         accuracy.by_yaw,
         accuracy.other_protocols,
         accuracy.choice_of_model,

@@ -3,9 +3,10 @@
 from collections import Counter
 
 from posetune.report.blocks import Blocks, Figure, Settings, Table, Text, decimal, note, text
-from posetune.report.conclusion import counted, short_key
+from posetune.report.conclusion import counted, objective_title, short_key
 from posetune.report.schema import Results
 from posetune.report.text import assignments, written
+from posetune.study.search.settings import COSTS
 
 _BEST_TRIALS_SHOWN = 10
 
@@ -23,17 +24,19 @@ def trials(results: Results) -> Blocks:
         return
     best, space = results.best, results.space
     yield Text("The search", "h2")
-    yield text(tally(results))
     yield text(
-        f"Best trial: {best.number}, at epoch {best.epoch}.",
-        f"Validation rank-1 {best.score:.3f} (optimistic).",
+        tally(results), "search.start" in results.settings and "Trial 0 has the starting settings."
+    )
+    yield text(
+        f"Best trial: {best.number}{f', at epoch {best.epoch}' * bool(best.epoch)}.",
+        f"Its validation {objective_title(results)} is {best.score:.3f}, which is optimistic.",
         brief=True,
     )
     yield Settings({key: written(value, 3) for key, value in best.params.items()}, brief=True)
     yield Figure("history", "Each trial's validation score, in order")
     leaders = sorted(results.scores("complete"), key=lambda t: (t[0].number != best.number, -t[1]))
     yield Table(
-        ["Trial", "Rank-1", "Best epoch", *map(short_key, space)],
+        ["Trial", f"Validation {objective_title(results)}", "Best epoch", *map(short_key, space)],
         [
             [
                 t.number,
@@ -45,7 +48,31 @@ def trials(results: Results) -> Blocks:
         ],
         bold=best.number,
     )
+    yield from _pareto_front(results)
     yield from _failures(results)
+
+
+def _pareto_front(results: Results) -> Blocks:
+    if not (pareto := results.pareto):
+        return
+    by_number, cost = {trial.number: trial for trial in results.trials}, COSTS[pareto.cost]
+    yield Figure("pareto", "Each complete trial's validation score against its cost")
+    yield Table(
+        ["Trial", f"Validation {objective_title(results)}", cost, "Settings"],
+        [
+            [
+                t.number,
+                decimal(t.score),
+                f"{t.cost:,.9g}",
+                assignments({short_key(k): v for k, v in t.params.items()}, 3),
+            ]
+            for t in map(by_number.__getitem__, pareto.trials)
+        ],
+        "The Pareto front. `posetune export --trial N` gives any of these:",
+        bold=results.best.number,
+        brief=True,
+        spare=range(3, 4),
+    )
 
 
 def importance(results: Results) -> Blocks:
@@ -55,8 +82,11 @@ def importance(results: Results) -> Blocks:
     if results.importance:
         yield Figure("importance", "The importance of each searched setting")
         yield note(
-            f"Optuna's PED-ANOVA, over the {len(results.scores('complete'))} complete trials.",
-            "With few trials or near-equal scores, it is rough.",
+            "Each bar is the share of the score's variance that one setting explains by itself, "
+            "among the complete trials that have it, as the plots below show. They need not add "
+            "up to 1."
+            if results.search_gain
+            else "These are Optuna's PED-ANOVA shares, which are rough with few trials."
         )
     else:
         yield note("Too few trials completed with different scores to estimate importance.")

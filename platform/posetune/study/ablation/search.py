@@ -6,7 +6,6 @@ from typing import Any
 
 from posetune.study.arm import Arm, Found, Searching
 from posetune.study.plan import ArmName, Plan, arm_name, own_trials
-from posetune.study.pruning import Bar
 from posetune.study.trial import Trial, free_number
 
 
@@ -16,7 +15,6 @@ class AblationSearch:
         self._trials = {trial.number: trial for trial in trials}
         arms = {arm.name: arm for arm in (*plan.arms, *(plan.arm_of(t.params) for t in trials))}
         self._searches = {name: self._search(arm) for name, arm in arms.items()}
-        self._bars: dict[int, Bar] = {}
 
     def ask(self) -> Trial:
         """Arm after arm, so that a warm worker keeps the features that it has loaded.
@@ -33,15 +31,12 @@ class AblationSearch:
         params = {"variant": arm.variant, "seed": arm.graph.seed} | trial.params
         self._trials[number] = trial.with_(number=number, params=params)
         if is_remade:
-            self._bars[number], self._searches[arm.name] = search.bar(trial), self._search(arm)
+            self._searches[arm.name] = self._search(arm)
         return self._trials[number]
 
     def tell(self, trial: Trial) -> None:
         self._trials[trial.number] = trial
         self._searches[arm_name(trial)].tell(self._own(arm_name(trial), trial.number)[-1])
-
-    def bar(self, trial: Trial) -> Bar:
-        return self._bars.get(trial.number) or self._searches[arm_name(trial)].bar(trial)
 
     def _search(self, arm: Arm[Any], last: float = inf) -> Searching:
         return arm.search(self._own(arm.name, last), self._found)

@@ -1,6 +1,7 @@
 """Checks studies with a frontal gallery against their data, and makes their arms."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -11,7 +12,8 @@ from poseface.data.roles import has_roles, is_peer, is_reference
 from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_runs
 from poseface.data.splits import Split
 from poseface.errors import InputError
-from poseface.evaluation.lineup import line_up, require_frontal_and_turned
+from poseface.evaluation.lineup import Lineup, line_up, require_frontal_and_turned
+from poseface.evaluation.objectives import false_accept_rate
 from poseface.synthesis.settings import planned_labels
 from poseface.training.supervision import supervision
 from poseface.training.trainees import Trainees
@@ -23,6 +25,7 @@ from posetune.study.frontal.arm import FrontalArm
 from posetune.study.graph import Graph
 from posetune.study.pinning import Pins
 from posetune.study.schema import RENDERED, FrontalSettings
+from posetune.study.search.checks import check_cost, check_search
 from posetune.study.study import Study
 
 Studies = Sequence[Study[FrontalSettings]]
@@ -41,26 +44,57 @@ def frontal_arms(studies: Studies, data: Data, pins: Pins) -> tuple[list[Arm[Any
     division = divide(data.stored, data.labels, settings, only_views)
     split, captures = division.split, division.captures
     tests = [open_test_table(name, data, settings) for name in settings.protocol.tables]
-    *barred, own = division.barred
-    barred.append(own + _under_other_light(data.labels, split, settings.protocol.light))
     pins = pins.with_(find_conventions(studies, data, split))
-    graph = Graph(data.tables, split, settings.seed, pins, tuple(barred), captures, tests)
+    graph = Graph(
+        data.tables,
+        split,
+        settings.seed,
+        pins,
+        barred_rows(division, data, settings),
+        captures,
+        tests,
+    )
     validating = is_among(labels, [person for fold in split.folds for person in fold])
     probes = len(line_up(labels, captures, validating).probes)
     lacking = (_check_training(study, data, split, len(studies) > 1) for study in studies)
-    return [
-        FrontalArm(s, graph, probes, own) for s, own in zip(studies, lacking, strict=True)
-    ], division
+    test = line_up(labels, captures, is_among(labels, split.test))
+    folds = (line_up(labels, captures, is_among(labels, own)) for own in split.folds)
+    _check_pairs(chain([test], folds), settings.search.objective)
+    check_search(studies)
+    each = len(test.probes) / len(split.test)
+    arms = [
+        FrontalArm(s, graph, probes, own, probes_a_person=each)
+        for s, own in zip(studies, lacking, strict=True)
+    ]
+    for arm in arms:
+        check_cost(arm.study.cost, arm.pipelines())
+    return [*arms], division
 
 
 def _synthesises(study: Study[FrontalSettings]) -> bool:
     return any(case.synthesis.share for case in study.cases)
 
 
-def _under_other_light(labels: pa.Table, split: Split, light: str) -> Runs:
-    if light == "all":
-        return ()
-    return to_runs(is_among(labels, split.test) & ~labelled(labels, {"light": [light]}))
+def barred_rows(division: Division, data: Data, settings: FrontalSettings) -> tuple[Runs, ...]:
+    """The division's, and the test people's faces under any other light than the protocol's."""
+    (*others, own), labels, light = division.barred, data.labels, settings.protocol.light
+    if light != "all":
+        own += to_runs(
+            is_among(labels, division.split.test) & ~labelled(labels, {"light": [light]})
+        )
+    return (*others, own)
+
+
+def _check_pairs(lineups: Iterable[Lineup], objective: str) -> None:
+    if rate := false_accept_rate(objective):
+        pairs = min(
+            len(own.probes) * len(own.gallery) * (1 - 1 / own.gallery_people) for own in lineups
+        )
+        if pairs * rate < 1:
+            raise InputError(
+                f"search.objective={objective} needs {1 / rate:,.0f} pairs of different people in "
+                f"each fold and in the test, and one has about {pairs:,.0f}."
+            )
 
 
 def _with_views(labels: pa.Table, studies: Studies) -> pa.Table:

@@ -28,7 +28,7 @@ def or_frozen(study: Study[Any]) -> Study[Any]:
         console.print(f"{error} It stays frozen, and only layers behind it train.")
         written = settings.model_dump(exclude={"adaptation"}, exclude_defaults=True)
         written["embedding"]["trainable"] = False
-        strength = {"alpha": {"loguniform": [0.1, 100]}}
-        written["reconstruction"] = {"method": "whitening", "method_args": strength}
-        return replace(checked(written), arguments=study.arguments)
+        written["reconstruction"] = {"method": "whitening", "alpha": {"loguniform": [0.1, 100]}}
+        written.get("search", {}).pop("start", None)
+        return replace(checked(written), arguments=study.arguments, written=study.written)
     return study

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -23,7 +24,7 @@ from posetune.study.poses.space import SetSpace
 from posetune.study.schema import StudySynthesis
 from posetune.study.space import Params
 from posetune.study.stage import Stage
-from posetune.study.trial import Trial
+from posetune.study.trial import Trial, pareto_front
 
 ALL_POSES = "all_poses"
 """The model that the winner is tested against. It differs from it only in its poses."""
@@ -41,10 +42,10 @@ class PoseArm(Arm[PoseStudySettings]):
 
     KIND = "poses"
     DECIDE_A_TRIAL = ("seed", "split.", "search.", "poses.")
-    FREE_TO_CHANGE = ("search.trials", *(f"poses.{key}" for key in _ONLY_COUNTING))
+    FREE_TO_CHANGE = ("search.trials", "split.outer", *(f"poses.{key}" for key in _ONLY_COUNTING))
     BEFORE_SEARCH = "Gallery sets to start from"
 
-    @property
+    @cached_property
     def trials(self) -> int:
         """The budget, or the number of different trials if there are fewer."""
         budget = self.study.settings.search.trials
@@ -95,7 +96,9 @@ class PoseArm(Arm[PoseStudySettings]):
     def known_stages(self) -> list[Stage]:
         return self.before_search() + ([] if self.study.space else self.tables({}))
 
-    def search(self, trials: Sequence[Trial], found: Found) -> Searching:
+    def search(
+        self, trials: Sequence[Trial], found: Found, earlier: Sequence[Params] = ()
+    ) -> Searching:
         from posetune.study.poses.search import SetSearch
 
         starts = self.sets.starts(*map(found, self.before_search()))
@@ -115,14 +118,11 @@ class PoseArm(Arm[PoseStudySettings]):
         settings = self.study.settings
         if not settings.search.trials:
             return Winner(None, self.pipeline_at(settings), {UNTRAINED: 0})
-        complete, front = complete_trials(trials), list[Trial]()
-        for trial in sorted(complete, key=lambda trial: (trial.params["size"], -trial.objective)):
-            if not front or trial.score["rank1"] > front[-1].score["rank1"]:
-                front.append(trial)
+        complete = complete_trials(trials)
+        front = pareto_front(trial.with_(cost=trial.params["size"]) for trial in complete)
         bar = front[-1].score["rank1"] - settings.poses.tolerance
         best = next(trial for trial in front if trial.score["rank1"] >= bar)
-        pipeline = self.pipeline_at(self.study.at(best.params), best.params)
-        pipeline = pipeline.refitted(best.best_epoch - 1)
+        pipeline = self.pipeline_of(best)
 
         # Steps 0, 1, and 2 onwards of a history are the pipeline's three models.
         rivals = [
@@ -135,6 +135,10 @@ class PoseArm(Arm[PoseStudySettings]):
             panels = [epoch["score"]["panels"] for own in rivals for epoch in own[steps]]
             held_out[name] = held_out_score(panels, panels)
         return Winner(best, pipeline, held_out, front)
+
+    def pipeline_of(self, trial: Trial) -> Pipeline:
+        pipeline = self.pipeline_at(self.study.at(trial.params), trial.params)
+        return pipeline.refitted(trial.best_epoch - 1)
 
     def before_test(self, winner: Winner) -> list[Stage]:
         tables = self.tables(winner.trial.params if winner.trial else {})

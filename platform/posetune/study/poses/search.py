@@ -20,8 +20,7 @@ from optuna.distributions import (
 from poseface.evaluation.pose_sets.counting import Members
 from posetune.study.poses.schema import PoseStudySettings
 from posetune.study.poses.space import SetSpace, Start
-from posetune.study.pruning import Bar
-from posetune.study.search import for_optuna, sampler_for
+from posetune.study.search.sampling import for_optuna, seed_of
 from posetune.study.space import Params
 from posetune.study.study import Study
 from posetune.study.trial import Trial, free_number
@@ -64,10 +63,6 @@ class SetSearch:
 
     def tell(self, trial: Trial) -> None:
         self._trials[trial.number] = trial
-
-    def bar(self, trial: Trial) -> Bar:
-        """A small set is meant to score lower, so nothing is pruned."""
-        return Bar()
 
     def _params(self, members: Members, mirror: bool) -> Params:
         mirror = mirror if self._mirror == "search" else self._mirror
@@ -113,7 +108,9 @@ class SetSearch:
     def _optuna(self, number: int) -> optuna.Study:
         """Built from the records each time, so that a resumed search draws the same."""
         settings = self._study.settings
-        sampler = sampler_for(settings.seed, number, settings.search.random_trials)
+        sampler = optuna.samplers.TPESampler(
+            seed=seed_of(settings.seed, number), n_startup_trials=settings.search.random_trials
+        )
         study = optuna.create_study(directions=["minimize", "maximize"], sampler=sampler)
         for _, trial in sorted(self._trials.items()):
             members = self._candidates.named(str(trial.params["poses"]))

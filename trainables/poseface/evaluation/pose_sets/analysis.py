@@ -20,6 +20,7 @@ from poseface.evaluation.pose_sets.gallery import (
 from poseface.evaluation.pose_sets.maps import pose_maps
 from poseface.evaluation.pose_sets.settings import PoseSettings
 from poseface.evaluation.pose_sets.stability import stability
+from poseface.evaluation.power import people_to_confirm
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE, Probes
 
 _RIVALS = 200
@@ -89,8 +90,26 @@ class _Analysis:
             "all_poses": self._fixed(candidates.everything),
             "paper": papers and self._fixed(papers),
             "choice": None if level is None else self._choice(level, choices),
+            "estimate": self._estimate(level) if enough else None,
             "equal_photos": self._equal_photos(choices),
             "maps": pose_maps(self._keys, candidates, self._probes, self._enrolled, chosen),
+        }
+
+    def _estimate(self, confirmed: int | None) -> dict[str, Any] | None:
+        """The smallest set that seems to do, if it is smaller than any that is shown to."""
+        chooser, tolerance, out = self._chooser, self._settings.tolerance, self._unseen
+        level = chooser.smallest(out, tolerance, end="gain")
+        if level is None or (confirmed is not None and level >= confirmed):
+            return None
+        if (members := chooser.best(out, level)) == self._candidates.everything:
+            return None
+        held_out = self._judged(choices := chooser.in_turn(out, level))
+        people = len(np.unique(self._probes.person[chooser.rows(choices)]))
+        needed = people_to_confirm(held_out["against_all"], people, held_out["probes"], tolerance)
+        return self._set(members) | {
+            "held_out": held_out,
+            "people": people,
+            "people_needed": needed,
         }
 
     def _step(self, level: int) -> dict[str, Any]:

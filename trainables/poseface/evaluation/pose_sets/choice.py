@@ -7,6 +7,7 @@ a size is judged by choosing its set without a group and scoring it on that grou
 from collections.abc import Collection, Mapping
 from functools import cache
 from itertools import combinations
+from typing import Literal
 
 import numpy as np
 
@@ -99,8 +100,10 @@ class Chooser:
             hits |= self.hits(members) & (self._group == group)
         return hits[self.rows(choices)]
 
-    def smallest(self, out: LeftOut, tolerance: float) -> int | None:
-        """The lowest level whose loss against all poses is surely within the tolerance."""
+    def smallest(
+        self, out: LeftOut, tolerance: float, end: Literal["low", "gain"] = "low"
+    ) -> int | None:
+        """The lowest level whose loss against all poses has this `end` within the tolerance."""
         rows = ~self.rows(out)
         everything = self.hits(self._candidates.everything)[rows]
         for level in self.levels(out):
@@ -108,7 +111,7 @@ class Chooser:
             if all(
                 unbinned(self._person[rows][part], 0).difference(
                     hits[part], everything[part], tolerance
-                )["low"]
+                )[end]
                 >= -tolerance
                 for part in self._judged(hits, rows)
             ):

@@ -24,8 +24,8 @@ class ReconstructionSettings(SecondStageSettings):
     SECTION: ClassVar = "reconstruction"
 
     method: str = "reconstruction"
-    """`reconstruction`, `whitening`, whose strength is `method_args.alpha`, a subclass of `Head` as
-    `module:name`, or `none` to leave the stage out."""
+    """`reconstruction`, `whitening`, a subclass of `Head` as `module:name`, or `none` to leave the
+    stage out. If it is searched, a trial has only the settings that its method uses."""
     gamma_identity: float = Field(1.0, ge=0)
     """The weight of the identity loss. Under Adam only the γ ratios matter."""
     gamma_self: float = Field(0.002, ge=0)
@@ -34,6 +34,8 @@ class ReconstructionSettings(SecondStageSettings):
     """The weight of cross reconstruction, a sum over 512 features."""
     gamma_pair: float = Field(0.0, ge=0)
     """The weight of the squared distance between a pair's embeddings (§5.4)."""
+    alpha: float = Field(1.0, ge=0)
+    """The strength of whitening. At 0 it only centres the embeddings."""
 
     @field_validator("method")
     @classmethod
@@ -49,12 +51,13 @@ class ReconstructionSettings(SecondStageSettings):
     def head_arguments(self) -> dict[str, Any]:
         if self.method == _OWN:
             return {name: getattr(self, name) for name in _GAMMAS}
-        return self.method_args
+        return {"alpha": self.alpha} if self.method == "whitening" else self.method_args
 
     def idle(self, reads: Reads) -> Idle:
         if self.method == "whitening":
-            stepping = TrainingSettings.model_fields.keys() | {"patience", *_GAMMAS}
-            return dict.fromkeys(stepping, "whitening has a closed form")
+            stepping = TrainingSettings.model_fields.keys() | {"patience", "fewest_steps"}
+            idle = dict.fromkeys([*stepping, *_GAMMAS], "whitening has a closed form")
+            return idle | {"method_args": "whitening's own setting is alpha"}
         if self.method == _OWN:
             idle = {"method_args": "reconstruction's own settings are the γ weights"}
             weighs_identity = bool(self.gamma_identity)
@@ -63,4 +66,4 @@ class ReconstructionSettings(SecondStageSettings):
             weighs_identity = reads(self.head_class, "identity_loss")
         if not weighs_identity:
             idle |= dict.fromkeys(LossSettings.model_fields, "the identity loss has no weight")
-        return super().idle(reads) | idle
+        return super().idle(reads) | idle | {"alpha": f"the method is {self.method}"}

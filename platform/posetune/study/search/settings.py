@@ -1,0 +1,82 @@
+"""What the `search` section of a study file may say."""
+
+from typing import Annotated, Any, Literal
+
+from pydantic import AfterValidator, Field, field_validator, model_validator
+
+from poseface.evaluation import objectives
+from poseface.evaluation.lineup import RANK1
+from poseface.plugins import one_of
+from poseface.settings import MOST_TRIALS, Arguments, Settings
+from poseface.training.settings import Epochs
+
+NONE = "none"
+COSTS = {"latency": "Latency (ms)", "parameters": "Parameters", "epochs": "Epochs trained"}
+"""The second objectives, which are minimised, each with its title."""
+_SAMPLERS = ("tpe", "gp", "random", "grid")
+_TRIALS_WITH_MINUTES = 1000
+
+
+def _pruner(name: bool | str) -> bool | str:
+    if isinstance(name, bool):
+        return name
+    try:
+        return one_of(name, ("median", "halving"))
+    except ValueError:
+        raise ValueError("must be true, false, median, halving or module:name") from None
+
+
+class SearchSettings(Settings):
+    trials: int = Field(32, ge=1, le=MOST_TRIALS)
+    """The most trials, including pruned and failed ones. Raise it and run again to add trials. A
+    search also ends once it has tried every combination."""
+    minutes: Annotated[float, Field(gt=0, le=10**6)] | Literal["none"] = "none"
+    """End the search after this long, counted over all runs of the study. The training before and
+    after the search is not counted. Unless `trials` is written, it is then 1,000."""
+    objective: Annotated[str, AfterValidator(objectives.checked)] = RANK1
+    """What is maximised: `rank1`, `worst_yaw`, `tar@far=RATE`, `pair_accuracy`, or your own metric
+    as `module:name`. Trials are pruned, chosen and reported by it."""
+    second_objective: Literal["auto", "none", "latency", "parameters", "epochs"] = "auto"
+    """A cost to minimise as well, which gives a Pareto front. `auto` is `epochs` where the second
+    stage's `patience` or `epochs` is searched, and otherwise `none`."""
+    tolerance: float = Field(0, ge=0)
+    """With a second objective, the winner is the cheapest trial within this of the best score."""
+    sampler: Annotated[str, AfterValidator(lambda name: one_of(name, _SAMPLERS))] = "tpe"
+    """Optuna's `tpe`, `gp`, `random` or `grid` sampler, or a sampler's class as `module:name`."""
+    sampler_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for the sampler's constructor."""
+    random_trials: int = Field(10, ge=1, le=MOST_TRIALS)
+    """The trials that `tpe` and `gp` wait for before they stop drawing at random."""
+    start: tuple[dict[str, Any], ...] = Field((), max_length=1000)
+    """A list of points to try first, each a mapping from searched settings to values. The first is
+    the study's starting settings. A setting that a point leaves out has its default, or the nearest
+    value in its range."""
+    start_from: str = NONE
+    """Another study in the same storage, whose best trials take the place of the random ones."""
+    prune: Annotated[bool | str, Field(union_mode="left_to_right"), AfterValidator(_pruner)] = True
+    """`median`, `halving`, a pruner's class as `module:name`, or `false`. `true` is `halving` where
+    trials train whole networks and `median` elsewhere, unless they trade accuracy for speed."""
+    prune_args: Arguments = Field(default_factory=dict)
+    """Keyword arguments for the pruner's constructor, such as `reduction_factor`."""
+    prune_after_trials: int = Field(5, ge=1, le=MOST_TRIALS)
+    """The complete trials that `median` needs before it prunes any."""
+    prune_after_epochs: Epochs | Literal["auto"] = "auto"
+    """The epochs that every trial gets. `auto` is a third of a network's, or 3 of a head's."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _as_written(cls, written: Any) -> Any:
+        if not isinstance(written, dict):
+            return written
+        if written.get("minutes", NONE) != NONE:
+            written = {"trials": _TRIALS_WITH_MINUTES} | written
+        if isinstance(both := written.get("objective"), list) and len(both) == 2:
+            written = written | dict(zip(("objective", "second_objective"), both, strict=True))
+        return written
+
+    @field_validator(
+        "start", mode="before", json_schema_input_type=dict[str, Any] | list[dict[str, Any]]
+    )
+    @classmethod
+    def _may_be_one_point(cls, written: Any) -> Any:
+        return [written] if isinstance(written, dict) else written
