@@ -3,6 +3,6 @@
 name: adapt
 split: {test: 0.3, folds: 1, validation: 0.3}
 adaptation:
-  depth: {choice: [0.3, 0.5]}
-  blend: {choice: [0.6, 0.75, 0.9]}
-search: {trials: 6}
+  depth: {choice: [0.4, 0.5]}
+  blend: {choice: [0.65, 0.8]}
+search: {trials: 4}

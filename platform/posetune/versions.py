@@ -15,11 +15,16 @@ _PACKAGES = ("posetune", "torch", "timm", "ray", "optuna", "mlflow", "numpy", "o
 def versions() -> dict[str, str]:
     found = {"python": platform.python_version()}
     for package in _PACKAGES:
-        try:
-            found[package] = version(package)
-        except PackageNotFoundError:  # A job can run posetune from its source.
-            found[package] = "not installed"
+        # A job can run posetune from its source, and ONNX Runtime has a build for GPUs.
+        found[package] = _version(package) or _version(f"{package}-gpu") or "not installed"
     return found
+
+
+def _version(package: str) -> str | None:
+    try:
+        return version(package)
+    except PackageNotFoundError:
+        return None
 
 
 def source_hash() -> str:

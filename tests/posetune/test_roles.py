@@ -137,7 +137,7 @@ def test_a_gallery_face_is_the_reference_and_a_probe_the_peer():
             "yaw_deg": [0.0, 60, None, 0, 60, None],
         }
     )
-    drawn = PairSampler(labels, np.ones(6, bool)).draw(np.random.default_rng(0), 20, 3, False)
+    drawn = PairSampler(labels).draw(np.random.default_rng(0), 20, 3, False)
     assert set(zip(drawn[0].flat, drawn[1].flat, strict=True)) == {(1, 0), (1, 2), (3, 4)}
 
 

@@ -14,7 +14,7 @@ from poseface.methods.settings import FirstStageSettings
 from poseface.models.recogniser import open_recogniser
 from poseface.stages.artefacts import read_features
 from poseface.stages.export import export_model
-from poseface.stages.features import cache_features
+from poseface.stages.features import cache_features, cache_pairs
 from poseface.stages.first_stage import train_network
 from poseface.stages.second_stage import refit_head
 from poseface.training.trainees import Trainees
@@ -22,7 +22,13 @@ from poseface.training.worker import History, Worker
 
 PEOPLE = tuple(f"head-{number:03}" for number in range(16))
 TINY = {"width": 0.125, "image_size": 24, "epochs": 2, "batch_size": 16, "precision": "float32"}
-TINY_HEAD = {"epochs": 2, "batch_size": 16, "precision": "float32", "learning_rate": 1e-3}
+TINY_HEAD = {
+    "epochs": 2,
+    "fewest_steps": 1,
+    "batch_size": 16,
+    "precision": "float32",
+    "learning_rate": 1e-3,
+}
 SMALL_NET = {"backbone": "support.own_code:small_net"}
 EVERYONE, SCORING = Trainees(), Scoring(captures="shared")
 
@@ -110,7 +116,17 @@ def first_stage(
     else:
         features = Embedded(cache(out / "features", heads, trunk, probe_px=probe_px), [])
         parts = [trunk]
-    fold = Fold(features, out, tuple(validation))
+    cache_pairs(
+        out / "pairs",
+        worker or Worker(),
+        faces=Faces([heads], PEOPLE),
+        part=trunk,
+        trainees=trainees,
+        validation=validation,
+        probe_px=probe_px,
+        cached=cached,
+    )
+    fold = Fold(out, tuple(validation), features, out / "pairs")
     return Model(history, settings, parts, fold, EmbeddingLayer(out))
 
 
@@ -124,7 +140,6 @@ def second_stage(out, first, settings, worker=None):
         out,
         worker or Worker(),
         fold=fold,
-        trainees=EVERYONE,
         settings=own,
         seed=0,
         epochs=own.epochs,

@@ -39,6 +39,8 @@ def _s3(endpoint: str | None, attempts: int = _S3_ATTEMPTS) -> Any:
         use_listings_cache=False,
         # By default, reading a table's labels would fetch the 50 MB of images that follow them.
         default_block_size=2**20,
+        # Larger reads would otherwise go in parallel blocks, of which a broken one is not retried.
+        max_concurrency=1,
     )
 
 

@@ -130,6 +130,7 @@ def embed_faces(
     rows: Rows | None = None,
 ) -> Embeddings:
     from poseface.models.calibration import Sample, calibrate
+    from poseface.models.on_device import on_device, own_gpu
     from poseface.models.recogniser import model_hash, open_recogniser
 
     file, batches, done = recogniser_file(model), [], 0
@@ -137,7 +138,8 @@ def embed_faces(
         recogniser = open_recogniser(file)
         convention = calibrate(recogniser, stated, Sample.of(faces))
         used = {"file": str(file), "sha256": model_hash(file)} | convention.model_dump()
+        embed = on_device(recogniser, convention, own_gpu())
         for pixels in faces.batches(size := recogniser.size(convention), rows):
-            batches.append(np.stack([recogniser(view, convention) for view in views_for(pixels)]))
+            batches.append(np.stack([*map(embed, views_for(pixels))]))
             shown.update(done := done + len(pixels), f"fed as {convention}")
     return np.concatenate(batches, axis=1), used | {"input_px": list(size)}

@@ -27,6 +27,10 @@ _OUTWAIT_A_GLANCE_S = 0.5
 _RENEW_EVERY_S = 4.0
 _EXPIRES_AFTER_S = 25.0
 _RELEASED = b"released"
+NO_CONDITIONAL_WRITES = (
+    "This S3 server ignores conditional writes (If-None-Match), so two writers of one stage could "
+    "both win. Use AWS S3, or a current MinIO or Ceph."
+)
 
 
 @contextmanager
@@ -64,6 +68,10 @@ def _lease(study: Location) -> Iterator[None]:
         mine.write_bytes(holder, exclusive=True)
     if not is_mine():
         raise taken(study)
+    with suppress(FileExistsError):
+        mine.write_bytes(holder, exclusive=True)
+        mine.write_bytes(_RELEASED)
+        raise InputError(NO_CONDITIONAL_WRITES)
 
     def renew() -> None:
         if successor.exists() or not is_mine():

@@ -79,9 +79,23 @@ class Graph:
         )
 
     def fold(self, pipeline: Pipeline, fold: int | None) -> Fold:
-        """What a second stage trains on. Without one, the validation people's features will do."""
-        features = self._trunk(pipeline, fold, "training" if pipeline.second else "validation")
-        return Fold(features, self.first_stage(pipeline, fold), self._validating(fold))
+        """What a second stage trains on, and what either stage is validated on."""
+        features = None if fold is None else self._trunk(pipeline, fold, "validation")
+        pairs = self._pairs(pipeline, fold) if pipeline.second else None
+        return Fold(self.first_stage(pipeline, fold), self._validating(fold), features, pairs)
+
+    def _pairs(self, pipeline: Pipeline, fold: int | None) -> Planned:
+        return stage(
+            "pair-features",
+            f"features of pairs{pipeline.trainees.title}, {_fold_name(fold)}",
+            "features:cache_pairs",
+            faces=self._faces(pipeline, "training"),
+            part=self._trunk_part(pipeline, fold),
+            trainees=pipeline.trainees,
+            validation=self._validating(fold),
+            probe_px=pipeline.scoring.probe_px,
+            cached=self.untrained(pipeline, "training").features if pipeline.is_cached else None,
+        )
 
     def trial(self, pipeline: Pipeline, from_untrained: bool = False) -> Stage:
         """Its record is the study's, so it is never stored as a stage."""
@@ -90,7 +104,6 @@ class Graph:
             "trial",
             "trial:cross_validate",
             folds=[self.fold(pipeline, fold) for fold in range(len(self.split.folds))],
-            trainees=pipeline.trainees,
             scoring=pipeline.scoring,
             settings=pipeline.second,
             seed=self.seed,
@@ -104,7 +117,6 @@ class Graph:
             "second_stage:refit_head",
             pipeline.refit_epochs,
             fold=self.fold(pipeline, None),
-            trainees=pipeline.trainees,
             settings=pipeline.second,
             seed=self.seed,
             epochs=pipeline.refit_epochs,

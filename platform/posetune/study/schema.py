@@ -10,7 +10,7 @@ from poseface.data.splits import SplitSettings
 from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.methods.papers import Adapting, Paper, Peng2017
 from poseface.settings import SEEDS, Settings
-from poseface.synthesis.settings import SynthesisSettings
+from poseface.synthesis.settings import MostViews, SynthesisSettings
 from poseface.synthesis.views import RenderSettings
 from posetune.study.resources import Resources
 from posetune.study.search.settings import SearchSettings
@@ -34,6 +34,10 @@ class StudySynthesis(SynthesisSettings):
     share: float = Field(0, ge=0, le=1)
     """Of each batch of the embedding stage. It is 0.5 once the section is written, and 0 turns
     synthesis off."""
+
+    max_views: MostViews = 200_000
+    """If all angles of all photos would be more views than this, each photo gets a random few of
+    the angles, and at least one."""
 
     @field_validator("regressor")
     @classmethod

@@ -2,7 +2,6 @@
 
 import math
 
-import numpy as np
 import pytest
 import torch
 
@@ -13,11 +12,9 @@ from poseface.methods.reconstruction import ReconstructionSettings
 from poseface.models.identity import ClassLoss, build_loss
 from poseface.models.identity_losses import NAMES
 from poseface.models.settings import BackboneSettings, LossSettings
-from poseface.stages.folds import Folds
+from poseface.stages.folds import Folds, Training
 from poseface.stages.second_stage import HeadTraining
-from poseface.training.pairs import PairSampler
 from poseface.training.worker import Worker
-from support.makers import labels
 
 SOFTMAX, ALONE = build_loss(LossSettings(), 256, 4), Worker().gather
 
@@ -29,9 +26,7 @@ def embedding_net(people):
 
 def second_stage_of(nets, **settings):
     """Its objective, with one fold after each of these first stages."""
-    pairs = [PairSampler(labels([("a", 0), ("a", 45)]), np.ones(2, bool))] * len(nets)
-    unused = torch.empty(0)
-    folds = Folds([net.handover() for net in nets], unused, unused, pairs, [], unused)
+    folds = Folds([Training(net.handover(), None, None, None) for net in nets])
     objective = HeadTraining(folds, ReconstructionSettings(**settings), 0, Worker()).net
     assert objective.is_stacked
     return objective

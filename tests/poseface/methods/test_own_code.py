@@ -20,7 +20,6 @@ from poseface.training.loop import fit
 from poseface.training.worker import Worker
 from support import own_code
 from support.stages import (
-    EVERYONE,
     PEOPLE,
     SCORING,
     SMALL_NET,
@@ -87,9 +86,7 @@ def test_each_fold_of_a_second_stage_goes_on_from_its_own_losss_parameters(heads
         for count in (3, 5)
     ]
     settings = tiny_head().after(methods[1])
-    training = HeadTraining(
-        Folds.load(folds, EVERYONE, SCORING, torch.device("cpu")), settings, 0, Worker()
-    )
+    training = HeadTraining(Folds.load(folds, SCORING, torch.device("cpu")), settings, 0, Worker())
     for group, fold, people in zip(training.net.groups, folds, (13, 11), strict=True):
         learnt = under("loss.", read_weights(fold.first_stage, HANDOVER))
         assert learnt["bias"].count_nonzero() == people

@@ -7,17 +7,19 @@ import torch
 from torch import nn
 
 from poseface.data.selection import Selection
+from poseface.errors import PrunedError
 from poseface.location import Location
 from poseface.methods.reconstruction import ReconstructionSettings
 from poseface.methods.reconstruction.head import Reconstruction
 from poseface.models.backbones import to_input
 from poseface.models.weights import read_weights
 from poseface.stages.folds import Folds
+from poseface.stages.pair_batches import PairBatches
 from poseface.stages.second_stage import HeadTraining
 from poseface.stages.trial import cross_validate
 from poseface.training.loop import fit
 from poseface.training.worker import Worker
-from support.stages import EVERYONE, PEOPLE, SCORING, first_stage, second_stage, tiny
+from support.stages import PEOPLE, SCORING, first_stage, second_stage, tiny
 
 VALIDATION = [PEOPLE[:4], PEOPLE[4:9]]
 SETTINGS = ReconstructionSettings(
@@ -26,6 +28,7 @@ SETTINGS = ReconstructionSettings(
     gamma_self=0.01,
     gamma_cross=0.03,
     epochs=3,
+    fewest_steps=1,
     batch_size=16,
     precision="float32",
 )
@@ -39,7 +42,7 @@ def stored(heads, tmp_path_factory):
 
 
 def folds_of(stored):
-    return Folds.load([own.fold for own in stored[:2]], EVERYONE, SCORING, torch.device("cpu"))
+    return Folds.load([own.fold for own in stored[:2]], SCORING, torch.device("cpu"))
 
 
 def plain_training(net, decoder, pixels, pairs):
@@ -53,7 +56,7 @@ def plain_training(net, decoder, pixels, pairs):
         drawn = torch.tensor(pairs.draw(np.random.default_rng([0, epoch]), 3, 16, mirror=True))
         for references, peers, people in drawn.unbind(1):
             with torch.no_grad():
-                e1r, e2r = net(images[references]), net(images[peers])
+                e1r, e2r = (net(images[rows]).bfloat16().float() for rows in (references, peers))
             e1i, e2i, e1n = net.identity(e1r), net.identity(e2r), net.non_identity(e1r)
             loss = (
                 0.7 * nn.functional.cross_entropy(net.classifier(e1i), people)
@@ -71,15 +74,15 @@ def test_cached_and_batched_training_equals_the_plain_way(heads, stored):
     training = HeadTraining(folds, SETTINGS, 0, Worker())
     start = copy.deepcopy(training.net)
     fit(training, Worker(), 0, SETTINGS)
-    assert torch.equal(training.net.groups[0].classifier, start.groups[0].classifier)
 
-    pixels = torch.from_numpy(Selection([heads]).pixels((24, 24)))
     for fold, first in enumerate(stored[:2]):
         before, after = start.weights_of(fold), training.net.weights_of(fold)
         decoder = nn.Sequential(nn.Linear(384, 512), nn.ReLU(), nn.Linear(512, 512))
         decoder.load_state_dict({name: before[f"decoder.{name}"] for name in decoder.state_dict()})
         net = first.trunk[0].load().eval()
-        expected = plain_training(net, decoder, pixels, folds.pairs[fold])
+        trainees = Selection([heads], set(PEOPLE) - set(VALIDATION[fold]))
+        pixels = torch.from_numpy(trainees.pixels((24, 24)))
+        expected = plain_training(net, decoder, pixels, folds.training[fold].pairs)
         assert after.keys() == expected.keys()
         for name, weight in expected.items():
             assert (after[name] - weight).norm() < 1e-3 * (weight - before[name]).norm()
@@ -131,13 +134,34 @@ def test_a_finished_trial_frees_its_weights_without_the_garbage_collector(stored
 
 def test_a_warm_worker_gives_each_trial_a_fresh_start(stored):
     folds = [own.fold for own in stored[:2]]
-    shared = {"trainees": EVERYONE, "scoring": SCORING, "settings": SETTINGS, "seed": 0}
-    first, again, cut = (
-        cross_validate(Worker(), folds=folds, **shared, give_up=give_up)
-        for give_up in (lambda h: False, lambda h: False, lambda h: len(h) > 1)
-    )
+    shared = {"scoring": SCORING, "settings": SETTINGS, "seed": 0}
+    first, again = (cross_validate(Worker(), folds=folds, **shared) for _ in range(2))
     assert first == again
-    assert cut == first[:2]
+    with pytest.raises(PrunedError) as pruned:
+        cross_validate(Worker(is_pruned=lambda history: True), folds=folds, **shared)
+    assert pruned.value.history == first[:2]
+
+
+def test_features_that_stay_in_their_files_train_as_those_that_are_held(stored, monkeypatch):
+    expected = trained(stored)
+    monkeypatch.setattr("poseface.stages.mapped._MOST_BYTES_HELD", 0)
+    monkeypatch.setattr("poseface.stages.mapped._ROWS_AT_ONCE", 5)
+    monkeypatch.setattr("poseface.evaluation.matching._PROBES_AT_ONCE", 3)
+    history, moved = trained(stored)
+    assert torch.equal(moved, expected[1])
+    for found, plain in zip(history, expected[0], strict=True):
+        assert found["score"]["panels"] == plain["score"]["panels"]
+
+
+def test_a_sampled_classifier_has_each_pairs_own_person(stored, monkeypatch):
+    monkeypatch.setattr("poseface.stages.pair_batches._PAIRS_A_BLOCK", 4)
+    folds, settings = folds_of(stored), SETTINGS.with_(batch_size=4, sampled_people=9)
+    for batch in PairBatches(folds, settings, 0, Worker(), torch.float32).epoch(1):
+        *_, person, place, _, _, classifier = batch.inputs
+        assert classifier.shape == (2, 256, 9)
+        for fold, own in enumerate(folds.training):
+            expected = own.handover["classifier.weight"][person[fold]]
+            assert torch.equal(classifier[fold].T[place[fold]], expected)
 
 
 def test_the_refit_trains_for_exactly_its_epochs_whatever_the_patience(stored, folder):

@@ -41,8 +41,9 @@ class Selection:
         people: Collection[str] | None = None,
         barred: Sequence[Runs] = (),
         views: Location | None = None,
+        lists: bool = True,
     ) -> None:
-        self._tables = [t if isinstance(t, FaceTable) else FaceTable(t) for t in tables]
+        self._tables = [t if isinstance(t, FaceTable) else FaceTable(t, lists) for t in tables]
         kept = [np.ones(len(table.labels), bool) for table in self._tables]
         if people is not None:
             kept[-1] = is_among(self._tables[-1].labels, people)
@@ -53,7 +54,7 @@ class Selection:
         everyone = joined([table.labels for table in self._tables])
         self.labels: pa.Table = everyone.filter(np.concatenate(kept))
         if views:
-            self._tables.append(made := FaceTable(views))
+            self._tables.append(made := FaceTable(views, lists))
             self._kept.append(np.arange(len(made.labels)))
             marks = np.repeat([False, True], [len(self.labels), len(made.labels)])
             self.labels = pa.concat_tables([self.labels, made.labels]).append_column(VIEW, [marks])
@@ -82,9 +83,20 @@ class Selection:
         """As they are stored."""
         return [decode(*named) for named in self._named_images(rows)]
 
+    def with_lists(self, rows: Rows) -> pa.Table:
+        """All labels of these rows, in any order, as their own tables have them."""
+        distinct, places = np.unique(rows, return_inverse=True)
+        parts = (part for table, own in self._by_table(distinct) for part in table.with_lists(own))
+        labels = pa.concat_tables(parts)
+        return labels if np.array_equal(distinct, rows) else labels.take(places)
+
     def _named_images(self, rows: Rows) -> Iterator[tuple[bytes, str]]:
+        for table, own in self._by_table(rows):
+            yield from table.named_images(own)
+
+    def _by_table(self, rows: Rows) -> Iterator[tuple[FaceTable, Rows]]:
         for table, kept in zip(self._tables, self._kept, strict=True):
-            yield from table.named_images(kept[rows[(rows >= 0) & (rows < len(kept))]])
+            yield table, kept[rows[(rows >= 0) & (rows < len(kept))]]
             rows = rows - len(kept)
 
 
@@ -97,8 +109,8 @@ class Faces:
     barred: tuple[Runs, ...] = ()
     views: Location | None = None
 
-    def open(self) -> Selection:
-        return Selection(self.tables, self.people, self.barred, self.views)
+    def open(self, lists: bool = True) -> Selection:
+        return Selection(self.tables, self.people, self.barred, self.views, lists)
 
 
 def joined(tables: Sequence[pa.Table]) -> pa.Table:

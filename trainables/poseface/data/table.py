@@ -4,7 +4,7 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar, get_args
 
 import numpy as np
@@ -36,7 +36,8 @@ def is_synthetic(labels: pa.Table) -> bool:
 class FaceTable:
     """A checked table. Labels are held in memory; images are streamed."""
 
-    def __init__(self, folder: Location) -> None:
+    def __init__(self, folder: Location, lists: bool = True) -> None:
+        """Without `lists`, the landmarks and the like, which are most of the labels, are null."""
         if not folder.exists():
             raise InputError(
                 f"The face table {folder} does not exist. `posetune import` makes one."
@@ -44,7 +45,7 @@ class FaceTable:
         self.folder = folder
         files = [folder] if folder.is_file() else self._finished_parts()
         with ThreadPoolExecutor() as pool:
-            parts = dict(zip(files, pool.map(_read_part, files), strict=True))
+            parts = dict(zip(files, pool.map(partial(_read_part, lists=lists), files), strict=True))
         if files != [folder]:
             require_whole(folder, parts)
         self._sizes = {file: len(part.labels) for file, part in parts.items()}
@@ -62,6 +63,11 @@ class FaceTable:
             f"{self.folder} is not a face table: it holds no Parquet files. "
             "`posetune import` makes one from photos."
         )
+
+    def with_lists(self, rows: Rows) -> Iterator[pa.Table]:
+        """All labels of these rows, read a part at a time."""
+        for part, own in dealt(rows, self._sizes.values(), self._sizes):
+            yield _read_part(part).labels.take(own)
 
     def images(self, rows: Rows | None = None) -> Iterator[bytes]:
         """These rows' encoded images (default: all)."""
@@ -132,11 +138,11 @@ def _unreadable(part: Location, error: Exception) -> InputError:
     return InputError(f"{part} cannot be read as part of a face table: {error}")
 
 
-def _read_part(part: Location) -> Part:
+def _read_part(part: Location, lists: bool = True) -> Part:
     try:
         file = pq.ParquetFile(source := part.open())
         _check_schema(file.schema_arrow, part)
-        stored = set(file.schema_arrow.names)
+        stored = set(file.schema_arrow.names).difference(() if lists else LIST_LENGTHS)
         found = file.read([name for name in LABELS.names if name in stored], use_threads=False)
         labels = pa.table(
             [found[name] if name in stored else pa.nulls(len(found)) for name in LABELS.names],

@@ -1,10 +1,10 @@
 """Matches probes against a gallery by cosine similarity.
 
-It is in numpy, so that `posetune evaluate` loads no torch.
+On the host it is in numpy, so that `posetune evaluate` loads no torch.
 """
 
-from collections.abc import Iterator, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 import numpy as np
 from numpy.typing import NDArray
@@ -19,22 +19,57 @@ Floats = NDArray[np.float32]
 Numbers = NDArray[np.intp]
 
 _SCORES_AT_ONCE = 2**25
+_PROBES_AT_ONCE = 2**14
 _SCORES_IN_CACHE = 2**19
 _ROUNDING = 1e-6
 """A matrix product can give two equal gallery faces cosines that differ by this much."""
 
 
-def margins(embeddings: "Tensor | Floats", lineup: Lineup) -> Floats:
+class Embeddings(Protocol):
+    """[rows, features]: an array, a tensor, or what computes the rows that are asked for."""
+
+    def __getitem__(self, rows: Numbers, /) -> "Tensor | Floats": ...
+
+
+def on_host(values: "Tensor | Floats") -> Floats:
+    return values if isinstance(values, np.ndarray) else values.float().numpy(force=True)
+
+
+def margins(embeddings: Embeddings, lineup: Lineup) -> Floats:
     """For each probe, its best score against its own person less its best against anyone else.
 
-    The probe is a rank-1 hit exactly when this is above zero, so a tie is a miss.
-    `embeddings` is [rows, features].
+    The probe is a rank-1 hit exactly when this is above zero, so a tie is a miss. The probes are
+    taken in blocks, and embeddings that are on a GPU are matched there.
     """
-    if not isinstance(embeddings, np.ndarray):
-        embeddings = embeddings.float().numpy(force=True)
-    if not len(lineup.gallery):
+    if not (len(lineup.gallery) and len(lineup.probes)):
         return np.full(len(lineup.probes), -1, np.float32)
-    return _margins(*best_cosines(*_sides(embeddings, lineup)))
+    rows, person = _by_person(lineup), lineup.person
+    blocks = np.array_split(lineup.probes, 1 + len(lineup.probes) // _PROBES_AT_ONCE)
+    if isinstance(gallery := embeddings[rows], np.ndarray) or gallery.is_cpu:
+        gallery, enrolled = unit_length(on_host(gallery)), person[rows]
+        probes = ((unit_length(on_host(embeddings[own])), person[own]) for own in blocks)
+        best = [best_cosines(gallery, enrolled, *own) for own in probes]
+    else:
+        best = _best_on_a_gpu(gallery, person[rows], ((embeddings[b], person[b]) for b in blocks))
+    return _margins(*np.concatenate(best, axis=1))
+
+
+def _best_on_a_gpu(
+    gallery: "Tensor", enrolled: Numbers, blocks: Iterable[tuple[Any, Numbers]]
+) -> list[tuple[Floats, Floats]]:
+    """As `best_cosines`, for each block of probes and their people."""
+    import torch
+    from torch.nn.functional import normalize
+
+    gallery, people = normalize(gallery.float()), torch.from_numpy(enrolled).to(gallery.device)
+    found, step = [], max(1, _SCORES_AT_ONCE // len(gallery))
+    for probes, sought in blocks:
+        sides = normalize(probes.float()), torch.from_numpy(sought).to(gallery.device)
+        for faces, person in zip(*(side.split(step) for side in sides), strict=True):
+            cosines, same = faces @ gallery.T, person[:, None] == people
+            own = cosines.masked_fill(~same, -torch.inf).amax(1)
+            found.append((own, cosines.masked_fill_(same, -torch.inf).amax(1)))
+    return [(on_host(own), on_host(others)) for own, others in found]
 
 
 def best_cosines(

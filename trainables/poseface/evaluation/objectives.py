@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 from poseface import plugins
 from poseface.errors import DivergedError, InputError
 from poseface.evaluation.lineup import RANK1, Lineup
-from poseface.evaluation.matching import Floats, margins, unit_length
+from poseface.evaluation.matching import Embeddings, Floats, margins, on_host, unit_length
 from poseface.evaluation.roc import Scores, best_threshold, threshold_at
 from poseface.evaluation.user_metrics import apply_metric
 
@@ -51,11 +51,11 @@ def by_bin(values: NDArray[np.bool_ | np.float32], bins: NDArray[np.int64]) -> d
 @dataclass(frozen=True)
 class Matched:
     lineup: Lineup
-    embeddings: Floats
+    embeddings: Embeddings
     margins: Floats
 
     @classmethod
-    def of(cls, embeddings: Floats, lineup: Lineup) -> Self:
+    def of(cls, embeddings: Embeddings, lineup: Lineup) -> Self:
         return cls(lineup, embeddings, margins(embeddings, lineup))
 
     def measure(self, objective: str) -> float:
@@ -98,13 +98,16 @@ class Matched:
             theirs = np.isin(person[gallery], person[probes])
             kept = max(theirs.sum() + 1, int(len(gallery) * share))
             gallery = gallery[(~theirs).argsort(kind="stable")[:kept]]
-        cosines = unit_length(self.embeddings[probes]) @ unit_length(self.embeddings[gallery]).T
+        cosines = (
+            unit_length(on_host(self.embeddings[probes]))
+            @ unit_length(on_host(self.embeddings[gallery])).T
+        )
         return cosines.astype(np.float64), person[probes, None] == person[gallery]
 
     def _users(self, name: str) -> float:
         assert self.lineup.labels is not None
         rows = np.concatenate([self.lineup.gallery, self.lineup.probes])
-        value = apply_metric(name, self.lineup.labels.take(rows), self.embeddings[rows])
+        value = apply_metric(name, self.lineup.labels.take(rows), on_host(self.embeddings[rows]))
         if isinstance(value, dict):
             raise InputError(f"As search.objective, {name} must give one number, not a dict.")
         if value is None:

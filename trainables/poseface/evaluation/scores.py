@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from statistics import fmean
-from typing import Any, NotRequired, TypedDict
+from typing import NotRequired, TypedDict
 
 from poseface.data.poses import bin_name
 from poseface.evaluation.lineup import RANK1, Lineup
+from poseface.evaluation.matching import Embeddings
 from poseface.evaluation.objectives import Matched, by_bin
 
 _PANELS_OF_ONE_FOLD = 5
@@ -26,10 +27,11 @@ class Score(TypedDict):
     """`rank1` with the probes as they are, where they are otherwise downsampled."""
 
 
-def score(lineups: Sequence[Lineup], embeddings: Iterable[Any], objective: str = RANK1) -> Score:
+def score(
+    lineups: Sequence[Lineup], embeddings: Iterable[Embeddings], objective: str = RANK1
+) -> Score:
     """Scores one model a fold, from each fold's lineup and its faces' embeddings."""
-    arrays = (own.float().numpy(force=True) if hasattr(own, "numpy") else own for own in embeddings)
-    folds = list(map(Matched.of, arrays, lineups))
+    folds = list(map(Matched.of, embeddings, lineups))
     by_yaw = defaultdict(list)
     for fold in folds:
         for end, rank1 in by_bin(fold.margins > 0, fold.lineup.bins).items():

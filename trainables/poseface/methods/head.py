@@ -102,7 +102,7 @@ class ClosedForm(Head):
 
     @abstractmethod
     def solve(self, references: Tensor, peers: Tensor, person: Tensor) -> None:
-        """From the features of every pair, [pairs, features]."""
+        """From the features of up to 16,384 pairs, [pairs, features]."""
 
     def loss(self, pairs: Pairs) -> Mapping[str, Term | Tensor]:
         return {}

@@ -129,7 +129,9 @@ class Embedded:
 
 @dataclass(frozen=True)
 class Fold:
-    features: Embedded
-    """The first stage's, of the faces that train and validate."""
     first_stage: Location
     validation: tuple[str, ...]
+    features: Embedded | None
+    """The first stage's, of the validation people."""
+    pairs: Location | None
+    """Likewise of the faces that a second stage trains on."""

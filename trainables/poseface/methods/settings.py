@@ -1,6 +1,6 @@
 """What the settings of every first-stage method, and of every second-stage one, have in common."""
 
-from typing import Annotated, Any, ClassVar, Self
+from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, Field
 
@@ -103,6 +103,9 @@ class SecondStageSettings(TrainingSettings):
     fewest_steps: int = Field(16, ge=1, le=10**6)
     """An epoch repeats its pairs until it has this many steps, so that on small data patience and
     pruning judge a head that has had time to learn."""
+    sampled_people: Annotated[int, Field(ge=4096, le=10**9)] | Literal["all"] = 4096
+    """With more training people than this, a built-in identity loss sees those of the batch and a
+    sample of the others, as in Partial FC."""
     mirror: bool = True
     """Use the mirror image's features for half of the faces."""
     distant_peers: bool = True

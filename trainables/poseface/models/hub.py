@@ -1,5 +1,7 @@
 """Finds a timm model's published weights. It loads timm and torch only to fetch them."""
 
+import time
+from contextlib import suppress
 from pathlib import Path
 
 from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
@@ -7,6 +9,7 @@ from huggingface_hub import constants, hf_hub_download, try_to_load_from_cache
 from poseface.errors import InputError
 
 _FILE = "model.safetensors"
+_PAUSES_S = (1, 4)
 
 
 def published_weights(backbone: str, fetch: bool) -> str | None:
@@ -24,9 +27,18 @@ def published_weights(backbone: str, fetch: bool) -> str | None:
         published = timm.is_model(name) and timm.get_pretrained_cfg(name)
         if not (published and published.hf_hub_id):
             return None
-        return _cached(published.hf_hub_id) or hf_hub_download(published.hf_hub_id, _FILE)
+        return _cached(published.hf_hub_id) or _downloaded(published.hf_hub_id)
     except (OSError, RuntimeError, ValueError) as error:
         raise InputError(f"{backbone} cannot be loaded: {error}") from error
+
+
+def _downloaded(repository: str) -> str:
+    """The driver does so once, and workers get the file through the storage."""
+    for pause_s in _PAUSES_S:
+        with suppress(OSError):
+            return hf_hub_download(repository, _FILE)
+        time.sleep(pause_s)
+    return hf_hub_download(repository, _FILE)
 
 
 def _cached(repository: str) -> str | None:

@@ -24,7 +24,6 @@ Floats = NDArray[np.float32]
 
 CHECKPOINTS = (".pth", ".pt")
 _GPU = "CUDAExecutionProvider"
-_PROVIDERS = (_GPU, "CPUExecutionProvider")
 _FACES_IN_CACHE = 4
 _TYPES = {"float": np.float32, "float16": np.float16, "double": np.float64, "uint8": np.uint8}
 _LIKE_AN_EMBEDDING = re.compile("emb|feat|fc1", re.IGNORECASE)
@@ -76,7 +75,9 @@ class Recogniser(ABC):
 
     def __call__(self, pixels: Pixels, stated: Convention = AUTO) -> Floats:
         """[faces, features]."""
-        embeddings = self._embed(pixels, stated.over(self.conventions[0]))
+        return self.checked(self._embed(pixels, stated.over(self.conventions[0])))
+
+    def checked(self, embeddings: Floats) -> Floats:
         if not np.isfinite(embeddings).all():
             raise InputError(f"{self.file} gives embeddings that are not finite numbers.")
         return embeddings
@@ -117,11 +118,11 @@ class _Checkpoint(Recogniser):
 class OnnxRecogniser(Recogniser):
     """On a CPU, each thread runs the whole model on a few faces, which stay in its core's cache."""
 
-    def __init__(self, file: Location, threads: int = CORES) -> None:
+    def __init__(self, file: Location, threads: int = CORES, gpu: int | None = None) -> None:
         from poseface.models.onnx_files import STANDARD, range_by_graph, read_onnx
 
         self.file, model = file, read_onnx(file)
-        self._session = new_session(model.SerializeToString(), file)
+        self._session = new_session(model.SerializeToString(), file, gpu)
         inputs, outputs = self._session.get_inputs(), self._session.get_outputs()
         image = next(iter(inputs), None)
         self._type = image and _TYPES.get(image.type.removeprefix("tensor(")[:-1])
@@ -153,7 +154,7 @@ class OnnxRecogniser(Recogniser):
         )
         if any(entry.key == STANDARD for entry in model.metadata_props):
             self.conventions = _conventions(["nchw"], names[:1], ["rgb"], ["-1..1"])
-        on_gpu = _GPU in self._session.get_providers()
+        self.is_on_a_gpu = on_gpu = _GPU in self._session.get_providers()
         self._threads = 1 if on_gpu else threads
         self._most_faces = math.inf if on_gpu else _FACES_IN_CACHE
         self._batch_size: int | None = self._shape[0]
@@ -209,7 +210,7 @@ class OnnxRecogniser(Recogniser):
             raise InputError(f"{self.file} cannot run on {list(images.shape)}: {error}") from None
 
 
-def new_session(model: bytes, file: Location) -> Any:
+def new_session(model: bytes, file: Location, gpu: int | None = None) -> Any:
     # ONNX Runtime reports usage to its maker unless this is set when it loads.
     os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")
     import onnxruntime
@@ -217,7 +218,9 @@ def new_session(model: bytes, file: Location) -> Any:
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = 1
     options.log_severity_level = 4
-    providers = [name for name in _PROVIDERS if name in onnxruntime.get_available_providers()]
+    providers: list[Any] = ["CPUExecutionProvider"]
+    if gpu is not None and _GPU in onnxruntime.get_available_providers():
+        providers.insert(0, (_GPU, {"device_id": gpu, "use_tf32": 0}))
     try:
         return onnxruntime.InferenceSession(model, options, providers)
     except Exception as error:

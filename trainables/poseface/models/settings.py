@@ -113,7 +113,8 @@ class LossSettings(Settings):
     LOSSES: ClassVar[tuple[str, ...]] = identity_losses.NAMES
 
     loss: str = "softmax"
-    """The identity loss: `softmax`, `npair`, `triplet`, `arcface`, `cosface` or `module:name`."""
+    """The identity loss: `softmax`, `npair`, `supcon`, `triplet`, `arcface`, `cosface` or
+    `module:name`."""
     loss_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for the loss's constructor."""
     loss_scale: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"

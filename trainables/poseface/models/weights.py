@@ -16,7 +16,10 @@ def write_weights(weights: Weights, folder: Location, name: str = "weights") -> 
 
 
 def read_weights(folder: Location, name: str = "weights") -> dict[str, Tensor]:
-    return safetensors.torch.load((folder / f"{name}.safetensors").read_bytes())
+    """A local file is mapped, so that a large classifier is shared by a node's processes."""
+    if (file := folder / f"{name}.safetensors").is_local:
+        return safetensors.torch.load_file(file.path)
+    return safetensors.torch.load(file.read_bytes())
 
 
 def under(prefix: str, weights: Weights) -> dict[str, Tensor]:

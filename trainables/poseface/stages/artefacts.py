@@ -6,15 +6,15 @@ from dataclasses import dataclass
 import numpy as np
 import pyarrow as pa
 import torch
-from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from poseface.data.embeddings import to_column, to_matrix
 from poseface.data.selection import VIEW, is_among
-from poseface.data.table import Rows, dealt
+from poseface.data.table import Rows
 from poseface.evaluation.lineup import Lineup, Scoring
 from poseface.location import Location
 from poseface.methods.model import Embedded
+from poseface.training.pairs import PERSON
 
 VALUES_AT_ONCE = 2**24
 _LABELS = [
@@ -27,6 +27,7 @@ _LABELS = [
     "source",
     "role",
     VIEW,
+    PERSON,
 ]
 _VIEWS = ("feature", "mirrored", "distant")
 _DISTANT_PX = b"distant_px"
@@ -47,10 +48,8 @@ class Features:
 
     def lined_up(self, scoring: Scoring, people: Collection[str]) -> tuple[Tensor, Lineup]:
         """These people's gallery and then their probes, with a lineup of those rows."""
-        require_distant(self.distant_px, scoring.probe_px)
-        lineup = scoring.line_up(self.labels, is_among(self.labels, people))
-        probes = self.views[-1 if scoring.probe_px else 0, lineup.probes]
-        return torch.cat([self.views.flatten(0, 1)[lineup.gallery], probes]), lineup.compacted()
+        rows, lineup = lined_up_rows(self, scoring, people)
+        return self.views.flatten(0, 1)[rows], lineup
 
     def write(self, folder: Location, first_row: int) -> None:
         kept = [name for name in _LABELS if name in self.labels.column_names]
@@ -58,7 +57,9 @@ class Features:
         if self.distant_px:
             names[-1] = _VIEWS[-1]
             table = table.replace_schema_metadata({_DISTANT_PX: str(self.distant_px)})
-        for name, view in zip(names, self.views.cpu().numpy(), strict=True):
+        # Arrow has no bfloat16, which unlike float16 holds features of any size.
+        views = self.views.view(torch.uint16) if self.views.dtype == torch.bfloat16 else self.views
+        for name, view in zip(names, views.cpu().numpy(), strict=True):
             table = table.append_column(name, to_column(view))
         sink = pa.BufferOutputStream()
         with pa.ipc.new_file(sink, table.schema) as writer:
@@ -77,20 +78,36 @@ class FeatureCache:
         self.distant_px = int((table.schema.metadata or {}).get(_DISTANT_PX, 0)) or None
         self._parts = [list(map(to_matrix, table[name].chunks)) for name in names]
         self.views, self.width = len(names), int(self._parts[0][0].shape[1])
+        self._flat = [part for view in self._parts for part in view]
+        self._starts = np.cumsum([0, *map(len, self._flat)])
+        self.size_bytes = sum(part.nbytes for part in self._flat)
 
     def read(self, rows: Rows | None = None) -> Features:
         """These rows (default: all)."""
         rows = np.arange(len(self.labels)) if rows is None else rows
-        views = np.empty((self.views, len(rows), self.width), np.float32)
-        for number, view in enumerate(views):
-            self.copy(number, rows, view)
-        return Features(self.labels.take(rows), torch.from_numpy(views), self.distant_px)
+        views = self.gather(np.arange(self.views)[:, None] * len(self.labels) + rows)
+        return Features(self.labels.take(rows), views.float(), self.distant_px)
 
-    def copy(self, view: int, rows: Rows, into: NDArray[np.float32]) -> None:
-        parts, done = self._parts[view], 0
-        for part, own in dealt(rows, map(len, parts), parts):
-            into[done : done + len(own)] = part[own]
-            done += len(own)
+    def gather(self, rows: Rows) -> Tensor:
+        """[*rows.shape, features], as stored. A view's rows follow those of the view before."""
+        found = np.empty((*rows.shape, self.width), self._flat[0].dtype)
+        part = np.searchsorted(self._starts, rows, "right") - 1
+        for number in np.unique(part).tolist():
+            own = part == number
+            found[own] = self._flat[number][rows[own] - self._starts[number]]
+        values = torch.from_numpy(found)
+        return values.view(torch.bfloat16) if values.dtype == torch.uint16 else values
+
+
+def lined_up_rows(
+    faces: Features | FeatureCache, scoring: Scoring, people: Collection[str]
+) -> tuple[Rows, Lineup]:
+    """Of these people's gallery and then their probes, counted through all views."""
+    require_distant(faces.distant_px, scoring.probe_px)
+    lineup = scoring.line_up(faces.labels, is_among(faces.labels, people))
+    views = faces.views if isinstance(faces.views, int) else len(faces.views)
+    probes = lineup.probes + (views - 1) * len(faces.labels) * bool(scoring.probe_px)
+    return np.concatenate([lineup.gallery, probes]), lineup.compacted()
 
 
 @torch.no_grad()

@@ -3,9 +3,10 @@
 from collections.abc import Mapping, Sequence
 
 import pyarrow as pa
+import torch
 
 from poseface.data.pair_lists import read_pairs
-from poseface.data.selection import Faces
+from poseface.data.selection import Faces, is_among
 from poseface.data.writing import write_parquet
 from poseface.evaluation.lineup import RANK1, Captures, Scoring
 from poseface.evaluation.matching import margins
@@ -15,7 +16,8 @@ from poseface.evaluation.protocols import measure
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.methods.model import Embedded
-from poseface.stages.artefacts import read_features
+from poseface.stages.artefacts import FeatureCache, read_features
+from poseface.stages.mapped import LinedUp
 from poseface.training.worker import History, Worker
 
 People = Sequence[str]
@@ -24,15 +26,14 @@ _JACKKNIFE_GROUPS = 30
 
 
 def validation_score(
-    models: Sequence[Embedded], validation: Sequence[People], scoring: Scoring
+    models: Sequence[Embedded], validation: Sequence[People], scoring: Scoring, device: torch.device
 ) -> Score:
     """Of one model a fold."""
-    both = zip(models, validation, strict=True)
-    read = [(read_features(model, people), people) for model, people in both]
 
     def scored(how: Scoring) -> Score:
-        embeddings, lineups = zip(*(own.lined_up(how, people) for own, people in read), strict=True)
-        return score(lineups, embeddings, how.objective)
+        both = zip(models, validation, strict=True)
+        folds = [LinedUp(model, how, people, device) for model, people in both]
+        return score([fold.lineup for fold in folds], folds, how.objective)
 
     found = scored(scoring)
     if scoring.probe_px:
@@ -49,7 +50,8 @@ def validate(
     scoring: Scoring,
 ) -> History:
     """Score a model that no fold trained, exactly as a trial is scored."""
-    return [{"epoch": 0, "score": validation_score([model] * len(validation), validation, scoring)}]
+    found = validation_score([model] * len(validation), validation, scoring, worker.device)
+    return [{"epoch": 0, "score": found}]
 
 
 def score_test_people(
@@ -64,17 +66,18 @@ def score_test_people(
         return
     found, values = {}, {}
     for name, (model, scoring) in models.items():
-        faces = read_features(model, people)
-        embeddings, lineup = faces.lined_up(scoring, people)
-        matched = Matched.of(embeddings.numpy(), lineup)
+        faces = LinedUp(model, scoring, people, worker.device)
+        matched = Matched.of(faces, faces.lineup)
         found[name] = matched.margins
         if scoring.objective != RANK1:
             parts = matched.panels(_JACKKNIFE_GROUPS, inverted=True)
             values[name] = [each.measure(scoring.objective) for each in (matched, *parts)]
         if scoring.probe_px:
-            found[f"sharp {name}"] = margins(*faces.lined_up(scoring.with_(probe_px=None), people))
-    lineup = scoring.line_up(faces.labels)
-    probes = {"identity": faces.labels["identity"].take(lineup.probes), "bin_deg": lineup.bins}
+            sharp = LinedUp(model, scoring.with_(probe_px=None), people, worker.device)
+            found[f"sharp {name}"] = margins(sharp, sharp.lineup)
+    labels = FeatureCache(model.features).labels
+    lineup = scoring.line_up(labels, is_among(labels, people))
+    probes = {"identity": labels["identity"].take(lineup.probes), "bin_deg": lineup.bins}
     write_parquet(pa.table(probes | found), out / "probes.parquet")
     if values:
         (out / "objective.json").write_json(values)

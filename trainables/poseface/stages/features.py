@@ -1,20 +1,30 @@
-"""The features stage: runs a model's first part over faces, once, and caches the result.
+"""The features stages: they run a model's first part over faces, once, and cache the result.
 
-It runs in float32, as the exported model does.
+They run in float32, as the exported model does.
 """
 
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
 import numpy as np
+import pyarrow as pa
 import torch
 from torch import Tensor
 
-from poseface.data.selection import Faces, Pixels, from_afar, views_of
+from poseface.data.selection import Faces, Pixels, Selection, class_numbers, from_afar, views_of
+from poseface.data.table import Rows
 from poseface.errors import DivergedError
 from poseface.location import Location
 from poseface.methods.model import Trunk, Untrained
 from poseface.models.backbones import to_input
+from poseface.models.on_device import in_full_precision, on_device
 from poseface.models.recogniser import OnnxRecogniser, model_file
-from poseface.stages.artefacts import VALUES_AT_ONCE, Features
+from poseface.stages.artefacts import VALUES_AT_ONCE, FeatureCache, Features
+from poseface.stages.mapped import to_device
+from poseface.training.pairs import PERSON, in_any_pair
+from poseface.training.trainees import Trainees
 from poseface.training.worker import Worker
+
+_ROWS_AT_ONCE = 1024
 
 
 @torch.no_grad()
@@ -28,29 +38,95 @@ def cache_features(
     probe_px: int | None = None,
 ) -> None:
     """Of each face as it is, then any of its mirror image and of it downsampled to `probe_px`."""
-    settings, selection = part.backbone, faces.open()
-    net, threads = part.load().eval().to(worker.device), torch.get_num_threads()
-    recogniser = OnnxRecogniser(model_file(settings.backbone), threads) if settings.frozen else None
-    size = recogniser.size(settings) if recogniser else (settings.input_px, settings.input_px)
+    selection = faces.open(lists=False)
+    rows = np.arange(len(selection))[share := worker.share(len(selection))]
+    batches = _of_images(selection, rows, part, worker.device, mirrored, probe_px)
+    _write(out, selection.labels.slice(share.start, len(rows)), share.start, batches, probe_px)
 
-    def embed(pixels: Pixels) -> Tensor:
-        if recogniser:
-            sides = [recogniser(each, settings) for each in views_of(pixels, settings.symmetric)]
-            return torch.from_numpy(np.mean(sides, axis=0))
-        features: Tensor = net(to_input(torch.from_numpy(pixels).to(worker.device)))
-        return features.cpu()
 
-    share = np.arange(len(selection))[worker.share(len(selection))]
-    batches, first, end = [], 0, 0
-    for pixels in selection.batches(size, share):
+@torch.no_grad()
+def cache_pairs(
+    out: Location,
+    worker: Worker,
+    *,
+    faces: Faces,
+    part: Trunk,
+    trainees: Trainees,
+    validation: Sequence[str],
+    probe_px: int | None = None,
+    cached: Location | None = None,
+) -> None:
+    """Of the faces that a second stage can pair, in 16 bits, with each one's class.
+
+    `cached` has the output of a body that did not train, on the same faces.
+    """
+    selection = faces.open(lists=False)
+    training = trainees.rows(selection.labels, validation)
+    labels = selection.labels.filter(training)
+    labels = labels.append_column(PERSON, [class_numbers(labels)])
+    paired = np.flatnonzero(in_any_pair(labels))
+    own = paired[share := worker.share(len(paired))]
+    rows = np.flatnonzero(training)[own]
+    if cached:
+        cache, net = FeatureCache(cached), part.load().eval().to(worker.device)
+        blocks = (
+            rows[start : start + _ROWS_AT_ONCE] for start in range(0, len(rows), _ROWS_AT_ONCE)
+        )
+        views = (cache.read(block).views.to(worker.device) for block in blocks)
+        batches: Iterator[Tensor] = (torch.stack([*map(net, each)]).cpu() for each in views)
+    else:
+        batches = _of_images(selection, rows, part, worker.device, True, probe_px)
+    _write(out, labels.take(own), share.start, (each.bfloat16() for each in batches), probe_px)
+
+
+def _of_images(
+    selection: Selection,
+    rows: Rows,
+    part: Untrained | Trunk,
+    device: torch.device,
+    mirrored: bool,
+    probe_px: int | None,
+) -> Iterator[Tensor]:
+    """[views, faces, features] for each batch."""
+    settings, (embed, size) = part.backbone, _embedding(part, device)
+    for pixels in selection.batches(size, rows):
         views = list(map(embed, views_of(pixels, mirrored and not settings.symmetric)))
         views *= 2 if mirrored and settings.symmetric else 1
-        views += [embed(from_afar(pixels, probe_px))] if probe_px else []
-        batches.append(torch.stack(views))
-        if not batches[-1].isfinite().all():
+        yield torch.stack(views + ([embed(from_afar(pixels, probe_px))] if probe_px else []))
+
+
+def _embedding(
+    part: Untrained | Trunk, device: torch.device
+) -> tuple[Callable[[Pixels], Tensor], tuple[int, int]]:
+    """With the height and the width that it takes."""
+    if (settings := part.backbone).frozen:
+        recogniser = OnnxRecogniser(model_file(settings.backbone), torch.get_num_threads())
+        run = on_device(recogniser, settings, device)
+
+        def averaged(pixels: Pixels) -> Tensor:
+            return torch.from_numpy(np.mean([*map(run, views_of(pixels, settings.symmetric))], 0))
+
+        return averaged, recogniser.size(settings)
+    net = part.load().eval().to(device)
+
+    def embed(pixels: Pixels) -> Tensor:
+        with in_full_precision():
+            features: Tensor = net(to_input(to_device(torch.from_numpy(pixels), device)))
+        return features.cpu()
+
+    return embed, (settings.input_px, settings.input_px)
+
+
+def _write(
+    out: Location, labels: pa.Table, first_row: int, batches: Iterable[Tensor], probe_px: int | None
+) -> None:
+    waiting, start, end = [], 0, 0
+    for batch in batches:
+        if not batch.isfinite().all():
             raise DivergedError("the network's features are not finite")
-        end += len(pixels)
-        if end == len(share) or len(batches) * batches[0].numel() >= VALUES_AT_ONCE:
-            labels = selection.labels.take(share[first:end])
-            Features(labels, torch.cat(batches, 1), probe_px).write(out, share[first])
-            batches, first = [], end
+        waiting.append(batch)
+        end += batch.shape[1]
+        if end == len(labels) or len(waiting) * waiting[0].numel() >= VALUES_AT_ONCE:
+            own = labels.slice(start, end - start).combine_chunks()
+            Features(own, torch.cat(waiting, 1), probe_px).write(out, first_row + start)
+            waiting, start = [], end

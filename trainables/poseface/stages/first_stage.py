@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from inspect import isfunction
+from typing import Any
 
 import numpy as np
 import torch
@@ -11,7 +12,7 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from poseface import plugins
-from poseface.data.selection import Faces, class_numbers, is_among, is_view
+from poseface.data.selection import VIEW, Faces, class_numbers, is_among, is_view
 from poseface.errors import InputError
 from poseface.evaluation.lineup import Scoring
 from poseface.evaluation.scores import Score, score
@@ -24,6 +25,7 @@ from poseface.models.identity import IdentityLoss, build_loss
 from poseface.models.settings import BackboneSettings
 from poseface.models.weights import read_weights, write_weights
 from poseface.stages.artefacts import FeatureCache, read_features
+from poseface.stages.mapped import prefetched, to_device
 from poseface.stages.sources import Cached, Photos
 from poseface.training.augmentation import (
     LANDMARKS,
@@ -39,6 +41,7 @@ from poseface.training.terms import ExtraTerms, Gather, Terms
 from poseface.training.trainees import Trainees
 from poseface.training.worker import History, Worker
 
+_ROWS_TO_NORMALISE_BY = 2**15
 _BATCH_NORMS = (nn.BatchNorm1d, nn.BatchNorm2d, nn.SyncBatchNorm)
 
 
@@ -132,10 +135,11 @@ class NetworkTraining(MethodTraining):
     ) -> None:
         self.settings, self._seed, self._worker = settings, seed, worker
         self._side_px, self._shift = backbone.input_px, 0 if cached else settings.shift
-        everyone = (selection := faces.open()).labels
+        everyone = (selection := faces.open(lists=False)).labels
         chosen = trainees.rows(everyone, validation) & (~is_view(everyone) | bool(view_share))
         once, twice = np.flatnonzero(chosen), np.flatnonzero(chosen & trainees.mirrored(everyone))
-        labels = everyone.take(rows := np.concatenate([once, twice]))
+        kept = [name for name in ("identity", VIEW) if name in everyone.column_names]
+        labels = everyone.select(kept).take(rows := np.concatenate([once, twice]))
         if (people := len(labels["identity"].unique())) < 2:
             raise InputError(f"Fewer than two training people have a face at {trainees.poses}.")
 
@@ -169,33 +173,45 @@ class NetworkTraining(MethodTraining):
             needed += [self._lineup.gallery, self._lineup.probes]
         held = np.unique(np.concatenate(needed))
         self._source: Cached | Photos = (
-            Cached(cache, held, worker.device)
+            Cached(cache, worker.device)
             if cache
             else Photos(selection, held, self._side_px, worker.device)
         )
 
-        self._rows, self._classes = self._on_device(rows), self._on_device(classes)
-        self._is_mirrored = self._on_device(np.arange(len(rows)) >= len(once))
-        self._geometry = geometry_of(labels).to(worker.device)
-        mirror, shift_px = self._draw_moves(np.random.default_rng(seed), (len(labels),))
-        augmented = move_geometry(self._geometry, mirror, shift_px / self._side_px)
-        self._mean, self._deviation = normalisation(self._geometry, augmented)
+        self._rows, self._classes = rows, classes
+        self._is_mirrored = np.arange(len(rows)) >= len(once)
+        self._own_rows = np.unique(needed[0])
+        self._geometry = geometry_of(selection.with_lists(self._own_rows))
+        sample = geometry_of(selection.with_lists(rows[:: 1 + len(rows) // _ROWS_TO_NORMALISE_BY]))
+        moves = self._draw_moves(np.random.default_rng(seed), (len(sample),))
+        mirror, shift_px = map(torch.from_numpy, moves)
+        scales = normalisation(sample, move_geometry(sample, mirror, shift_px / self._side_px))
+        self._mean, self._deviation = (each.to(worker.device) for each in scales)
 
     def batches(self, epoch: int) -> Iterator[Batch]:
-        random = np.random.default_rng([self._seed, epoch])
-        order = self._on_device(self._views.mixed_into(self._sampler.epoch(random), random))
+        random, device = np.random.default_rng([self._seed, epoch]), self._worker.device
+        order = self._views.mixed_into(self._sampler.epoch(random), random)
         order = order[: self.settings.most_steps]
         drawn, share = (order, *self._draw_moves(random, order.shape)), self._sampler.share
-        for faces, flip, shift_px in zip(*(part[:, share] for part in drawn), strict=True):
-            mirror = flip ^ self._is_mirrored[faces]
-            geometry = move_geometry(self._geometry[faces], mirror, shift_px / self._side_px)
-            inputs = self._source.take(self._rows[faces], mirror, shift_px)
+        steps = zip(*(part[:, share] for part in drawn), strict=True)
+        on_host = device.type == "cuda" and self._source.is_cpu
+        for fetched, labels in prefetched(self._fetch, steps, on_host):
+            person, geometry, mirror, shift_px = (to_device(each, device) for each in labels)
+            geometry = move_geometry(geometry, mirror, shift_px / self._side_px)
+            inputs = self._source.moved(fetched, mirror, shift_px)
             inputs = self._augment(inputs) if self._augment else inputs
-            with torch.no_grad(), autocast(self.settings.precision, self._worker.device):
+            with torch.no_grad(), autocast(self.settings.precision, device):
                 inputs, prepared = self.net.network.prepare(inputs)
-            targets = self._classes[faces], (geometry - self._mean) / self._deviation
-            fraction = len(faces) / self._sampler.batch_size
+            targets = person, (geometry - self._mean) / self._deviation
+            fraction = len(person) / self._sampler.batch_size
             yield Batch((inputs, *targets, geometry[:, :3], *prepared), fraction, len(order))
+
+    def _fetch(self, step: Sequence[NDArray[Any]]) -> tuple[Tensor, Sequence[Tensor]]:
+        faces, flip, shift_px = step
+        rows, mirror = self._rows[faces], flip ^ self._is_mirrored[faces]
+        geometry = self._geometry.numpy()[np.searchsorted(self._own_rows, rows)]
+        labels = self._classes[faces], geometry, mirror, shift_px
+        return self._source.fetch(rows, mirror), [*map(torch.from_numpy, labels)]
 
     def set_training_mode(self) -> None:
         self.net.train()
@@ -212,21 +228,18 @@ class NetworkTraining(MethodTraining):
             (self._lineup.gallery, None),
             (self._lineup.probes, scoring.probe_px),
         ):
-            for batch in self._on_device(rows).split(self.settings.batch_size):
+            for batch in np.array_split(rows, -(-len(rows) // self.settings.batch_size)):
                 with autocast(self.settings.precision, self._worker.device):
                     embeddings.append(network.embed(network(self._source.unmoved(batch, side_px))))
         return score([self._lineup.compacted()], [torch.cat(embeddings)], scoring.objective)
 
     def _draw_moves(
         self, random: np.random.Generator, shape: Sequence[int]
-    ) -> tuple[Tensor, Tensor]:
+    ) -> tuple[NDArray[np.bool_], NDArray[np.int64]]:
         limit = round(self._shift * self._side_px)
         mirror = (random.random(shape) < 0.5) & self.settings.mirrors_at_random
         shift_px = random.integers(-limit, limit, (*shape, 2), endpoint=True)
-        return self._on_device(mirror), self._on_device(shift_px)
-
-    def _on_device(self, array: NDArray[np.generic]) -> Tensor:
-        return torch.as_tensor(array, device=self._worker.device)
+        return mirror, shift_px
 
 
 def _centres(model: Embedded, rows: NDArray[np.intp], classes: NDArray[np.int64]) -> Tensor:

@@ -1,7 +1,8 @@
 """The second stage: trains a `Head` on pairs of the first stage's cached features."""
 
 from collections.abc import Iterator, Sequence
-from math import ceil
+from dataclasses import replace
+from functools import partial
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from torch import Tensor, nn
 from torch.nn.utils.rnn import pad_sequence
 
 from poseface.errors import InputError
+from poseface.evaluation.lineup import RANK1
 from poseface.evaluation.scores import Score, score
 from poseface.location import Location
 from poseface.methods.head import ClosedForm, Head, Pairs, Start, build_head
@@ -17,19 +19,18 @@ from poseface.methods.settings import SecondStageSettings
 from poseface.models.identity import ClassLoss, IdentityLoss, PairLoss, build_loss, require_loss
 from poseface.models.weights import Weights, under, write_weights
 from poseface.settings import MOST_EPOCHS
-from poseface.stages.folds import Folds
+from poseface.stages.folds import Folds, with_pairs
+from poseface.stages.mapped import LinedUp
+from poseface.stages.pair_batches import PairBatches
 from poseface.training.loop import Batch, MethodTraining, fit
 from poseface.training.narrow_adam import NarrowAdam
-from poseface.training.pairs import without_repeats
 from poseface.training.precision import training_dtype
-from poseface.training.stacking import rows_of, stacked, unstacked
+from poseface.training.stacking import stacked, unstacked
 from poseface.training.stopping import has_converged
 from poseface.training.terms import ExtraTerms, Gather, Term, Terms
-from poseface.training.trainees import Trainees
 from poseface.training.worker import History, Worker
 
-_ROWS_A_BLOCK = 8
-"""References are padded to whole blocks, because each new shape costs a new kernel."""
+_MOST_PAIRS_SOLVED_FOR = 2**14
 
 
 def refit_head(
@@ -37,13 +38,12 @@ def refit_head(
     worker: Worker,
     *,
     fold: Fold,
-    trainees: Trainees,
     settings: SecondStageSettings,
     seed: int,
     epochs: int,
 ) -> History:
     """Train on everyone, and stop where the trial was at its best."""
-    folds = Folds.load([fold], trainees, None, worker.device)
+    folds = Folds.load([with_pairs(fold)], None, worker.device)
     training = HeadTraining(folds, settings, seed, worker, epochs)
     history = training.run()
     if worker.rank == 0:
@@ -55,7 +55,6 @@ def refit_head(
 class _Group(nn.Module):
     """The head and the losses of one fold, or of all folds if they are stacked."""
 
-    classifier: Tensor
     padding: Tensor
 
     def __init__(
@@ -63,23 +62,22 @@ class _Group(nn.Module):
         head: Head,
         loss: IdentityLoss,
         extra: ExtraTerms,
-        centres: list[Tensor],
+        people: list[int],
         gather: Gather,
     ) -> None:
         super().__init__()
         self.head, self.identity_loss, self.extra, self._gather = head, loss, extra, gather
         # Folds differ in their number of people. A logit of -inf takes the padding out of softmax.
-        self._people = list(map(len, centres))
+        self._people = people
         padding = pad_sequence([torch.zeros(count) for count in self._people], True, -torch.inf)
-        self.register_buffer("classifier", pad_sequence(centres, True).mT.contiguous(), False)
         self.register_buffer("padding", padding[:, None], False)
 
     def forward(self, *batch: Tensor) -> Terms:
-        references, which, peers, person, reference_pose, peer_pose = batch
+        references, which, peers, person, place, reference_pose, peer_pose, classifier = batch
         folds = len(person) if person.ndim > 1 else 0
 
         def identity_loss(of_references: Tensor, of_peers: Tensor) -> Tensor:
-            given = of_references, of_peers, person
+            given = of_references, of_peers, place, classifier
             return self._identity(*given) if folds else self._identity(*(t[None] for t in given))[0]
 
         pairs = Pairs(references, which, peers, person, reference_pose, peer_pose, identity_loss)
@@ -95,10 +93,15 @@ class _Group(nn.Module):
             return self.extra.added_to(checked, embeddings, person.repeat(2), poses)
         return checked
 
-    def _identity(self, references: Tensor, peers: Tensor, person: Tensor) -> Tensor:
+    def _identity(
+        self, references: Tensor, peers: Tensor, person: Tensor, classifier: Tensor
+    ) -> Tensor:
         """One value a fold. A class loss sees the reference alone, as in equation 3."""
         if isinstance(loss := self.identity_loss, ClassLoss):
-            scores = loss.scores(references, self.classifier.mT).float() + self.padding
+            scores = (
+                loss.scores(references, classifier[..., : self.padding.shape[-1]].mT).float()
+                + self.padding
+            )
             return loss.of_folds(scores, person, self._people)
         # Pairs lead, so that one exchange between workers serves every fold.
         pairs = self._gather(torch.stack([peers, references]).float().permute(2, 0, 1, 3))
@@ -110,11 +113,16 @@ class _Objective(nn.Module):
     """Everything that trains, in every fold. Its inputs and terms have a leading axis of folds."""
 
     def __init__(
-        self, folds: Folds, settings: SecondStageSettings, seed: int, gather: Gather
+        self,
+        folds: Folds,
+        settings: SecondStageSettings,
+        seed: int,
+        gather: Gather,
+        people: list[int],
     ) -> None:
         super().__init__()
         heads, losses, extras = [], [], []
-        for handover in folds.handovers:
+        for handover in (fold.handover for fold in folds.training):
             heads.append(build_head(settings, start := Start(handover, seed)))
             sizes = start.embedding_size, len(handover["classifier.weight"])
             losses.append(loss := build_loss(settings.identity_loss(), *sizes))
@@ -125,14 +133,13 @@ class _Objective(nn.Module):
             extras.append(ExtraTerms(settings.weighted_terms, width, sizes[1]))
         if isinstance(loss, PairLoss) and settings.batch_size < 2:
             raise InputError("A pair loss compares pairs, so it needs a batch_size of 2 or more.")
-        centres = [handover["classifier.weight"] for handover in folds.handovers]
         # A user's loss may have been told one fold's number of people.
         plain = settings.loss in settings.LOSSES and extras[0].is_empty
         self.is_stacked = heads[0].stackable and plain
-        groups = [(stacked(heads), loss, extras[0], centres)] if self.is_stacked else None
-        each = groups or zip(heads, losses, extras, ([own] for own in centres), strict=True)
+        groups = [(stacked(heads), loss, extras[0], people)] if self.is_stacked else None
+        each = groups or zip(heads, losses, extras, ([own] for own in people), strict=True)
         self._groups = [_Group(*group, gather) for group in each]
-        self.groups = nn.ModuleList(self._groups)
+        self.groups, self._one_fold = nn.ModuleList(self._groups), heads
 
     def forward(self, *batch: Tensor) -> Terms:
         if self.is_stacked:
@@ -143,10 +150,11 @@ class _Objective(nn.Module):
             for name, (weight, _) in folds[0].items()
         }
 
-    def embed(self, features: Tensor) -> Sequence[Tensor]:
+    def head_of(self, fold: int, device: torch.device) -> nn.Module:
+        """As it now is."""
         if self.is_stacked:
-            return list(self._groups[0].head(features))
-        return [group.head(own) for group, own in zip(self._groups, features, strict=True)]
+            self._one_fold[fold].to(device).eval().load_state_dict(self.weights_of(fold))
+        return self._one_fold[fold]
 
     def weights_of(self, fold: int) -> Weights:
         if self.is_stacked:
@@ -167,13 +175,16 @@ class HeadTraining(MethodTraining):
         last_epoch: int = MOST_EPOCHS,
     ) -> None:
         self._folds, self.settings, self._seed, self._worker = folds, settings, seed, worker
-        if not all(folds.pairs):
-            raise InputError("No training person of a fold has both a frontal and a turned face.")
         self._last_epoch, self._dtype = (
             last_epoch,
             training_dtype(settings.precision, worker.device),
         )
-        self.net = _Objective(folds, settings, seed, worker.gather).to(worker.device)
+        self._batches = PairBatches(folds, settings, seed, worker, torch.float32)
+        self.net = _Objective(folds, settings, seed, worker.gather, self._batches.people).to(
+            worker.device
+        )
+        if self.net.is_stacked:
+            self._batches = replace(self._batches, dtype=self._dtype)
         self.may_leave_parameters_unused = settings.method not in settings.HEADS
 
     def run(self) -> History:
@@ -184,38 +195,20 @@ class HeadTraining(MethodTraining):
     def _solve(self, heads: Sequence[ClosedForm]) -> History:
         """Every worker solves alike. Its one epoch has a score and no loss."""
         folds, own, random = self._folds, self.settings, np.random.default_rng(self._seed)
-        for head, pairs, features in zip(heads, folds.pairs, folds.features, strict=True):
-            references, peers, person = (
-                n[0] for n in pairs.draw(random, 1, len(pairs), own.mirror)
+        device = self._worker.device
+        for head, fold in zip(heads, folds.training, strict=True):
+            count = min(len(fold.pairs), _MOST_PAIRS_SOLVED_FOR)
+            references, peers, person = fold.pairs.draw(random, 1, count, own.mirror)[:, 0]
+            peers = fold.from_afar(peers) if own.distant_peers else peers
+            faces = (
+                fold.features[rows].to(device).float() / folds.unit for rows in (references, peers)
             )
-            peers = folds.from_afar(peers) if own.distant_peers else peers
-            people = torch.as_tensor(person, device=features.device)
-            head.eval().solve(features[references], features[peers], people)
+            head.eval().solve(next(faces), next(faces), torch.from_numpy(person).to(device))
         found = self.validate()
         return [{"epoch": 0}, {"epoch": 1} | ({"score": found} if found else {})]
 
     def batches(self, epoch: int) -> Iterator[Batch]:
-        folds, size = self._folds, self.settings.batch_size
-        features = folds.features_in(self._dtype if self.net.is_stacked else torch.float32)
-        steps = max(ceil(max(map(len, folds.pairs)) / size), self.settings.fewest_steps)
-        drawn = [
-            pairs.draw(
-                np.random.default_rng([self._seed, epoch]), steps, size, self.settings.mirror
-            )
-            for pairs in folds.pairs
-        ]
-        repeated, peers, classes = np.stack(drawn, axis=2)[..., self._worker.share(size)]
-        peers = folds.from_afar(peers) if self.settings.distant_peers else peers
-        distinct, places = without_repeats(repeated)
-        needed = (places.max((1, 2)) // _ROWS_A_BLOCK + 1) * _ROWS_A_BLOCK
-        every = np.stack([distinct, places, classes, repeated, peers], axis=1)
-        mine = torch.as_tensor(every, device=features.device)
-        for own, poses, count in zip(
-            mine, folds.pose_deg[mine[:, 3:]], needed.tolist(), strict=True
-        ):
-            references, which, person, _, peer_rows = own
-            faces = rows_of(features, references[:, :count]), which, rows_of(features, peer_rows)
-            yield Batch((*faces, person, *poses), person.shape[1] / size, steps)
+        return self._batches.epoch(epoch)
 
     def optimiser(self) -> torch.optim.Optimizer:
         own = self.settings
@@ -226,11 +219,21 @@ class HeadTraining(MethodTraining):
         return super().optimiser()
 
     def validate(self) -> Score | None:
-        if not (lineups := self._folds.lineups):
+        if not (folds := self._folds).validation:
             return None
-        found = score(lineups, self.net.embed(self._folds.scored), self._folds.objective)
-        if self._folds.sharp is not None:
-            found["sharp_rank1"] = score(lineups, self.net.embed(self._folds.sharp))["rank1"]
+        heads = [self.net.head_of(n, self._worker.device) for n in range(len(folds.validation))]
+
+        def embed(head: nn.Module, features: Tensor) -> Tensor:
+            embeddings: Tensor = head(features / folds.unit)
+            return embeddings
+
+        def scored(faces: Sequence[LinedUp], objective: str = RANK1) -> Score:
+            embedded = (own.through(partial(embed, h)) for own, h in zip(faces, heads, strict=True))
+            return score([own.lineup for own in faces], embedded, objective)
+
+        found = scored(folds.validation, folds.objective)
+        if folds.sharp:
+            found["sharp_rank1"] = scored(folds.sharp)["rank1"]
         return found
 
     def finished(self, history: History) -> bool:

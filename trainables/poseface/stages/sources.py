@@ -2,15 +2,17 @@
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from poseface.data.selection import Selection, from_afar
 from poseface.data.table import Rows
 from poseface.models.backbones import to_input
 from poseface.stages.artefacts import FeatureCache, require_distant
+from poseface.stages.mapped import FeatureRows, fits, to_device
 from poseface.training.augmentation import move_pixels
 
-_MOST_VALUES_HELD = 2**28
+_SHARE_OF_A_GPU = 1 / 4
 
 
 class Photos:
@@ -18,42 +20,38 @@ class Photos:
 
     def __init__(self, faces: Selection, rows: Rows, side_px: int, device: torch.device) -> None:
         self._pixels, self._device = torch.from_numpy(faces.pixels((side_px,) * 2, rows)), device
-        if device.type == "cuda" and self._pixels.nbytes < torch.cuda.mem_get_info()[0] / 4:
+        if fits(self._pixels.nbytes, device, _SHARE_OF_A_GPU):
             self._pixels = self._pixels.to(device)
-        self._rows = torch.as_tensor(rows, device=device)
+        self._rows, self.is_cpu = rows, self._pixels.is_cpu
 
-    def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
-        return to_input(move_pixels(self._of(rows).to(self._device), mirror, shift_px))
+    def fetch(self, rows: Rows, mirror: NDArray[np.bool_] | bool) -> Tensor:
+        """From wherever they lie, for `moved`."""
+        return self._pixels[np.searchsorted(self._rows, rows)]
 
-    def unmoved(self, rows: Tensor, side_px: int | None) -> Tensor:
+    def moved(self, fetched: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
+        return to_input(move_pixels(to_device(fetched, self._device), mirror, shift_px))
+
+    def unmoved(self, rows: Rows, side_px: int | None) -> Tensor:
         """As they are, or downsampled to this side."""
-        pixels = self._of(rows)
+        pixels = self.fetch(rows, False)
         pixels = torch.from_numpy(from_afar(pixels.cpu().numpy(), side_px)) if side_px else pixels
-        return to_input(pixels.to(self._device))
-
-    def _of(self, rows: Tensor) -> Tensor:
-        return self._pixels[torch.searchsorted(self._rows, rows).to(self._pixels.device)]
+        return to_input(to_device(pixels, self._device))
 
 
 class Cached:
-    """The features of these rows, which cannot be shifted. Over a gigabyte, they stay on disk."""
+    """Features, which cannot be shifted."""
 
-    def __init__(self, cache: FeatureCache, rows: Rows, device: torch.device) -> None:
-        self._cache, self._rows = cache, torch.as_tensor(rows, device=device)
-        fits = cache.views * len(rows) * cache.width <= _MOST_VALUES_HELD
-        self._views = cache.read(rows).views.to(device) if fits else None
+    def __init__(self, cache: FeatureCache, device: torch.device) -> None:
+        self._cache, self._features, self._device = cache, FeatureRows(cache, device), device
+        self.is_cpu = self._features.is_cpu
 
-    def take(self, rows: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
-        return self._of(rows, mirror.long())
+    def fetch(self, rows: Rows, mirror: NDArray[np.bool_] | bool) -> Tensor:
+        return self._features[rows + mirror * len(self._cache.labels)]
 
-    def unmoved(self, rows: Tensor, side_px: int | None) -> Tensor:
+    def moved(self, fetched: Tensor, mirror: Tensor, shift_px: Tensor) -> Tensor:
+        return to_device(fetched, self._device)
+
+    def unmoved(self, rows: Rows, side_px: int | None) -> Tensor:
         require_distant(self._cache.distant_px, side_px)
-        return self._of(rows, torch.full_like(rows, self._cache.views - 1 if side_px else 0))
-
-    def _of(self, rows: Tensor, views: Tensor) -> Tensor:
-        if self._views is not None:
-            return self._views[views, torch.searchsorted(self._rows, rows)]
-        batch = np.empty((len(rows), 1, self._cache.width), np.float32)
-        for row, view, place in zip(rows.cpu().numpy(), views.tolist(), batch, strict=True):
-            self._cache.copy(view, row[None], place)
-        return torch.from_numpy(batch[:, 0]).to(rows.device)
+        view = self._cache.views - 1 if side_px else 0
+        return to_device(self._features[rows + view * len(self._cache.labels)], self._device)

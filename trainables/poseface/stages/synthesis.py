@@ -47,15 +47,15 @@ def synthesize_views(
     """
     writer = TableWriter(out)
     faces = Selection(tables, people, barred)
-    maker = _Maker(settings)
     frontal = may_be_frontal(faces.labels, settings)
+    maker = _Maker(settings, each := settings.views_a_photo(int(frontal.sum())))
     reasons = dict(_ruled_out(faces.labels, np.flatnonzero(~frontal)))
     if not frontal.any():
         raise _no_views(tables, reasons)
     worker.wait_for_all()  # A file from a quick worker would look to a slow one like another table.
 
     photos = np.flatnonzero(frontal)
-    a_file = max(1, ROWS_PER_FILE // len(settings.angles_deg))
+    a_file = max(1, ROWS_PER_FILE // each)
     for number, start in enumerate(range(0, len(photos), a_file)):
         rows = photos[start : start + a_file]
         if number % worker.world_size == worker.rank:
@@ -77,9 +77,9 @@ def synthesize_views(
 
 
 class _Maker:
-    def __init__(self, settings: SynthesisSettings) -> None:
+    def __init__(self, settings: SynthesisSettings, views_a_photo: int) -> None:
         model = load_model(settings.shape_model)
-        self._turner = Turner(model, settings)
+        self._turner, self._count = Turner(model, settings), views_a_photo
         self._predictor = (
             ShapePredictor(Location.of(settings.regressor), model) if settings.regressor else None
         )
@@ -88,7 +88,7 @@ class _Maker:
     def write(self, writer: TableWriter, rows: Rows, labels: pa.Table, pixels: Pixels) -> None:
         """The next file: the views of these photos."""
         records = labels.to_pylist()
-        described = repr([self._recipe, rows.tolist(), records]).encode()
+        described = repr([self._recipe, self._count, rows.tolist(), records]).encode()
         stamp = hashlib.sha256(described + pixels.tobytes()).hexdigest()
         if (note := writer.earlier_note()) and note["stamp"] == stamp:
             writer.keep()
@@ -109,7 +109,7 @@ class _Maker:
     def _views(self, job: tuple[Face, Fit | None]) -> list[Row] | str:
         """The photo's views, or why it has none."""
         try:
-            return list(map(to_row, self._turner.views(*job)))
+            return list(map(to_row, self._turner.views(*job, self._count)))
         except UnsuitableError as error:
             return f"{job[0].source}: {error}"
 

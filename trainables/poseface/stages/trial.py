@@ -11,9 +11,8 @@ from poseface.evaluation.scores import Score
 from poseface.methods.model import Embedded, EmbeddingLayer, Fold
 from poseface.methods.settings import SecondStageSettings
 from poseface.stages.evaluation import validation_score
-from poseface.stages.folds import Folds
+from poseface.stages.folds import Folds, has_pairs, with_pairs
 from poseface.stages.second_stage import HeadTraining
-from poseface.training.trainees import Trainees
 from poseface.training.worker import History, Worker
 
 _warm: dict[str, tuple[Folds, Score]] = {}
@@ -24,7 +23,6 @@ def cross_validate(
     worker: Worker,
     *,
     folds: Sequence[Fold],
-    trainees: Trainees,
     scoring: Scoring,
     settings: SecondStageSettings | None,
     seed: int,
@@ -36,12 +34,14 @@ def cross_validate(
     with its first stage.
     """
     people = [fold.validation for fold in folds]
-    scores = [validation_score([untrained] * len(folds), people, scoring)] if untrained else []
-    if settings is None:
-        return _numbered([*scores, _first_stage_score(folds, scoring)], [])
-    loaded, first = _loaded(folds, trainees, scoring, worker.device)
-    if untrained and not all(loaded.pairs):
-        return _numbered([*scores, first], [])
+    scores = (
+        [validation_score([untrained] * len(folds), people, scoring, worker.device)]
+        if untrained
+        else []
+    )
+    if settings is None or (untrained and not all(map(has_pairs, folds))):
+        return _numbered([*scores, _first_stage_score(folds, scoring, worker.device)], [])
+    loaded, first = _loaded([*map(with_pairs, folds)], scoring, worker.device)
 
     def whole(history: History) -> History:
         return _numbered([*scores, first], history[1:])
@@ -53,23 +53,19 @@ def cross_validate(
         raise PrunedError(whole(pruned.history)) from None
 
 
-def _first_stage_score(folds: Sequence[Fold], scoring: Scoring) -> Score:
+def _first_stage_score(folds: Sequence[Fold], scoring: Scoring, device: torch.device) -> Score:
     models = [
-        Embedded(fold.features.features, [*fold.features.parts, EmbeddingLayer(fold.first_stage)])
+        Embedded(own.features, [*own.parts, EmbeddingLayer(fold.first_stage)])
         for fold in folds
+        if (own := fold.features)
     ]
-    return validation_score(models, [fold.validation for fold in folds], scoring)
+    return validation_score(models, [fold.validation for fold in folds], scoring, device)
 
 
-def _loaded(
-    folds: Sequence[Fold], trainees: Trainees, scoring: Scoring, device: torch.device
-) -> tuple[Folds, Score]:
-    if (key := repr([folds, trainees, scoring, device])) not in _warm:
+def _loaded(folds: Sequence[Fold], scoring: Scoring, device: torch.device) -> tuple[Folds, Score]:
+    if (key := repr([folds, scoring, device])) not in _warm:
         _warm.clear()
-        _warm[key] = (
-            Folds.load(folds, trainees, scoring, device),
-            _first_stage_score(folds, scoring),
-        )
+        _warm[key] = Folds.load(folds, scoring, device), _first_stage_score(folds, scoring, device)
     return _warm[key]
 
 

@@ -1,6 +1,6 @@
 """Which views to make of which photos. Imports nothing heavy, so that planning is instant."""
 
-from typing import Self
+from typing import Annotated, Literal, Self
 
 import numpy as np
 import pyarrow as pa
@@ -12,6 +12,7 @@ from poseface.settings import SEEDS, Settings
 PROCEDURAL = "procedural"
 
 _MOST_VIEWS = 4096
+MostViews = Annotated[int, Field(ge=1, le=10**9)] | Literal["all"]
 
 
 class SynthesisSettings(Settings):
@@ -29,6 +30,9 @@ class SynthesisSettings(Settings):
     """Views go this far up and down."""
     pitch_step_deg: float = Field(15.0, ge=0.1, le=45)
     """Neighbouring views are this far apart in pitch."""
+    max_views: MostViews = "all"
+    """If all angles of all photos would be more views than this, each photo gets a random few of
+    the angles, and at least one."""
     frontal_deg: float = Field(15.0, ge=0, le=45)
     """A photo is used if its yaw and its pitch are both within this."""
     max_fit_error: float = Field(0.1, gt=0)
@@ -59,6 +63,10 @@ class SynthesisSettings(Settings):
         pitches = _multiples(self.pitch_step_deg, self.max_pitch_deg)
         return [(yaw, pitch) for pitch in pitches for yaw in yaws if yaw or pitch]
 
+    def views_a_photo(self, photos: int) -> int:
+        allowed = _MOST_VIEWS if self.max_views == "all" else self.max_views // max(photos, 1)
+        return min(len(self.angles_deg), max(allowed, 1))
+
 
 def _multiples(step: float, limit: float) -> list[float]:
     count = int(limit / step + 1e-9)
@@ -74,6 +82,9 @@ def may_be_frontal(labels: pa.Table, settings: SynthesisSettings) -> NDArray[np.
 def planned_labels(labels: pa.Table, settings: SynthesisSettings) -> pa.Table:
     """The `identity`, `capture`, `split` and angles of the views, in order, if all fit."""
     photos, angles = np.flatnonzero(may_be_frontal(labels, settings)), settings.angles_deg
+    # Where they are sampled, some angles from all over the range stand for each photo's own.
+    places = np.linspace(0, len(angles) - 1, settings.views_a_photo(len(photos))).round()
+    angles = [angles[int(place)] for place in places]
     kept = [name for name in ("identity", "capture", "split") if name in labels.column_names]
     views = labels.select(kept).take(np.repeat(photos, len(angles)))
     for name, values in zip(("yaw_deg", "pitch_deg"), np.transpose(angles), strict=True):

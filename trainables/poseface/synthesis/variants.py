@@ -37,8 +37,10 @@ class Turner:
     def __init__(self, model: MorphableModel, settings: SynthesisSettings) -> None:
         self._model, self._settings, self._fitter = model, settings, Fitter(model)
 
-    def views(self, face: Face, regressed: Fit | None = None) -> list[Face]:
-        """A face for each of the settings' angles. `regressed` takes the place of the fit."""
+    def views(
+        self, face: Face, regressed: Fit | None = None, count: int | None = None
+    ) -> list[Face]:
+        """At each of the settings' angles, or at this many. `regressed` takes the fit's place."""
         fit = self._recover(face, regressed)
         head = texture(self._model, fit, face.image)
         # Seeded by the photo, so that its views do not depend on what else is in the table.
@@ -54,8 +56,10 @@ class Turner:
             photo_fingerprint=fingerprint(face.image),
             file=None,
         )
-        views = []
-        for yaw_deg, pitch_deg in self._settings.angles_deg:
+        views, angles = [], self._settings.angles_deg
+        if count and count < len(angles):
+            angles = [angles[n] for n in sorted(random.choice(len(angles), count, replace=False))]
+        for yaw_deg, pitch_deg in angles:
             slips_cm = self._settings.jitter * draw_slips_cm(yaw_deg, random)
             pose = frame(head.landmarks_cm, fit.pose, face.alignment, yaw_deg, pitch_deg, slips_cm)
             landmarks = pose.place(head.landmarks_cm)[:, :2]

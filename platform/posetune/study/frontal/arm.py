@@ -103,10 +103,9 @@ class FrontalArm(Arm[FrontalSettings]):
         return self.graph.trial(self.pipeline_at(self.study.at(params)))
 
     def trial_stages(self, params: Params) -> list[Stage]:
-        is_shared = (
-            not self.trains_whole_networks and self.pipeline_at(self.study.at(params)).second
-        )
-        return [] if is_shared else [*self.cost_stages(params), *super().trial_stages(params)]
+        if not self.trains_whole_networks:
+            return []
+        return [*self.cost_stages(params), *super().trial_stages(params)]
 
     def cost_stages(self, params: Params) -> list[Stage]:
         if self.study.cost not in _OF_THE_BACKBONE:

@@ -194,9 +194,10 @@ class PoseArm(Arm[PoseStudySettings]):
         name = UNTRAINED if winner.model == UNTRAINED else pipeline.first.MODEL
         lineups: list[_Lineup] = [(graph.untrained(pipeline, "validation"), split.development, 0)]
         if name != UNTRAINED:
-            who: Any = "training" if self.has_second_stage else "validation"
             folds = enumerate(split.folds)
-            lineups = [(graph.model(pipeline, name, who, n), people, n + 1) for n, people in folds]
+            lineups = [
+                (graph.model(pipeline, name, "validation", n), people, n + 1) for n, people in folds
+            ]
         lineups.append((graph.model(pipeline, name, "test"), split.test, 0))
         return self._gallery_sets("everyone", lineups, split.test)
 

@@ -12,18 +12,18 @@ from poseface.training.settings import BatchSize, Epochs, Schedule
 Share = Annotated[float, Field(ge=0, le=1)]
 Side = Annotated[float, Field(ge=4, le=1024)] | Literal["auto"]
 
-_AROUND_THE_PROBES = (0.7, 1.5)
+_AROUND_THE_PROBES = (0.75, 1.5)
 _WITHOUT_PROBES_PX = (16, 64)
 
 
 class Camera(Settings):
     """What training does to a sharp photo, so that it looks like a probe."""
 
-    sharp_share: Share = 0.25
+    sharp_share: Share = 0.3
     """Of the photos, which stay sharp."""
     smallest_px: Side = "auto"
     """The others are shrunk to a side between this and `largest_px`, and enlarged again. `auto` is
-    0.7 times `protocol.probe_px`, or 16."""
+    0.75 times `protocol.probe_px`, or 16."""
     largest_px: Side = "auto"
     """`auto` is 1.5 times `protocol.probe_px`, or 64."""
     cheap_share: Share = 0.5
@@ -51,10 +51,11 @@ class AdaptationSettings(FirstStageSettings, Camera):
     needs no labels."""
     gamma_pair: float = Field(0.0, ge=0)
     """The weight of the cosine distance to the original's mean for the person's photos."""
-    gamma_identity: float = Field(0.0, ge=0)
-    """The weight of the identity loss, whose classifier is those means."""
-    loss: str = "cosface"
-    """The identity loss: `cosface`, `arcface`, `softmax`, `npair`, `triplet` or `module:name`."""
+    gamma_identity: float = Field(0.4, ge=0)
+    """The weight of the identity loss. More fits your own photos better, and others worse."""
+    loss: str = "supcon"
+    """The identity loss: `supcon`, `npair`, `triplet`, `module:name`, or `cosface`, `arcface` or
+    `softmax`, whose classifier is those means."""
     variety: Share = 0.3
     """Of the photos, which are warped, recoloured and blended with another before either model
     sees them. They stand in for people and places that the table lacks."""
@@ -62,15 +63,15 @@ class AdaptationSettings(FirstStageSettings, Camera):
     """The share of the layers that train, from the input onwards."""
     rank: Annotated[int, Field(ge=1, le=1024)] | Literal["full"] = "full"
     """With a number, each layer's change is a low-rank adapter of that rank."""
-    blend: float = Field(0.75, gt=0, le=1)
+    blend: float = Field(0.8, gt=0, le=1)
     """The share of the change in the weights that is kept. Searching it trains nothing anew."""
-    epochs: Epochs = 40
+    epochs: Epochs = 60
     """Passes over the training images, or over `epoch_images` of them."""
     epoch_images: int = Field(1024, ge=2, le=10**9)
     """An epoch ends after this many, so that a large table does not take much longer."""
     batch_size: BatchSize = 16
     """Images a step, over all workers together."""
-    learning_rate: float = Field(3e-3, gt=0)
+    learning_rate: float = Field(2e-3, gt=0)
     """At the end of the warm-up. A weight's step is this share of the size of its filter."""
     schedule: Schedule = "cosine"
     """How the learning rate falls: in steps, or to zero along a cosine or a line, or not at all."""
@@ -97,6 +98,9 @@ class AdaptationSettings(FirstStageSettings, Camera):
     def identity_loss(self) -> LossSettings:
         """A pair loss would order the batches, even without a weight."""
         return super().identity_loss() if self.gamma_identity else LossSettings(loss="cosface")
+
+    def loss_to_pass_on(self) -> LossSettings:
+        return LossSettings(loss="cosface")
 
     def for_training(self) -> Self:
         return self.with_(blend=1.0)

@@ -76,4 +76,5 @@ def _from_afar(image: Image, camera: Camera, random: Generator) -> Image:
     if (quality := int(random.integers(camera.worst_jpeg, 101))) < 100:
         file = cv2.imencode(".jpg", small[..., ::-1], [cv2.IMWRITE_JPEG_QUALITY, quality])[1]
         small = np.asarray(cv2.imdecode(file, cv2.IMREAD_COLOR_RGB), np.uint8)
-    return resize(small, side, side)
+    kernel = cv2.INTER_CUBIC if random.random() < 0.5 else cv2.INTER_LINEAR
+    return np.asarray(cv2.resize(small, (side, side), interpolation=kernel), np.uint8)

@@ -55,7 +55,11 @@ class ReconstructionSettings(SecondStageSettings):
 
     def idle(self, reads: Reads) -> Idle:
         if self.method == "whitening":
-            stepping = TrainingSettings.model_fields.keys() | {"patience", "fewest_steps"}
+            stepping = TrainingSettings.model_fields.keys() | {
+                "patience",
+                "fewest_steps",
+                "sampled_people",
+            }
             idle = dict.fromkeys([*stepping, *_GAMMAS], "whitening has a closed form")
             return idle | {"method_args": "whitening's own setting is alpha"}
         if self.method == _OWN:
@@ -65,5 +69,7 @@ class ReconstructionSettings(SecondStageSettings):
             idle = dict.fromkeys(_GAMMAS, f"the method is {self.method}")
             weighs_identity = reads(self.head_class, "identity_loss")
         if not weighs_identity:
-            idle |= dict.fromkeys(LossSettings.model_fields, "the identity loss has no weight")
+            idle |= dict.fromkeys(
+                [*LossSettings.model_fields, "sampled_people"], "the identity loss has no weight"
+            )
         return super().idle(reads) | idle | {"alpha": f"the method is {self.method}"}
