@@ -5,7 +5,7 @@ SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
 PYTEST := OMP_NUM_THREADS=1 OMP_WAIT_POLICY=passive $(BIN)/pytest -n 2 --dist loadfile --no-loadscope-reorder
 SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postgresql=18
 
-.PHONY: install demo test test-how-to test-cluster soak scale costs bench bench-gpu lint
+.PHONY: install demo test test-how-to test-cluster soak scale memory costs bench bench-gpu lint
 
 install: .venv/installed
 
@@ -30,11 +30,14 @@ test-how-to: install
 test-cluster: install .servers/installed
 	PATH="$(CURDIR)/.servers/bin:$$PATH" $(PYTEST) tests/cluster
 
-soak: install
-	$(SCRIPT_PATH) $(BIN)/python tests/cluster/soak.py
+soak: install .servers/installed
+	PATH="$(CURDIR)/.servers/bin:$$PATH" $(SCRIPT_PATH) $(BIN)/python tests/cluster/soak.py $(ONLY)
 
 scale: install
 	$(SCRIPT_PATH) $(BIN)/python tests/benchmarks/scale.py
+
+memory: install
+	$(SCRIPT_PATH) $(BIN)/python -m benchmarks.memory
 
 costs: install
 	$(SCRIPT_PATH) $(BIN)/python tests/benchmarks/costs.py

@@ -4,9 +4,9 @@
 #   docker build -f deploy/Dockerfile --target cpu --build-arg TORCH_INDEX=URL -t posetune:cpu .
 
 FROM python:3.11-slim-trixie AS system
-# KubeRay's own health checks call wget.
+# KubeRay's own health checks call wget. torch compiles some kernels as it runs, which takes g++.
 RUN apt-get update \
-    && apt-get install --yes --no-install-recommends wget \
+    && apt-get install --yes --no-install-recommends g++ wget \
     && rm -rf /var/lib/apt/lists/*
 # Without that file in its home, Ray asks cloud metadata addresses where it is.
 RUN useradd --uid 1000 --user-group --create-home posetune \
@@ -34,7 +34,10 @@ USER 1000:1000
 
 FROM system AS cuda
 # torch's wheels bring CUDA, cuDNN and NCCL. The node brings the driver.
-ENV NVIDIA_DRIVER_CAPABILITIES=compute,utility
+# GKE mounts it under /usr/local/nvidia.
+ENV LD_LIBRARY_PATH=/usr/local/nvidia/lib64 \
+    NVIDIA_DRIVER_CAPABILITIES=compute,utility \
+    PATH=$PATH:/usr/local/nvidia/bin
 RUN pip install torch torchvision
 RUN --mount=from=wheel,source=/wheel,target=/wheel pip install "$(echo /wheel/*.whl)[server]"
 USER 1000:1000

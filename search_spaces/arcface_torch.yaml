@@ -27,3 +27,4 @@ embedding:
   max_grad_norm: 5
 
 reconstruction: none
+resources: {embedding: {workers: 8}}

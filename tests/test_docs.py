@@ -1,4 +1,5 @@
 import re
+import tomllib
 
 import pytest
 
@@ -49,3 +50,10 @@ def test_links_lead_to_the_heading_or_the_code_that_they_name(page):
 def test_the_readme_leads_to_every_page():
     linked = {target for _, target, _ in links_in(ROOT / "README.md")}
     assert set(PAGES) - linked == {ROOT / "README.md"}
+
+
+def test_each_declared_floor_is_the_version_that_is_tested():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["project"]
+    pins = (ROOT / "constraints.txt").read_text(encoding="utf-8").lower().replace("_", "-").split()
+    floors = [re.sub(r"\[.*\]", "", own).replace(">=", "==") for own in project["dependencies"]]
+    assert set(floors) <= set(pins)

@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from poseface.errors import InputError
+from posetune.api.checking import check
 from posetune.api.exporting import export, load_model
 from posetune.api.finished import FinishedStudy, UnfinishedStudy, load
 from posetune.api.storage import clean, delete, status
@@ -24,6 +25,7 @@ __all__ = [
     "StudyError",
     "UnfinishedStudy",
     "audit",
+    "check",
     "clean",
     "compare",
     "delete",

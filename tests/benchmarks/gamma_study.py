@@ -48,7 +48,7 @@ def stored(arguments, stages=()):
     from poseface.training.worker import Worker
     from posetune.execution.work import compute_stages
 
-    records = StudyStore(Location.of(STORAGE), "trunks")
+    records = StudyStore(Location.of(STORAGE), f"process-{os.getpid()}")
     with records.opened({}), Inputs(StageStore(records.storage)) as inputs:
         compute_stages(stages, records, Worker())
         return inputs.resolve(arguments)
@@ -57,7 +57,7 @@ def stored(arguments, stages=()):
 def trial_inputs():
     plan = planned()
     inputs = stored(plan.common.trial({}).arguments, plan.before_search())
-    return {name: inputs[name] for name in ("folds", "trainees", "scoring")}
+    return {name: inputs[name] for name in ("folds", "scoring")}
 
 
 def random_points(trials, search_seed=0):

@@ -3,69 +3,59 @@
 On a CPU a trial has one core, as in a search. The features are noisy copies of random people.
 """
 
+import tempfile
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
-import pyarrow as pa
 import torch
 from torch.utils.flop_counter import FlopCounterMode
 
-from benchmarks.baselines.reconstruction import cross_validate as fold_after_fold
+from benchmarks.baselines.reconstruction import cross_validate, in_memory
 from benchmarks.device import DEVICE
 from benchmarks.harness import COMPILED, TINY, side_by_side, timed
-from poseface.evaluation.lineup import line_up
-from poseface.methods.embedding import EmbeddingSettings
-from poseface.methods.embedding.network import EmbeddingNet
-from poseface.methods.network import Backbone
+from benchmarks.made_up import made_up_fold
+from poseface.evaluation.lineup import Scoring
+from poseface.location import Location
 from poseface.methods.reconstruction import ReconstructionSettings
 from poseface.models.casia import casia_net
-from poseface.models.settings import BackboneSettings
 from poseface.stages.folds import Folds
 from poseface.stages.second_stage import HeadTraining
 from poseface.training.loop import fit
-from poseface.training.pairs import PairSampler
 from poseface.training.worker import Worker
 
 FOLDS, PEOPLE, YAWS = 5, 160, [0] * 4 + [30, 60, 90] * 4
-SETTINGS = ReconstructionSettings(loss="softmax", epochs=1 if TINY else 10, patience=10)
+SETTINGS = ReconstructionSettings(
+    loss="softmax", epochs=1 if TINY else 10, patience=10, fewest_steps=1
+)
 PAIRS = (FOLDS - 1) * PEOPLE * np.count_nonzero(YAWS) * SETTINGS.epochs
+_SCRATCH = tempfile.TemporaryDirectory()
 
 
 def made_up_folds(device):
     torch.manual_seed(0)
-    person = np.repeat(np.arange(PEOPLE), len(YAWS))
-    columns = {"identity": person.astype(str), "yaw_deg": np.float32(YAWS * PEOPLE)}
-    labels = pa.table(columns | {"capture": pa.nulls(len(person))})
-    rich = torch.randn(FOLDS, 2 * len(person), 512) + torch.randn(PEOPLE, 512)[[*person] * 2] * 0.4
-    held_out = [person % FOLDS == fold for fold in range(FOLDS)]
-    trained = PEOPLE - PEOPLE // FOLDS
-    validation = [own[np.flatnonzero(rows)] for own, rows in zip(rich, held_out, strict=True)]
-    backbone = Backbone(torch.nn.Identity(), 8, BackboneSettings())
-    nets = [EmbeddingNet(backbone, trained, EmbeddingSettings(), seed=0) for _ in held_out]
-    return Folds(
-        handovers=[net.handover() for net in nets],
-        features=rich.to(device),
-        pose_deg=torch.zeros(2 * len(person), 3, device=device),
-        pairs=[PairSampler(labels, ~rows) for rows in held_out],
-        lineups=[line_up(labels.filter(rows), "shared") for rows in held_out],
-        scored=torch.stack(validation).to(device),
-    )
-
-
-def history_of(folds, settings):
-    worker = Worker(device=folds.features.device)
-    return fit(HeadTraining(folds, settings, 0, worker), worker, 0, settings)
+    folder = Location.of(_SCRATCH.name)
+    folds = [made_up_fold(folder / str(n), n, FOLDS, PEOPLE, YAWS) for n in range(FOLDS)]
+    return Folds.load(folds, Scoring(captures="shared"), device)
 
 
 def stacked(folds, settings):
-    return max(epoch["score"]["rank1"] for epoch in history_of(folds, settings)[1:])
+    history = fit(
+        HeadTraining(folds, settings, 0, worker := Worker(device=DEVICE)), worker, 0, settings
+    )
+    return max(epoch["score"]["rank1"] for epoch in history[1:])
 
 
 def unstacked(folds, settings):
-    parts = ("handovers", "features", "pairs", "lineups", "scored")
-    alone = ({part: getattr(folds, part)[f : f + 1] for part in parts} for f in range(FOLDS))
-    return float(np.mean([stacked(replace(folds, **own), settings) for own in alone]))
+    alone = (
+        replace(folds, training=[t], validation=[v])
+        for t, v in zip(folds.training, folds.validation, strict=True)
+    )
+    return float(np.mean([stacked(own, settings) for own in alone]))
+
+
+def fold_after_fold(folds, settings):
+    return cross_validate(in_memory(folds, DEVICE), settings)
 
 
 def rate(trial, **changes):

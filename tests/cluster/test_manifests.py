@@ -10,6 +10,7 @@ from ray.autoscaler._private.kuberay.autoscaling_config import (
     _derive_autoscaling_config_from_ray_cr as as_the_autoscaler_reads,
 )
 
+from posetune.study.sizing import Needs
 from support.kubernetes import container, pod_templates, render
 from support.needs import ROOT
 
@@ -212,6 +213,10 @@ def test_a_study_is_told_how_far_the_autoscaler_can_go(kuberay, hardware, overla
     groups = as_the_autoscaler_reads(cluster)["available_node_types"]
     workers, offer = groups["workers"], groups["workers"]["resources"]
     told = json.loads(kuberay.variables(head)["POSETUNE_AUTOSCALE"])
+    limits = container(pod_templates(overlay)["ray-worker"])["resources"]["limits"]
+    assert told.pop("memory_gb") == gibibytes(limits["memory"])
+    assert told.pop("disk_gb") == gibibytes(limits["ephemeral-storage"])
+    assert bool(told.pop("gpu_memory_gb", 0)) == (hardware == "gpu")
     assert told == {
         "nodes": workers["max_workers"],
         "cpus": offer["CPU"],
@@ -221,7 +226,7 @@ def test_a_study_is_told_how_far_the_autoscaler_can_go(kuberay, hardware, overla
     assert bool(told["gpus"]) == (hardware == "gpu")
     assert groups["headgroup"]["resources"]["CPU"] == 0
     train_runs = told["nodes"] * (told["gpus"] or told["cpus"])
-    assert gibibytes(head["resources"]["limits"]["memory"]) >= 2 + 0.5 * train_runs
+    assert gibibytes(head["resources"]["limits"]["memory"]) >= 6 + Needs.RUN * train_runs
 
 
 def test_the_pods_agree_with_the_dockerfile(hardware, overlay, templates):

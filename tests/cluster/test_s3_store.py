@@ -1,10 +1,16 @@
 """The store on a real MinIO."""
 
+import json
 import pickle
 import sys
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
+from http.client import HTTPConnection
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from threading import Thread
+from urllib.parse import urlsplit
 
 import pytest
 
@@ -19,7 +25,7 @@ from posetune.store.outputs import Outputs
 from posetune.store.stages import StageRecord, StageStore
 from posetune.study.stage import ByContent
 from support.makers import noise_table, stand_in
-from support.processes import finish, free_port
+from support.processes import finish, free_port, posetune
 
 STAGE = stand_in("embedding", "trunk")
 
@@ -159,3 +165,60 @@ def test_a_studys_files_are_checked_on_s3(bucket):
     assert (Outputs(bucket).basis, Outputs(bucket).lost()) == ("basis", {})
     (bucket / "figures/a.svg").write_bytes(b"b")
     assert list(Outputs(bucket).lost()) == ["figures/a.svg"]
+
+
+@contextmanager
+def proxy(minio, change_status=lambda status: status, change_reply=lambda reply: reply):
+    """An S3 endpoint in front of MinIO. Each connection carries one request."""
+    target = urlsplit(minio.client_variables["AWS_ENDPOINT_URL"])
+
+    class Handler(BaseHTTPRequestHandler):
+        def forward(self):
+            body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            with closing(HTTPConnection(target.hostname, target.port)) as server:
+                server.request(self.command, self.path, body, dict(self.headers))
+                reply = server.getresponse()
+                content = reply.read()
+            self.send_response_only(change_status(reply.status))
+            for name, value in reply.getheaders():
+                self.send_header(name, value)
+            self.send_header("Connection", "close")
+            self.end_headers()
+            self.wfile.write(change_reply(content))
+
+        do_GET = do_HEAD = do_PUT = do_DELETE = forward  # noqa: N815
+
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        Thread(target=server.serve_forever, daemon=True).start()
+        yield f"http://127.0.0.1:{server.server_port}"
+        server.shutdown()
+
+
+def test_a_large_read_whose_body_breaks_is_tried_again(minio, bucket):
+    (bucket / "large").write_bytes(content := bytes(range(256)) * 20_000)
+    breaks = [True]
+
+    def once_cut_short(reply):
+        return reply[:1000] if len(reply) > 500_000 and breaks and breaks.pop() else reply
+
+    with proxy(minio, change_reply=once_cut_short) as endpoint:
+        assert Location(f"{bucket}/large", endpoint).read_bytes() == content
+    assert not breaks
+
+
+def test_a_server_that_ignores_conditional_writes_is_found_out_at_the_start(minio, bucket):
+    with (
+        proxy(minio, lambda status: 200 if status == 412 else status) as endpoint,
+        pytest.raises(InputError, match="ignores conditional writes"),
+        sole_driver(Location(f"{bucket}/study", endpoint)),
+    ):
+        pass
+
+
+def test_check_tries_the_storage_and_says_that_nothing_would_be_tracked(bucket):
+    printed = posetune("check", "--storage", bucket, "--json", expect=1).stdout
+    found = {each["check"].rpartition(": ")[2]: each for each in json.loads(printed)}
+    assert "MLFLOW_TRACKING_URI" in found.pop("MLflow")["fix"]
+    assert {name for name, each in found.items() if each["ok"]} >= {"storage", "versions"}
+    assert all(each["ok"] for each in found.values())
+    assert not bucket.children()

@@ -125,10 +125,12 @@ def test_adapt_needs_a_recogniser():
 def test_what_follows_a_frozen_recogniser_starts_as_it_and_may_be_whitening():
     still = "embedding={backbone: model.onnx, epochs: 1, learning_rate: 1e-12, precision: float32}"
     head = "reconstruction={method: whitening, alpha: {choice: [1, 10]}}"
-    found = run_here("demo", *SMALL, still, head, "search.trials=2", "name=frozen", storage="runs")
+    found = run_here(
+        "demo", *SMALL, still, head, "split.outer=false", "name=frozen", storage="runs"
+    )
     assert found["test"]["models"]["embedding"] == found["test"]["models"]["untrained"]
     assert [(trial["state"], trial["epochs"]) for trial in found["trials"]] == [("complete", 1)] * 2
-    assert "whitening took rank-1" in found["conclusion"]
+    assert "with whitening" in found["conclusion"]
 
 
 def test_whitening_is_its_formula():

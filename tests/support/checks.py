@@ -15,6 +15,8 @@ def assert_mlflow_is_whole(storage, results, uri=None):
     client, runs = runs_of(storage, results, uri)
     assert {run.info.status for run in runs} <= {"FINISHED", "FAILED"}
     assert len({run.data.tags["posetune.key"] for run in runs}) == len(runs)
+    assert len({run.info.run_name for run in runs}) == len(runs)
+    assert "test/rank1_low" in client.get_run(results["mlflow_run_id"]).data.metrics
     parents = [run.data.tags.get("mlflow.parentRunId") for run in runs]
     assert parents.count(results["mlflow_run_id"]) == len(runs) - 1
     model_uri = client.get_run(results["mlflow_run_id"]).data.tags["model_uri"]
@@ -24,8 +26,14 @@ def assert_mlflow_is_whole(storage, results, uri=None):
     for trial in results["trials"]:
         run = trials[trial["mlflow_run_id"]]
         assert run.data.tags["state"] == trial["state"]
+        is_winner = trial["number"] == results["best"]["number"]
+        assert (
+            (run.data.tags.get("winner") == "true")
+            == (run.data.metrics.get("place") == 1)
+            == is_winner
+        )
         if trial["state"] != "failed":
-            assert run.data.metrics["best_rank1"] == trial["score"]
+            assert run.data.metrics["best_validation_rank1"] == round(trial["score"], 4)
             curve = client.get_metric_history(run.info.run_id, "validation/rank1")
             assert sorted(point.step for point in curve) == list(range(trial["epochs"] + 1))
 

@@ -54,9 +54,9 @@ def with_variants(changes):
     return results | {"variants": variants, "baseline": first, "conclusion": said}
 
 
-def searched(storage, overrides, trials):
+def searched(storage, overrides, trials, winner=None):
     """These trials of the demo, tracked. The test figures are the released search's."""
-    return _tracked(plan_study("demo", overrides), storage, trials, released("search"))
+    return _tracked(plan_study("demo", overrides), storage, trials, released("search"), winner)
 
 
 def ablated(storage, variants):
@@ -65,7 +65,7 @@ def ablated(storage, variants):
     return _tracked(plan, storage, [], with_variants(json.loads(variants)))
 
 
-def _tracked(plan, storage, trials, results):
+def _tracked(plan, storage, trials, results, winner=None):
     records = StudyStore(storage, name := plan.study.settings.name)
     (storage / MODEL).write_bytes(b"")
     linear_recogniser(storage / MODEL)
@@ -76,11 +76,13 @@ def _tracked(plan, storage, trials, results):
         ids, like = tracker.run_ids(), results["trials"][0]
         rows = [
             like
-            | {"number": t.number, "params": t.params, "score": t.score["rank1"]}
+            | {"number": t.number, "state": t.state, "params": t.params, "score": t.score["rank1"]}
             | {"mlflow_run_id": ids.get(f"trial-{t.number}")}
             for t in trials
         ]
         results |= {"name": name, "mlflow_run_id": ids.get("study"), "trials": rows}
+        if winner is not None:
+            results["best"] |= {"number": winner, "params": trials[winner].params}
         typed = Results.model_validate(results)
         files = report_files(typed, None).shared | trials_file(typed) | results_file(results)
         tracker.write_results("basis", typed, files | {MODEL: (storage / MODEL).read_bytes()})

@@ -85,10 +85,10 @@ spec:
               failureThreshold: 6
             # Slow to give up: a node that is busy training can be late to answer.
             livenessProbe: &alive {httpGet: *health, timeoutSeconds: 10, failureThreshold: 30}
-            # Memory: 2 GB, and 0.5 GB for each Train run at once.
+            # Memory: the driver, and 0.6 GB for each Train run at once. docs/cluster.md has both.
             resources:
-              requests: {cpu: "2", memory: 8Gi, ephemeral-storage: 20Gi}
-              limits: {cpu: "4", memory: 8Gi, ephemeral-storage: 20Gi}
+              requests: {cpu: "2", memory: 16Gi, ephemeral-storage: 20Gi}
+              limits: {cpu: "4", memory: 16Gi, ephemeral-storage: 20Gi}
             securityContext: *unprivileged
             volumeMounts: &mounts
               - {name: shared-memory, mountPath: /dev/shm}

@@ -15,13 +15,13 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     Your own code is tried on a few faces. A timm model's weights are not fetched.
     """
     from poseface.location import Location
-    from posetune.execution.expected import expected_resources
+    from posetune.execution.expected import described, expected_cluster
     from posetune.execution.rehearsal import rehearse
     from posetune.report.plan.summary import summarise
     from posetune.store.budget import Budget
     from posetune.store.stages import StageStore
     from posetune.store.studies import StudyStore
-    from posetune.study.estimate import core_seconds, wall_seconds
+    from posetune.study.estimate import CORE, GPU, wall_seconds, work_seconds
     from posetune.study.planning import plan_study
 
     planned = plan_study(os.fspath(study), overrides)
@@ -33,13 +33,20 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
     trials = found["trials"]["budget"] - found["trials"]["stored"]
     if planned.trains_whole_networks:
         trainings, trials = max(trainings, trials), 0
-    found["resources"] = expected_resources(planned.study.settings.resources, trainings, trials)
-    cores = found["resources"]["busy_cpus"]
-    found["estimate"]["seconds"] = wall_seconds(found["estimate"]["core_seconds"], cores)
-    if (left := Budget(planned, records).seconds_left()) is not None:
-        stages = core_seconds(planned, None, StageStore(records.storage).missing)
-        limit = wall_seconds(stages + max(left, 0) * cores, cores)
-        found["estimate"]["seconds"] = min(found["estimate"]["seconds"], limit)
+    cluster, knows_gpus = expected_cluster(planned, records)
+    found["resources"] = machines = described(cluster, knows_gpus, trainings, trials)
+    estimate, left = found["estimate"], Budget(planned, records).seconds_left()
+    for key, work, rates, devices in (
+        ("seconds", "core_seconds", CORE, machines["busy_cpus"]),
+        ("seconds_on_gpus", "gpu_seconds", GPU, machines["gpus"] or 1),
+    ):
+        estimate[key] = wall_seconds(estimate[work], devices)
+        if left is not None:
+            stages = work_seconds(planned, None, StageStore(records.storage).missing, rates)
+            estimate[key] = min(
+                estimate[key], wall_seconds(stages + max(left, 0) * devices, devices)
+            )
+    estimate |= cluster.peaks(trainings, trials)
     return found
 
 
@@ -86,6 +93,6 @@ def finish(name: str, *, storage: Place = DEFAULT_STORAGE) -> FinishedStudy | No
 def ui(storage: Place = DEFAULT_STORAGE, port: int = 5000) -> NoReturn:
     """Replace this process with the MLflow UI, on loopback."""
     from poseface.location import Location
-    from posetune.tracking.server import serve
+    from posetune.tracking.ui import serve
 
     serve(Location.of(storage), port)

@@ -9,6 +9,7 @@ import typer
 from posetune.api.storage import Listing
 from posetune.cli.deriving import Call, Commands, Json, print_json
 from posetune.cli.studies import STORAGE
+from posetune.errors import StudyError
 
 app = Commands()
 Yes = Annotated[bool, typer.Option("--yes", help="Delete without asking.")]
@@ -24,6 +25,19 @@ def status(call: Call, name: str | None, as_json: Json = False) -> None:
         from posetune.report.status import status_text
 
         print("\n\n".join(map(status_text, studies)))
+
+
+@app.derived(storage=STORAGE)
+def check(call: Call, as_json: Json = False) -> None:
+    """Try the GPUs, the network, the storage and MLflow, and say what to fix."""
+    found = call()
+    if as_json:
+        print_json(found)
+    for each in () if as_json else found:
+        print(f"{'ok' if each['ok'] else 'FAILED':8}{each['check']}")
+        print(*(f"{'':8}{each[key]}\n" for key in ("fault", "fix") if each[key]), sep="", end="")
+    if failed := sum(not each["ok"] for each in found):
+        raise StudyError(f"{failed} of {len(found)} checks failed.")
 
 
 @app.derived(storage=STORAGE, confirm=None)

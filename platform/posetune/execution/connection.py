@@ -9,13 +9,14 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, suppress
 from typing import Any
 
-from pydantic import NonNegativeInt, PositiveInt, ValidationError
+from pydantic import NonNegativeInt, PositiveFloat, PositiveInt, ValidationError
 
 from poseface.errors import InputError
 from poseface.settings import Settings
 from posetune.background import every
 from posetune.errors import StudyError, describe
-from posetune.execution.cluster import Allocation, Cluster, Nodes, room_for
+from posetune.execution.capacity import of_nodes
+from posetune.execution.cluster import Allocation, Capacity, Cluster, Nodes, room_for
 from posetune.execution.private_ray import start_private_ray
 from posetune.progress import console
 from posetune.study.resources import Resources
@@ -42,14 +43,17 @@ class _Autoscale(Settings):
     nodes: PositiveInt
     cpus: PositiveInt
     gpus: NonNegativeInt = 0
+    memory_gb: PositiveFloat | None = None
+    gpu_memory_gb: PositiveFloat | None = None
+    disk_gb: PositiveFloat | None = None
 
 
 @contextmanager
-def connect(resources: Resources) -> Iterator[Cluster]:
+def connect(resources: Resources, checked: bool = True) -> Iterator[Cluster]:
     """Use the caller's Ray, else the one at `RAY_ADDRESS` (as in a job), else a private one."""
     borrowed = "ray" in sys.modules and sys.modules["ray"].is_initialized()
     private = not borrowed and os.environ.get("RAY_ADDRESS", "local") in ("", "local")
-    full_grown = None if private else _declared_nodes()
+    full_grown = None if private else declared_cluster(resources)
     for name, value in _ENVIRONMENT.items():
         os.environ.setdefault(name, value)
     if not borrowed:
@@ -57,8 +61,11 @@ def connect(resources: Resources) -> Iterator[Cluster]:
     import ray
 
     try:
-        cluster = Cluster(full_grown or _live_nodes(), resources, private, bool(full_grown))
-        cluster.check()
+        cluster = full_grown or Cluster(
+            _live_nodes(), resources, private, found=of_nodes(_offers())
+        )
+        if checked:
+            cluster.check()
         yield cluster
     finally:
         if not borrowed:
@@ -109,14 +116,18 @@ def _start(private: bool) -> None:
         signal.signal(signal.SIGTERM, on_sigterm)
 
 
-def _live_nodes() -> Nodes:
+def _offers() -> list[dict[str, float]]:
     import ray
 
-    offers = [node["Resources"] for node in ray.nodes() if node["Alive"]]
-    return tuple((int(offer.get("CPU", 0)), int(offer.get("GPU", 0))) for offer in offers)
+    return [node["Resources"] for node in ray.nodes() if node["Alive"]]
 
 
-def _declared_nodes() -> Nodes | None:
+def _live_nodes() -> Nodes:
+    return tuple((int(offer.get("CPU", 0)), int(offer.get("GPU", 0))) for offer in _offers())
+
+
+def declared_cluster(resources: Resources) -> Cluster | None:
+    """As it will be when it is full-grown."""
     if not (text := os.environ.get("POSETUNE_AUTOSCALE")):
         return None
     try:
@@ -125,4 +136,5 @@ def _declared_nodes() -> Nodes | None:
         raise InputError(
             f'POSETUNE_AUTOSCALE must be like {{"nodes": 8, "cpus": 7, "gpus": 1}}, not {text}.'
         ) from None
-    return ((limit.cpus, limit.gpus),) * limit.nodes
+    sizes = Capacity(**limit.model_dump(include=set(vars(Capacity())), exclude_none=True))
+    return Cluster(((limit.cpus, limit.gpus),) * limit.nodes, resources, False, True, sizes)

@@ -142,7 +142,7 @@ class _StoredSearch(Searcher):
             if trial.error and not (self._has_one and is_out_of_gpu_memory(trial.error)):
                 self.stopped_by = StudyError(
                     f"Trial {number} keeps failing through no fault of its settings, and will run "
-                    f"again when the study does. {trial.error}"
+                    f"again when the study does. `posetune check` tries each node. {trial.error}"
                 )
                 return
             cause = trial.error or "Its process kept dying, perhaps out of memory."

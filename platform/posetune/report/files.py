@@ -15,6 +15,9 @@ from posetune.report.schema import Results
 from posetune.report.sections.contents import blocks_of
 from posetune.report.table_files import table_files
 
+Figures = dict[str, tuple[bytes, bytes]]
+"""By name: for a page, and for a phone."""
+
 _TRIAL_COLUMNS = {
     "number": pa.int64(),
     "state": pa.string(),
@@ -39,34 +42,40 @@ class Files:
 
 def report_files(results: Results, pictures: Mapping[str, Any] | None) -> Files:
     """`pictures` is what the inspection stage found. It shows single faces, so it is private."""
-    shared = page_files(results) | (table_files(results) if results.variants else {})
-    if not pictures:
-        return Files(shared)
-    from posetune.report.figures.catalogue import draw_tsne
-
-    private, blocks = (
-        {"figures/tsne.svg": draw_tsne(results, pictures)},
-        blocks_of(results, pictures),
-    )
-    return Files(shared, private | {REPORT: _page(results, blocks, shared | private, "figures")})
-
-
-def page_files(results: Results, name: str = REPORT, folder: str = "figures") -> dict[str, bytes]:
-    """The page, and each of its figures as a file too."""
     from posetune.report.figures.catalogue import draw
 
-    blocks = blocks_of(results)
-    names = [block.name for block in blocks if isinstance(block, Figure)]
-    figures = {f"{folder}/{each}.svg": draw(each, results) for each in names}
-    return {name: _page(results, blocks, figures, folder)} | figures
+    figures = _figures(results)
+    shared = page_files(results, figures=figures) | (
+        table_files(results) if results.variants else {}
+    )
+    if not pictures:
+        return Files(shared)
+    figures = figures | {"tsne": draw("tsne", results, pictures)}
+    page = _page(results, blocks_of(results, pictures), figures)
+    return Files(shared, {"figures/tsne.svg": figures["tsne"][0], REPORT: page})
 
 
-def _page(results: Results, blocks: Sequence[Block], files: dict[str, bytes], folder: str) -> bytes:
+def page_files(
+    results: Results, name: str = REPORT, folder: str = "figures", figures: Figures | None = None
+) -> dict[str, bytes]:
+    """The page, and each of its figures as a file too."""
+    figures = _figures(results) if figures is None else figures
+    files = {f"{folder}/{each}.svg": wide for each, (wide, _) in figures.items()}
+    return {name: _page(results, blocks_of(results), figures)} | files
+
+
+def _figures(results: Results) -> Figures:
+    from posetune.report.figures.catalogue import draw
+
+    return {b.name: draw(b.name, results) for b in blocks_of(results) if isinstance(b, Figure)}
+
+
+def _page(results: Results, blocks: Sequence[Block], figures: Figures) -> bytes:
     """One HTML file, with no script and nothing to fetch."""
     from jinja2 import Environment, PackageLoader, StrictUndefined
 
-    def inlined(name: str) -> str:
-        return b64encode(files[f"{folder}/{name}.svg"]).decode()
+    def inlined(name: str, narrow: bool = False) -> str:
+        return b64encode(figures[name][narrow]).decode()
 
     loader = PackageLoader("posetune.report")
     pages = Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)

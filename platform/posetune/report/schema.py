@@ -109,6 +109,8 @@ class Exported(Part):
     name: str = "untrained"
     held_out_rank1: dict[str, float] = {}
     forgetful: list[str] = []
+    test: Accuracy | None = None
+    """Its mean rank-1. The first release's results have it only among the others'."""
     variant: str | None = None
     seed: int | None = None
 
@@ -165,6 +167,7 @@ class PoseSet(Part):
     size: int
     cost: float
     text: str
+    poses: list[dict[str, Any]] = []
 
 
 class ScoredSet(PoseSet):
@@ -327,6 +330,15 @@ class Results(Part):
         variant = self.variants.get(self.model.variant or "")
         changes = variant.changes if variant else {}
         return (self.settings | changes | self.best.params).get(key, default)
+
+    @property
+    def exported_accuracy(self) -> Accuracy | None:
+        """Of a pose study that trains nothing, it is that of the poses to photograph."""
+        variant = self.variants.get(self.model.variant or "")
+        own = self.test.models.get(self.model.name) or (variant.test if variant else None)
+        if self.model.test or own:
+            return self.model.test or (own.mean if own else None)
+        return (self.gallery.choice or self.gallery.all_poses).test if self.gallery else None
 
     @property
     def backbone(self) -> BackboneSettings:

@@ -16,11 +16,10 @@ from posetune.report.sections.recognisers import comparison, measured
 
 def print_results(results: Results) -> None:
     """Of a study, of `compare` or of `poses`."""
-    print()
+    print(f"\n{results.conclusion}\n")
     _print(block for block in blocks_of(results) if block.brief)
     if results.tables:
         print(f"The report has the {len(results.tables)} tables of experiments.")
-    print(f"\n{results.conclusion}")
 
 
 def print_protocols(found: Mapping[str, Any], synthetic: bool) -> None:

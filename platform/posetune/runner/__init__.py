@@ -43,7 +43,7 @@ def run_study(study: Study[Any], storage: Location) -> dict[str, Any]:
 
 
 def _run(plan: Plan, records: StudyStore) -> None:
-    with LazyRay(plan.study.settings.resources) as ray:
+    with LazyRay(plan, records) as ray:
         budget, surviving = Budget(plan, records), plan.surviving(records.failures())
         if budget.trials_left(surviving, records.trials()) or not records.exists():
             rehearse(plan)

@@ -35,7 +35,7 @@ def export_trial(records: StudyStore, number: int | None, everyone: bool) -> Fil
         # Its tables or its code are gone, but nothing has to train.
         return _with_weights_of_its_graph((records.folder / MODEL).read_bytes())
     stage = _export_stage(plan, records, results, number, everyone)
-    with LazyRay(plan.study.settings.resources) as ray, records.opened(plan.definition()):
+    with LazyRay(plan, records) as ray, records.opened(plan.definition()):
         work = Work(plan, records, ray, ActivityLog(records.folder, plan, continues=True), None)
         work.train("Training for the export", [stage])
         with Inputs(StageStore(records.storage)) as inputs:

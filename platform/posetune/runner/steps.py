@@ -161,6 +161,8 @@ class Steps:
             if failed := {n: why for n in needs if (why := first_failure(needs[n], diverged))}:
                 self._failed |= failed
                 continue
+            for (variant, seed), own in needs.items() if self._plan.ablation else ():
+                self._work.name_stages(own, f"{variant}, seed {seed}")
             try:
                 return compute(title, [stage for own in needs.values() for stage in own])
             except StudyError as error:

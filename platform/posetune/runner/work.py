@@ -13,6 +13,7 @@ from posetune.background import every
 from posetune.errors import StudyError, describe
 from posetune.execution.cluster import Allocation, Cluster
 from posetune.execution.connection import connect
+from posetune.execution.expected import fitted
 from posetune.progress import phase
 from posetune.store.activity import ActivityLog
 from posetune.store.budget import Budget
@@ -21,7 +22,6 @@ from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
 from posetune.study.arm import Searching
 from posetune.study.plan import Plan
-from posetune.study.resources import Resources
 from posetune.study.space import Params
 from posetune.study.stage import Stage, with_inputs
 from posetune.study.trial import Trial
@@ -36,16 +36,17 @@ _LOOK_AT_PROGRESS_EVERY_S = 1
 class LazyRay(ExitStack):
     """Connects when first needed, so that a finished study never starts Ray."""
 
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, plan: Plan, records: StudyStore) -> None:
         super().__init__()
-        self._resources = resources
+        self._plan, self._records = plan, records
         self._cluster: Cluster | None = None
         self._pool: Pool | None = None
 
     def cluster(self) -> Cluster:
         if self._cluster is None:
             with phase("Connecting to Ray"):
-                self._cluster = self.enter_context(connect(self._resources))
+                cluster = self.enter_context(connect(self._plan.study.settings.resources))
+            self._cluster = fitted(cluster, self._plan, self._records)
             self.callback(setattr, self, "_cluster", None)
         return self._cluster
 
@@ -112,7 +113,8 @@ class Work:
             if self._tracker:
                 self._tracker.watch_trial(trial.number, trial if has_ended else None)
             ended.extend([trial] * has_ended)
-            self._need(plan.trial_stages(trial.params))
+            self.name_stages(own := plan.trial_stages(trial.params), f"trial {trial.number:03}")
+            self._need(own)
 
         left = budget.trials_left(plan, stored := self.records.trials())
         for trial in stored:
@@ -135,6 +137,12 @@ class Work:
                 follow(last=True)
         self._expect(len(ended))
         return sorted(ended, key=lambda trial: trial.number)
+
+    def name_stages(self, stages: Sequence[Stage], whose: str) -> None:
+        """So that MLflow's runs can be told apart. Any that it has keep their names."""
+        if self._tracker and stages:
+            keys = {stage.key for stage in with_inputs(stages)} - self.tracked
+            self._tracker.name_stages(dict.fromkeys(keys, whose))
 
     def _expect(self, trials: int) -> None:
         if not self.records.outer_fold:

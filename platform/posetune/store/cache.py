@@ -12,7 +12,7 @@ from filelock import FileLock
 from poseface.errors import InputError
 from poseface.location import Location
 
-_MOST_BYTES = 20 * 2**30
+_MOST_BYTES = 40 * 2**30
 """Beyond this, the least recently used copies go, unless they are in use."""
 
 

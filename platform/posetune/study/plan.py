@@ -12,6 +12,7 @@ from posetune.study.data import Source
 from posetune.study.definition import Definition, define
 from posetune.study.graph import Graph
 from posetune.study.reach import Code, code_of
+from posetune.study.sizing import Needs, Sizes
 from posetune.study.space import Params
 from posetune.study.stage import ByContent, Stage, short_hash, with_inputs
 from posetune.study.study import Study
@@ -31,6 +32,7 @@ class Plan:
     sources: tuple[Source, ...]
     audit: dict[str, Any]
     """The target's people and images by pose, and what is left out of training."""
+    sizes: Sizes
     outer: tuple[Graph, ...] = ()
     """The other folds of an outer cross-validation, each with test people of its own."""
 
@@ -78,6 +80,11 @@ class Plan:
     @property
     def trains_whole_networks(self) -> bool:
         return any(arm.trains_whole_networks for arm in self.variants.values())
+
+    @cached_property
+    def needs(self) -> Needs:
+        pipelines = [own for arm in self.variants.values() for own in arm.pipelines()]
+        return Needs.of(self.sizes, pipelines, self.study.settings.resources)
 
     @property
     def test_digest(self) -> str:

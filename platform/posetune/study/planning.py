@@ -18,6 +18,7 @@ from posetune.study.pinning import pin
 from posetune.study.plan import Plan
 from posetune.study.poses.checks import pose_arms
 from posetune.study.poses.schema import PoseStudySettings
+from posetune.study.sizing import Sizes
 from posetune.study.study import Study
 
 
@@ -44,6 +45,8 @@ def plan_of(study: Study[Any], fetch: bool = False) -> Plan:
     seeded = [arm.with_seed(settings.seed + n) for n in range(seeds) for arm in variants.values()]
     audit = coverage(data.labels) | division.summary()
     outer = outer_graphs(seeded, data, division)
-    plan = Plan(study, variants, tuple(seeded), data.sources, audit, outer)
+    plan = Plan(
+        study, variants, tuple(seeded), data.sources, audit, Sizes.of(data, division.split), outer
+    )
     assert plan.training_code  # Code that is missing is refused now.
     return plan

@@ -14,10 +14,14 @@ from typing import Any
 from poseface.evaluation.scores import Score
 from posetune.report.conclusion import short_key
 from posetune.store.stages import StageRecord
+from posetune.study.pipeline import idle_settings, why_idle
+from posetune.study.space import show
 from posetune.study.study import Study, flattened
 from posetune.study.trial import Trial
 from posetune.tracking.privacy import shareable_error
 
+UNUSED = "unused"
+_DIGITS = 4
 _STATUS = {"running": "RUNNING", "complete": "FINISHED", "pruned": "FINISHED", "failed": "FAILED"}
 
 
@@ -40,24 +44,20 @@ class Entry:
 
 def trial_entry(study: Study[Any], trial: Trial) -> Entry:
     trial = trial.with_(error=shareable_error(trial.error))
-    params: dict[str, Any] = {}
-    for key, value in trial.params.items():
-        name = short_key(key)
-        params[name] = value
-        # A linear axis heaps a log-uniform setting at the bottom.
-        if key in study.space and study.space[key].is_log:
-            params[f"Log10 {name}"] = round(log10(float(value)), 3)
+    params = _params(study, trial)
     tags = {"kind": "trial", "state": trial.state, "error": trial.error}
     tags["poses"] = params.pop("poses", None)
     curves = list(map(_epoch, trial.history))
     first = len(curves) > 1  # A trial that does not reconstruct has only its start.
     best = accumulate((epoch["score"]["rank1"] for epoch in trial.history[first:]), max)
     for row, rank1 in zip(curves[first:], best, strict=True):
-        row["best_rank1"] = rank1
+        row["best_validation_rank1"] = rank1
     summary = {}
     if trial.is_scored:
-        summary = _by_yaw("best_rank1", trial.score) | {"epoch_of_best": trial.best_epoch}
-        summary |= {"best_objective": trial.value} if "objective" in trial.score else {}
+        summary = _by_yaw("best_validation_rank1", trial.score) | {
+            "epoch_of_best": trial.best_epoch
+        }
+        summary |= {"best_validation_objective": trial.value} if "objective" in trial.score else {}
         summary |= {f"cost/{study.cost or 'second'}": trial.cost} if trial.cost else {}
         summary |= {"network_epochs": trial.network_epochs} if trial.network_epochs else {}
     arm = ": {variant}, seed {seed}".format(**params) if "variant" in params else ""
@@ -75,10 +75,38 @@ def trial_entry(study: Study[Any], trial: Trial) -> Entry:
     )
 
 
-def stage_entry(key: str, kind: str, record: StageRecord) -> Entry:
+def _params(study: Study[Any], trial: Trial) -> dict[str, Any]:
+    """Every trial has every searched setting, since MLflow's plots make up any that one lacks."""
+    variants: dict[str, Study[Any]] = getattr(study, "variants", {"": study})
+    own = variants.get(trial.params.get("variant", ""), study)
+    space = {key: each for variant in variants.values() for key, each in variant.space.items()}
+    values = dict(trial.params)
+    if lacking := space.keys() - values.keys():
+        fixed, idle = own.flat(), idle_settings(own.at(trial.params))
+        values |= {
+            k: UNUSED if k in own.space or why_idle(k, idle) else fixed.get(k, UNUSED)
+            for k in lacking
+        }
+    params = {}
+    for key, value in values.items():
+        params[name := short_key(key)] = show(value, _DIGITS)
+        # A linear axis heaps a log-uniform setting at the bottom.
+        if key in space and space[key].is_log:
+            is_positive = isinstance(value, int | float) and value > 0
+            params[f"Log10 {name}"] = show(round(log10(value), 3)) if is_positive else UNUSED
+    return params
+
+
+def rounded(name: str, value: float) -> float:
+    """A figure to four decimals, and a loss or a rate to four digits."""
+    is_any_size = name.startswith(("loss/", "learning_rate")) or "objective" in name
+    return float(f"{value:.{_DIGITS}g}") if is_any_size else round(value, _DIGITS) + 0.0
+
+
+def stage_entry(key: str, kind: str, record: StageRecord, whose: str = "") -> Entry:
     return Entry(
         key=key,
-        name=record.title,
+        name=record.title + f" ({whose})" * bool(whose),
         status="FINISHED" if record.attempt else "RUNNING",
         started=record.started,
         seconds=record.seconds,

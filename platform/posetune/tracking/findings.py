@@ -10,24 +10,32 @@ from typing import Any
 from poseface.evaluation.lineup import RANK1
 from posetune.report.conclusion import short_key
 from posetune.report.headlines import headlines
-from posetune.report.schema import Accuracies, Accuracy, Gallery, Results
+from posetune.report.schema import Accuracies, Accuracy, Gallery, Results, TrialRow
+from posetune.report.text import written
 from posetune.tracking.entries import Entry, version_tags
 
+WINNER = "winner"
 _UNFIT = re.compile(r"[^\w-]+")
 
 
 def study_tags(results: Results) -> dict[str, Any]:
-    best = {f"best.{short_key(key)}": value for key, value in results.best.params.items()}
+    names = {"poses": "training_poses"} if results.training else {}
+    params = results.best.params.items()
+    best = {f"best.{names.get(key, short_key(key))}": written(own, 4) for key, own in params}
+    if results.model.name == "reconstruction" and results.validation:
+        best["refit_epochs"] = str(results.best.epoch)
     return best | {"model": results.model.name} | version_tags(results.versions)
 
 
 def best_metric(results: Results) -> str:
-    return "best_rank1" if results.objective == RANK1 else "best_objective"
+    return "best_validation_rank1" if results.objective == RANK1 else "best_validation_objective"
 
 
 def study_metrics(results: Results) -> dict[str, float]:
     """The parent run's: the best validation score, and every test figure with its interval."""
     metrics = {best_metric(results): results.best.score, "test/looks": results.test.looks}
+    if exported := results.exported_accuracy:
+        metrics |= _accuracy("test", exported)
     if own := results.search_gain:
         metrics |= {
             "search_gain": own.gain,
@@ -58,8 +66,23 @@ def result_entries(results: Results) -> list[Entry]:
     ]
 
 
+def ranked_trials(results: Results) -> list[int]:
+    """The winner, then the other complete trials by their scores, and then the pruned ones."""
+
+    def place(trial: TrialRow) -> tuple[bool, bool, float]:
+        return trial.number != results.best.number, trial.state != "complete", -(trial.score or 0)
+
+    return [t.number for t in sorted(results.trials, key=place) if t.score is not None]
+
+
+def _winner(is_it: bool) -> dict[str, str]:
+    return {WINNER: "true"} if is_it else {}
+
+
 def _digest(entry: Entry) -> str:
-    return hashlib.sha256(repr([entry.name, entry.summary, entry.curves]).encode()).hexdigest()[:16]
+    return hashlib.sha256(
+        repr([entry.name, entry.tags, entry.summary, entry.curves]).encode()
+    ).hexdigest()[:16]
 
 
 def _variants(results: Results) -> Iterator[Entry]:
@@ -67,9 +90,12 @@ def _variants(results: Results) -> Iterator[Entry]:
     # Each has every setting that any changes: MLflow's plots make up the values that a run lacks.
     changed = (key for variant in variants.values() for key in variant.changes)
     as_written = {key: results.settings.get(key, "as written") for key in changed}
+    scores = {name: v.test.mean.rank1 if v.test else -1 for name, v in variants.items()}
+    order = sorted(variants, key=lambda name: (name != results.model.variant, -scores[name]))
     for number, (name, variant) in enumerate(variants.items(), start=1):
         test, difference = variant.test, dict(variant.against_baseline or {})
         summary = _named("test", {key: own.mean for key, own in variant.figures.items()})
+        summary |= {"place": 1 + order.index(name)}
         summary |= {f"difference/{k}": v for k, v in difference.items() if isinstance(v, float)}
         if test:
             summary |= {"Test rank1": test.mean.rank1} | _accuracies("test", test)
@@ -80,7 +106,7 @@ def _variants(results: Results) -> Iterator[Entry]:
             status="FINISHED" if test else "FAILED",
             started=time.time(),
             params={"Variant": f"{number}. {name}", **as_written, **variant.changes},
-            tags={"kind": "variant", "verdict": verdict},
+            tags={"kind": "variant", "verdict": verdict} | _winner(name == results.model.variant),
             curves={
                 int(end): {"by_yaw/test_rank1": accuracy.rank1}
                 for end, accuracy in (test.by_abs_yaw if test else {}).items()

@@ -7,20 +7,19 @@ import json
 import time
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from heapq import nlargest
 from urllib.parse import urlencode
 
 from posetune.report.conclusion import short_key
 from posetune.report.outputs import REPORT
 from posetune.report.schema import Results
 from posetune.tracking.entries import Entry
-from posetune.tracking.findings import best_metric
+from posetune.tracking.findings import WINNER, best_metric, ranked_trials
 
 NOTE = "mlflow.note.content"
 FOR_TRAINING = {"mlflow.experimentKind": "custom_model_development"}
 """Without this tag, an experiment opens on the pages for language models."""
 
-_TRIALS_COMPARED = 50
+TRIALS_COMPARED = 50
 _TEST_METRICS = ("test/rank1", "test/rank1_low", "test/rank1_high")
 
 
@@ -44,21 +43,25 @@ def groups_of(
     def ids(kind: str) -> list[str]:
         return [run_ids[entry.key] for entry in entries if entry.tags["kind"] == kind]
 
-    scored = [trial for trial in results.trials if trial.score is not None]
-    scores = {trial.mlflow_run_id: trial.score or 0 for trial in scored if trial.mlflow_run_id}
-    best = nlargest(_TRIALS_COMPARED, scores, scores.__getitem__)
-    searched = sorted({short_key(key) for trial in scored for key in trial.params})
-    gains = [*_TEST_METRICS, "difference/gain"]
+    trials = {trial.number: trial for trial in results.trials if trial.mlflow_run_id}
+    best = [trials[number] for number in ranked_trials(results) if number in trials]
+    # Trials of another method lack the winner's settings, and would turn its axes into lists.
+    alike = [trial for trial in best if trial.params.keys() == best[0].params.keys()]
+    compared = [str(trial.mlflow_run_id) for trial in (alike if len(alike) > 1 else best)]
+    searched = sorted({short_key(key) for trial in best for key in trial.params})
+    changed = sorted({key for variant in results.variants.values() for key in variant.changes})
+    gains = ["place", "difference/gain", "difference/low", "difference/high", *_TEST_METRICS]
+    of_trials = ["place", best_metric(results), "epoch_of_best"]
     groups = [
-        Group("variant", "Variants", ids("variant"), gains, [], ["verdict"]),
+        Group("variant", "Variants", ids("variant"), gains, changed, [WINNER, "verdict"]),
         Group("gallery", "Galleries", ids("gallery"), _TEST_METRICS, ["size"], ["poses"]),
         Group(
             "trial",
             "Trials",
-            best,
-            [best_metric(results), "epoch_of_best"],
+            compared[:TRIALS_COMPARED],
+            of_trials,
             searched,
-            ["state", "poses"],
+            [WINNER, "state", *["poses"] * bool(results.training)],
         ),
     ]
     return [group for group in groups if group.compared]
@@ -67,6 +70,11 @@ def groups_of(
 def saved_views(groups: Sequence[Group]) -> dict[str, str]:
     """As the experiment's tags."""
     return {f"mlflow.sharedViewState.{group.kind}": _view(group) for group in groups}
+
+
+def page_of(experiment: str, run: str) -> str:
+    """Without the query, a first visit lands on the pages for language models."""
+    return f"#/experiments/{experiment}/runs/{run}?workflowType=machine_learning"
 
 
 def links(groups: Sequence[Group], experiment: str, parent: str) -> str:
@@ -94,7 +102,7 @@ def _view(group: Group) -> str:
     state = {
         "searchFilter": f"tags.kind = '{group.kind}'",
         "orderByKey": columns[0],
-        "orderByAsc": False,
+        "orderByAsc": group.metrics[0] == "place",
         "selectedColumns": columns,
     }
     return json.dumps(

@@ -16,15 +16,30 @@ from posetune.report.text import as_markdown
 from posetune.study.space import show
 from posetune.tracking.addresses import artefact_root, is_shared_database, relocate
 from posetune.tracking.database import open_client
-from posetune.tracking.entries import Entry
-from posetune.tracking.findings import result_entries, study_metrics, study_tags
-from posetune.tracking.pages import FOR_TRAINING, NOTE, groups_of, links, saved_views
+from posetune.tracking.entries import Entry, rounded
+from posetune.tracking.findings import (
+    WINNER,
+    ranked_trials,
+    result_entries,
+    study_metrics,
+    study_tags,
+)
+from posetune.tracking.pages import (
+    FOR_TRAINING,
+    NOTE,
+    TRIALS_COMPARED,
+    groups_of,
+    links,
+    saved_views,
+)
 from posetune.tracking.server import retired_name
 
 STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
 _BASIS = "posetune.basis"
 _ENDED = ("FINISHED", "FAILED")
 _LONGEST_VALUE = 6000
+_RESULTS = ("study", "trial", "variant", "gallery")
+"""The kinds of run whose names are their own. Stages may share a title."""
 
 
 @dataclass
@@ -54,6 +69,7 @@ class StudyRuns:
         if is_shared_database(uri, storage):
             relocate(uri, storage, only=(parent.name, study_id))
         self._experiment = self._find_experiment(parent.name, artefacts)
+        self._names: set[str] = set()
         self._runs = dict(self._find_runs())
         self._top = self._open(parent)
         self._client.log_batch(self._top.id, params=_params(parent.params))
@@ -87,9 +103,13 @@ class StudyRuns:
         at = int(entry.started * 1000)
         points = [(step, row) for step, row in entry.curves.items() if step >= run.epochs]
         metrics = [
-            Metric(name, value, at, step) for step, row in points for name, value in row.items()
+            Metric(name, rounded(name, value), at, step)
+            for step, row in points
+            for name, value in row.items()
         ]
-        metrics += [Metric(name, value, at, 0) for name, value in entry.summary.items()]
+        metrics += [
+            Metric(name, rounded(name, value), at, 0) for name, value in entry.summary.items()
+        ]
         metrics.sort(key=lambda metric: metric.key)
         if ends:
             for name, text in entry.files.items():
@@ -120,7 +140,8 @@ class StudyRuns:
             for name, content in files.items():
                 (Location(folder) / name).write_bytes(content)
             self._client.log_artifacts(self._top.id, folder)
-        model_uri = log_model(self._client, run, files[MODEL])
+        model_uri = log_model(self._client, run, files[MODEL], results)
+        self._rank(results)
 
         groups = groups_of(results, entries, self.ids())
         said = as_markdown(results.conclusion)
@@ -129,6 +150,26 @@ class StudyRuns:
             self._client.set_experiment_tag(self._experiment, tag.key, tag.value)
         tags = study_tags(results) | {NOTE: f"{linked}\n\n{said}", "model_uri": model_uri}
         self._client.log_batch(self._top.id, tags=_tags(tags | {_BASIS: basis}))
+
+    def _rank(self, results: Results) -> None:
+        """The best trials get their `place`, by which their table is sorted, despite any ties."""
+        runs = (self._runs.get(f"trial-{number}") for number in ranked_trials(results))
+        places = {run.id: place for place, run in enumerate(filter(None, runs), start=1)}
+        own = f"tags.`{STUDY}` = '{self._study_id}' AND tags.kind = 'trial' AND metrics.place > 0"
+        found = every_page(partial(self._client.search_runs, [self._experiment], own))
+        before = {run.info.run_id: run.data.metrics["place"] for run in found}
+        for run_id, place in places.items():
+            if before.get(run_id) == place or (place > TRIALS_COMPARED and run_id not in before):
+                continue
+            tags = {WINNER: str(place == 1).lower()} if 1 in (place, before.get(run_id)) else {}
+            self._client.log_batch(
+                run_id, [Metric("place", place, int(time.time() * 1000), 0)], tags=_tags(tags)
+            )
+
+    def describe(self, words: str) -> None:
+        """Until it has results, a study's description says what has become of it."""
+        if _BASIS not in self._client.get_run(self._top.id).data.tags:
+            self._client.set_tag(self._top.id, NOTE, as_markdown(words))
 
     def close(self, status: str) -> None:
         """End the parent, and any child that an interruption left running."""
@@ -140,9 +181,11 @@ class StudyRuns:
 
     def _log_if_changed(self, metrics: Mapping[str, float], latest: Mapping[str, float]) -> None:
         """An extended study's new figures go at the next step, so that the earlier ones stay."""
-        if not metrics.items() <= latest.items():
+        if any(latest.get(name) != rounded(name, value) for name, value in metrics.items()):
             step, at = self._top.epochs, int(time.time() * 1000)
-            points = [Metric(name, value, at, step) for name, value in metrics.items()]
+            points = [
+                Metric(name, rounded(name, value), at, step) for name, value in metrics.items()
+            ]
             self._client.log_batch(self._top.id, points, tags=_tags({_EPOCHS: step + 1}))
 
     def _set_running(self, run: _Run) -> None:
@@ -161,8 +204,11 @@ class StudyRuns:
                 tags["mlflow.parentRunId"] = self._top.id
             texts = {tag.key: tag.value for tag in _tags(tags)}
             at = int(entry.started * 1000)
-            run_id = self._client.create_run(self._experiment, at, texts, entry.name).info.run_id
+            is_taken = entry.tags["kind"] not in _RESULTS and entry.name in self._names
+            name = entry.name + f" {entry.key[-6:]}" * is_taken
+            run_id = self._client.create_run(self._experiment, at, texts, name).info.run_id
             self._runs[entry.key] = _Run(run_id, started_ms=at)
+            self._names.add(name)
         return self._runs[entry.key]
 
     def _find_experiment(self, name: str, artefacts: str | None) -> str:
@@ -182,6 +228,7 @@ class StudyRuns:
         for run in every_page(partial(self._client.search_runs, [self._experiment], own)):
             info, tags = run.info, run.data.tags
             epochs = int(tags.get(_EPOCHS, 0))
+            self._names.add(info.run_name)
             yield tags[_KEY], _Run(info.run_id, info.status, epochs, info.start_time, info.end_time)
 
 

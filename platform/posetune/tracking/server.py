@@ -1,13 +1,10 @@
-"""Where MLflow keeps a storage's runs, and the UI that shows them."""
+"""Where MLflow keeps a storage's runs."""
 
 import os
 import re
-import sys
-from typing import NoReturn
 
 import sqlalchemy
 
-from poseface.errors import InputError
 from poseface.location import Location
 
 DATABASE, ARTEFACTS = "mlflow.db", "mlflow-artifacts"
@@ -45,27 +42,3 @@ def without_password(text: str) -> str:
 def retired_name(name: str, experiment_id: str) -> str:
     """For a deleted experiment, which would keep its name taken. No study's name has a space."""
     return f"{name} (deleted {experiment_id})"
-
-
-def serve(storage: Location, port: int) -> NoReturn:
-    """Become MLflow's UI on loopback, so that Ctrl-C and signals reach it directly."""
-    uri = tracking_uri(storage)
-    if uri and uri.startswith("http"):
-        raise InputError("MLFLOW_TRACKING_URI names a server: open it in a browser instead.")
-    is_own = uri == default_uri(storage)
-    if not uri or (is_own and not (storage / DATABASE).exists()):
-        raise InputError(
-            f"There are no runs in {storage}. Give the --storage that `run` was given."
-        )
-    if is_own:
-        from posetune.tracking.addresses import relocate
-
-        relocate(uri, storage)
-    print(f"The MLflow UI is starting at http://127.0.0.1:{port}. Ctrl-C stops it.", flush=True)
-    command = [sys.executable, "-m", "mlflow", "server", "--no-serve-artifacts"]
-    options = ["--host", "127.0.0.1", "--port", str(port), "--workers", "1"]
-    # In the environment, a database password stays out of the process list. Job workers take 2 GB.
-    settings = {"MLFLOW_BACKEND_STORE_URI": uri, "MLFLOW_SERVER_ENABLE_JOB_EXECUTION": "false"}
-    # The gateway for language models would fetch a catalogue of them.
-    settings |= {"MLFLOW_ENABLE_AI_GATEWAY": "false", "MLFLOW_MODEL_CATALOG_URI": ""}
-    os.execve(sys.executable, command + options, ENVIRONMENT | os.environ | settings)

@@ -22,6 +22,7 @@ from posetune.study.definition import as_params
 from posetune.study.study import Study
 from posetune.study.trial import Trial
 from posetune.tracking.entries import Entry, stage_entry, trial_entry
+from posetune.tracking.privacy import shareable_error
 from posetune.tracking.server import ENVIRONMENT, default_uri, tracking_uri, without_password
 
 if TYPE_CHECKING:
@@ -42,6 +43,7 @@ class Tracker:
         self._uri = tracking_uri(records.storage)
         self._runs: StudyRuns | None = None
         self._watched: dict[str, Callable[[], Entry | None]] = {}
+        self._whose: dict[str, str] = {}
         self._lock = Lock()
         self._failed_at: float | None = None
         if self._uri is None:
@@ -52,17 +54,26 @@ class Tracker:
 
     @contextmanager
     def following(self) -> Iterator[None]:
-        status = "FAILED"
+        status, command = "FAILED", f"posetune status {self._records.name}"
         try:
             with every(_SYNC_EVERY_S, self._sync_unless_paused):
                 yield
             status = "FINISHED"
         except KeyboardInterrupt:
-            status = "KILLED"
+            status, said = "KILLED", f"It was interrupted. {command} says how to go on."
+            self._attempt(lambda runs: runs.describe(said))
+            raise
+        except Exception as error:
+            said = f"It failed. {shareable_error(str(error))} {command} says how to go on."
+            self._attempt(lambda runs: runs.describe(said))
             raise
         finally:
             self._attempt(self._sync)
             self._attempt(lambda runs: runs.close(status))
+
+    def name_stages(self, whose: Mapping[str, str]) -> None:
+        """By key, the variant or the trial that first needed each."""
+        self._whose = {**whose, **self._whose}
 
     def watch_stages(self, keys: Iterable[str]) -> None:
         self._watched |= {key: partial(self._stage_entry, key) for key in keys}
@@ -87,7 +98,11 @@ class Tracker:
 
     def _stage_entry(self, key: str) -> Entry | None:
         record = StageStore(self._records.storage).latest(key)
-        return stage_entry(key, key.rpartition("-")[0], record) if record else None
+        return (
+            stage_entry(key, key.rpartition("-")[0], record, self._whose.get(key, ""))
+            if record
+            else None
+        )
 
     def _sync_unless_paused(self) -> None:
         if self._failed_at is None or time.monotonic() - self._failed_at > _PAUSE_AFTER_FAILURE_S:
@@ -135,4 +150,6 @@ class Tracker:
         )
         storage = self._records.storage
         shared_id = None if uri == default_uri(storage) else self._records.shared_id()
-        return StudyRuns(uri, storage, shared_id or self._study_id, parent)
+        runs = StudyRuns(uri, storage, shared_id or self._study_id, parent)
+        runs.describe("It is running, and has no result yet. Its trials' scores are on validation.")
+        return runs

@@ -5,6 +5,7 @@ metric, so that both sides see the same batches and are scored alike.
 """
 
 from math import ceil
+from types import SimpleNamespace
 
 import numpy as np
 import torch
@@ -13,6 +14,19 @@ from torch.nn.functional import cross_entropy, linear, mse_loss
 
 from poseface.evaluation.scores import score
 from poseface.training.precision import autocast
+
+
+def in_memory(folds, device):
+    """Each fold's features as plain tensors, as a script would hold them."""
+    return SimpleNamespace(
+        features=[
+            f.features[np.arange(2 * len(f.pose_deg))].float().to(device) for f in folds.training
+        ],
+        handovers=[{k: v.clone() for k, v in fold.handover.items()} for fold in folds.training],
+        pairs=[fold.pairs for fold in folds.training],
+        lineups=[fold.lineup for fold in folds.validation],
+        scored=[fold[np.arange(len(fold.lineup.person))] for fold in folds.validation],
+    )
 
 
 def train_fold(folds, fold, settings):

@@ -9,7 +9,7 @@ import torch
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
-from benchmarks.baselines.reconstruction import cross_validate, train_fold
+from benchmarks.baselines.reconstruction import cross_validate, in_memory, train_fold
 from poseface.stages.folds import Folds
 from posetune.execution.private_ray import start_private_ray
 from posetune.tracking.server import ENVIRONMENT
@@ -63,7 +63,7 @@ def recipe(inputs, settings, points):
 
 
 def load(inputs):
-    return Folds.load(**inputs, device=torch.device("cpu"))
+    return in_memory(Folds.load(**inputs, device=torch.device("cpu")), "cpu")
 
 
 def search(trainable, points, folder, callbacks=None, **options):

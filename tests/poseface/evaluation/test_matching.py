@@ -105,11 +105,15 @@ def test_faces_that_cannot_be_scored_are_not_probes():
 
 def test_a_score_averages_bins_and_then_folds():
     lineup = line_up(TWO_PEOPLE, "shared")
-    result = score([lineup, lineup], [np.array([1, 1, -1, -1]), np.array([1, 1, 1, 1])])
+
+    def taken_for(*people):
+        return np.eye(2, dtype=np.float32)[[0, 1, *people]]
+
+    result = score([lineup, lineup], [taken_for(0, 1, 1, 1), taken_for(0, 1, 0, 0)])
     assert result["panels"] == pytest.approx([1 / 3, 1])
     assert result["rank1"] == pytest.approx(2 / 3)
     assert result["rank1_by_abs_yaw"] == pytest.approx({"45": 5 / 6, "90": 0.5})
-    assert score([lineup], [np.array([1, -1, 1, 1])])["panels"] == [1, 0]
+    assert score([lineup], [taken_for(0, 0, 0, 0)])["panels"] == [1, 0]
 
 
 def test_the_margin_breaks_ties_and_nothing_else():

@@ -23,6 +23,9 @@ METHODS = [
     ),
 ]
 NOT_THE_DEFAULT = {
+    "alpha": 5,
+    "fewest_steps": 2,
+    "sampled_people": "all",
     "augmentation": "support.own_code:noisy",
     "augmentation_args": {"deviation": 1},
     "batch_size": 3,
@@ -88,7 +91,7 @@ def assert_same(one, other):
 class TestEveryMethod:
     @pytest.fixture
     def settings(self, paper, head):
-        return paper.SECOND(**QUICK, method=head) if head else first_settings(paper)
+        return paper.SECOND(**QUICK, fewest_steps=1, method=head) if head else first_settings(paper)
 
     @pytest.fixture
     def train(self, heads, folder, paper, head):

@@ -4,6 +4,7 @@ import math
 
 import pytest
 import torch
+from torch.nn.utils.rnn import pad_sequence
 
 from poseface.methods.embedding import EmbeddingSettings
 from poseface.methods.embedding.network import EmbeddingNet
@@ -78,7 +79,8 @@ def test_equation_3_for_folds_with_different_numbers_of_people():
         torch.randint(3, (2, 4)),
     )
     which = torch.tensor([[0, 2, 0, 1], [3, 3, 3, 1]])
-    terms = stacked(reference, which, peer, person, *torch.zeros(2, 2, 4, 3))
+    classifier = pad_sequence([net.classifier.weight.detach() for net in folds], True).mT
+    terms = stacked(reference, which, peer, person, person, *torch.zeros(2, 2, 4, 3), classifier)
 
     for f, net in enumerate(folds):
         weights = stacked.weights_of(f)

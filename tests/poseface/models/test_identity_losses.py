@@ -117,3 +117,11 @@ def test_a_users_wrong_loss_is_explained(name, message):
 def test_an_unknown_loss_lists_the_known_ones(name):
     with pytest.raises(ValidationError, match=r"arcface, .* or module:name"):
         LossSettings(loss=name)
+
+
+def test_supcon_is_pytorch_metric_learnings():
+    torch.manual_seed(0)
+    features, person = torch.randn(12, 5), torch.tensor([0, 0, 1, 1, 2, 2, 0, 0, 3, 3, 1, 1])
+    expected = losses.SupConLoss(temperature=0.1)(features, person)
+    found = build_loss(LossSettings(loss="supcon"), 5, 4)(features, person)
+    assert float(found) == pytest.approx(float(expected), rel=1e-5)

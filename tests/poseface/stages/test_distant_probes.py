@@ -12,7 +12,7 @@ from poseface.stages.evaluation import score_test_people, validate
 from poseface.stages.trial import cross_validate
 from poseface.training.worker import Worker
 from support.makers import linear_recogniser
-from support.stages import EVERYONE, PEOPLE, SCORING, cache, first_stage, tiny, tiny_head
+from support.stages import PEOPLE, SCORING, cache, first_stage, tiny, tiny_head
 
 HELD_OUT = PEOPLE[2:6]
 
@@ -27,7 +27,6 @@ def scores(out, heads, backbone, probe_px):
     trial = cross_validate(
         Worker(),
         folds=[first.fold],
-        trainees=EVERYONE,
         scoring=scoring,
         settings=tiny_head(epochs=1, distant_peers=False).after(settings),
         seed=0,

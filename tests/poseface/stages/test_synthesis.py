@@ -10,6 +10,7 @@ from poseface.data.table import FaceTable
 from poseface.data.writing import read_left_out, write_table
 from poseface.errors import InputError
 from poseface.stages import synthesis
+from poseface.stages.synthesis import synthesize_views
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.morphable import Pose
 from poseface.synthesis.settings import SynthesisSettings, planned_labels
@@ -118,3 +119,11 @@ def test_a_table_with_no_suitable_photo_is_an_error_that_leaves_nothing(folder, 
     with pytest.raises(InputError, match=reason):
         make(folder / "views", folder / "photos")
     assert not (folder / "views").children()
+
+
+def test_over_max_views_each_photo_gets_a_few_angles_of_its_own(heads, folder):
+    settings = SynthesisSettings(step_deg=15, max_views=100)
+    synthesize_views(folder / "views", Worker(), tables=[heads], settings=settings)
+    views = FaceTable(folder / "views").labels
+    assert 60 < len(views) <= 100
+    assert (len(views["identity"].unique()), len(views["yaw_deg"].unique())) == (16, 12)

@@ -1,13 +1,14 @@
 import numpy as np
 
-from poseface.training.pairs import PairSampler, without_repeats
+from poseface.training.pairs import PairSampler, in_any_pair, without_repeats
 from support.makers import labels
 
 
 def test_pairs_are_a_frontal_reference_and_a_turned_peer_of_one_training_person():
     rows = [("b", 5), ("b", -6), ("b", 0), ("a", 90), ("a", None), ("c", -2), ("c", 45)]
-    rows += [("held out", 0), ("held out", 45)]
-    pairs = PairSampler(labels(rows), training=np.arange(9) < 7)
+    rows += [("d", 45), ("e", 0)]
+    assert np.flatnonzero(in_any_pair(labels(rows))).tolist() == [0, 1, 2, 5, 6]
+    pairs = PairSampler(labels(rows))
     references, peers, classes = pairs.draw(np.random.default_rng(0), 10, 10, mirror=True).reshape(
         3, -1
     )
@@ -22,7 +23,7 @@ def test_pairs_are_a_frontal_reference_and_a_turned_peer_of_one_training_person(
 
 def test_a_person_has_one_reference_a_step_and_each_is_computed_once():
     rows = [(person, yaw) for person in "abc" for yaw in (0, 1, 2, 45, 90)]
-    pairs = PairSampler(labels(rows), training=np.ones(15, bool))
+    pairs = PairSampler(labels(rows))
     references, _, classes = pairs.draw(np.random.default_rng(0), 300, 5, mirror=True)
     different, which = without_repeats(references)
     np.testing.assert_array_equal(np.take_along_axis(different, which, 1), references)

@@ -1,6 +1,6 @@
 import pytest
 
-from posetune.study.estimate import core_seconds, wall_seconds
+from posetune.study.estimate import wall_seconds, work_seconds
 from posetune.study.planning import plan_study
 from posetune.study.stage import with_inputs
 from support.makers import noise_table, trial
@@ -12,7 +12,7 @@ def faces(tmp_path_factory):
 
 
 def estimate(faces, *overrides, study="demo", trials=(), missing=with_inputs):
-    return core_seconds(plan_study(study, [f"data={faces}", *overrides]), trials, missing)
+    return work_seconds(plan_study(study, [f"data={faces}", *overrides]), trials, missing)
 
 
 @pytest.fixture
@@ -37,13 +37,14 @@ def test_only_what_is_not_stored_counts(faces):
         return estimate(faces, trials=trials, missing=lambda stages: [])
 
     assert estimate(faces) > searching(0) == pytest.approx(4 * searching(15))
-    assert wall_seconds(searching(20), cores=2) == 0
+    assert wall_seconds(searching(20), devices=2) == 0
 
 
 def test_a_trial_that_trains_its_own_trunks_costs_them(an_epoch):
     searched = "embedding.learning_rate={uniform: [0.001, 0.01]}"
-    # Each of 20 trials trains the three folds, of 16 people each.
-    assert an_epoch(searched) == pytest.approx(an_epoch() * 20 * 48 / 72)
+    # Unpruned, each of 20 trials trains the three folds, of 16 people each.
+    assert an_epoch(searched, "search.prune=false") == pytest.approx(an_epoch() * 20 * 48 / 72)
+    assert an_epoch(searched) == pytest.approx(an_epoch() * 8 * 48 / 72)
 
 
 @pytest.mark.parametrize(

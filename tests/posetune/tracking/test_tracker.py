@@ -38,7 +38,7 @@ def test_an_interrupted_trial_has_one_run_and_each_epoch_once(folder):
     assert (run.info.status, run.data.tags["state"]) == ("FINISHED", "pruned")
     assert run.data.params == {"gamma_self": "0.01", "Log10 gamma_self": "-2"}
     # What the compare view opens on.
-    assert next(iter(run.data.metrics.items())) == ("best_rank1", 0.5)
+    assert next(iter(run.data.metrics.items())) == ("best_validation_rank1", 0.5)
 
     client.delete_experiment(run.info.experiment_id)
     assert follow(records)["trial-0"] != run_id

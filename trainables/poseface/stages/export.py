@@ -46,8 +46,20 @@ def export_model(
             model = _joined(
                 model, layer or _to_onnx(net, features, "features"), keep_opset=bool(layer)
             )
+    if (output := model.graph.output[0]).name.startswith(("embedding_", "head_")):
+        _rename_output(model, output.name)
     helper.set_model_props(model, {STANDARD: "RGB [batch, 3, height, width] in [-1, 1]"})
     (out / "model.onnx").write_bytes(model.SerializeToString())
+
+
+def _rename_output(model: onnx.ModelProto, name: str) -> None:
+    """To `embedding`, from whatever an exporter or a join has made of that."""
+    graph, swapped = model.graph, {name: "embedding", "embedding": name}
+    for node in graph.node:
+        for names in (node.input, node.output):
+            names[:] = [swapped.get(each, each) for each in names]
+    for value in (*graph.output, *graph.value_info, *graph.initializer):
+        value.name = swapped.get(value.name, value.name)
 
 
 def _take_graph(net: nn.Module, settings: BackboneSettings) -> onnx.ModelProto:

@@ -1,7 +1,9 @@
 # POSETUNE_AUTOSCALE tells a study how far the cluster can grow: keep it equal to what follows.
 - op: add
   path: /spec/headGroupSpec/template/spec/containers/0/env/-
-  value: {name: POSETUNE_AUTOSCALE, value: '{"nodes": 4, "cpus": 3, "gpus": 0}'}
+  value:
+    name: POSETUNE_AUTOSCALE
+    value: '{"nodes": 4, "cpus": 3, "gpus": 0, "memory_gb": 12, "disk_gb": 20}'
 - op: replace
   path: /spec/workerGroupSpecs/0/maxReplicas
   value: 4

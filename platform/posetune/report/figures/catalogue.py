@@ -6,7 +6,7 @@ from typing import Any
 from matplotlib.figure import Figure
 
 from posetune.report.figures import pose_sets, search, variants
-from posetune.report.figures.drawing import drawn
+from posetune.report.figures.drawing import NARROW_IN, drawn
 from posetune.report.schema import Results
 
 _FIGURES: dict[str, Callable[[Results], Figure]] = {
@@ -17,6 +17,7 @@ _FIGURES: dict[str, Callable[[Results], Figure]] = {
     "importance": search.importance,
     "forest": variants.forest,
     "by_yaw": variants.by_yaw,
+    "shots": pose_sets.shots,
     "frontier": pose_sets.frontier,
     "one_pose": pose_sets.one_pose,
     "by_probe": pose_sets.by_probe,
@@ -25,9 +26,12 @@ _FIGURES: dict[str, Callable[[Results], Figure]] = {
 }
 
 
-def draw(name: str, results: Results) -> bytes:
-    return drawn(lambda: _FIGURES[name](results))
+def draw(
+    name: str, results: Results, pictures: Mapping[str, Any] | None = None
+) -> tuple[bytes, bytes]:
+    """For a page, and for a phone. Only `tsne` needs `pictures`."""
 
+    def figure() -> Figure:
+        return variants.tsne(results, pictures or {}) if name == "tsne" else _FIGURES[name](results)
 
-def draw_tsne(results: Results, pictures: Mapping[str, Any]) -> bytes:
-    return drawn(lambda: variants.tsne(results, pictures))
+    return drawn(figure), drawn(figure, NARROW_IN)

@@ -1,6 +1,7 @@
 """The figures about pose sets."""
 
 from collections.abc import Mapping, Sequence
+from math import ceil
 from typing import Any
 
 import numpy as np
@@ -10,14 +11,50 @@ from matplotlib.image import AxesImage
 from matplotlib.ticker import FixedLocator, MaxNLocator, NullLocator, ScalarFormatter
 
 from posetune.report.conclusion import SET_TITLES
-from posetune.report.figures.drawing import BLUE, GREEN, GREY, ORANGE, WIDTH_IN, new_figure
+from posetune.report.figures.drawing import (
+    BLUE,
+    GREEN,
+    GREY,
+    ORANGE,
+    blank,
+    is_narrow,
+    legend,
+    new_figure,
+)
+from posetune.report.poses.shots import to_photograph
 from posetune.report.schema import Results, ScoredSet
 
 Cells = Sequence[Mapping[str, Any]]
 
 _MOST_LINEAR_SIZES = 24
-_MOST_COLUMNS_WITH_FIGURES = 19
 _ROW_IN = 0.27
+
+
+def shots(results: Results) -> Figure:
+    """As the photographer sees them: each mark is where the nose points."""
+    assert results.gallery
+    chosen, every = to_photograph(results.gallery), results.gallery.all_poses.poses
+    assert chosen
+
+    def places(poses: Cells) -> Any:
+        return np.array([(pose["yaw_deg"], pose["pitch_deg"] or 0) for pose in poses], float)
+
+    yaws, pitches = map(np.unique, places(every).T)
+    figure, axes = new_figure(1.7 + 0.33 * len(pitches))
+    axes.scatter(*places(every).T, 20, "none", edgecolors=GREY)
+    axes.scatter(*places(chosen.poses).T, 230, BLUE, zorder=3)
+    for number, (yaw, pitch) in enumerate(places(chosen.poses), start=1):
+        axes.text(
+            yaw, pitch, str(number), color="white", ha="center", va="center_baseline", zorder=4
+        )
+    yaws = yaws[:: ceil(len(yaws) / _most_columns_with_figures())]
+    axes.set_xticks(yaws, [f"{abs(yaw):g}°" for yaw in yaws])
+    tilts = [f"{abs(p):g}° {'up' if p > 0 else 'down'}" if p else "level" for p in pitches]
+    axes.set_yticks(pitches, tilts)
+    axes.set_ylim(pitches[0] - 12, pitches[-1] + 12)
+    axes.margins(x=0.08)
+    axes.set_xlabel("← to their right     to their left →\n(as the camera sees them turn)")
+    return figure
 
 
 def one_pose(results: Results) -> Figure:
@@ -65,7 +102,7 @@ def frontier(results: Results) -> Figure:
         axes.axvline(place(choice), color="black", linewidth=0.8, label=SET_TITLES["choice"])
     axes.set(xlabel="Cost" if priced else "Poses in the gallery", ylabel="Rank-1")
     _scale_sizes(axes, max(places))
-    figure.legend(loc="outside upper center", ncols=3)
+    legend(figure)
     return figure
 
 
@@ -97,7 +134,7 @@ def training(results: Results) -> Figure:
     axes.plot(best.params["size"], best.score, "o", label="Winner", **ring)
     axes.set(xlabel="Poses trained on", ylabel="Validation rank-1")
     _scale_sizes(axes, max((params["size"] for params, _ in trials), default=0))
-    figure.legend(loc="outside upper center", ncols=4)
+    legend(figure)
     return figure
 
 
@@ -119,20 +156,25 @@ def _heat_maps(
     rows = sorted({cell[down] for cell in every}, reverse=True)
     limits = min(cell["rank1"] for cell in every), max(cell["rank1"] for cell in every)
     height_in = len(maps) * (_ROW_IN * len(rows) + 0.55) + 0.35
-    figure = Figure((WIDTH_IN, height_in), layout="constrained")
+    figure = blank(height_in)
     for place, (title, cells) in enumerate(maps.items(), start=1):
         values = np.full((len(rows), len(yaws)), np.nan)
         for cell in cells:
             values[rows.index(cell[down]), yaws.index(cell["yaw_deg"])] = cell["rank1"]
         axes = figure.add_subplot(len(maps), 1, place)
         image = _heat_map(axes, values, limits)
-        axes.set_xticks(range(len(yaws)), [f"{yaw:g}" for yaw in yaws])
+        shown = range(0, len(yaws), ceil(len(yaws) / _most_columns_with_figures()))
+        axes.set_xticks(shown, [f"{yaws[n]:g}" for n in shown])
         axes.set_yticks(range(len(rows)), ["any" if row is None else f"{row:g}" for row in rows])
         axes.set_title(title, fontsize="medium", loc="left")
         axes.set(ylabel=down_title, xlabel=f"{across}, degrees" if place == len(maps) else "")
-    if len(yaws) > _MOST_COLUMNS_WITH_FIGURES:
+    if len(yaws) > _most_columns_with_figures():
         figure.colorbar(image, ax=figure.axes, label="Rank-1")
     return figure
+
+
+def _most_columns_with_figures() -> int:
+    return 7 if is_narrow() else 17
 
 
 def _heat_map(axes: Axes, values: np.ndarray, limits: tuple[float, float]) -> AxesImage:
@@ -141,7 +183,7 @@ def _heat_map(axes: Axes, values: np.ndarray, limits: tuple[float, float]) -> Ax
     axes.grid(visible=False)
     axes.tick_params(length=0, labelsize=8)
     axes.spines[:].set_visible(False)
-    if values.shape[1] <= _MOST_COLUMNS_WITH_FIGURES:
+    if values.shape[1] <= _most_columns_with_figures():
         for row, column in np.argwhere(~np.isnan(values)):
             ink = "black" if values[row, column] > (low + high) / 2 else "white"
             text = f"{values[row, column]:.2f}"

@@ -8,7 +8,7 @@ from typing import Any
 
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator, NullLocator
+from matplotlib.ticker import LogLocator, MaxNLocator, NullLocator
 
 from poseface.data.poses import bin_title
 from posetune.report.conclusion import objective_title, short_key, title
@@ -17,13 +17,15 @@ from posetune.report.figures.drawing import (
     GREEN,
     GREY,
     ORANGE,
-    WIDTH_IN,
+    blank,
+    is_narrow,
     label,
+    legend,
     new_figure,
     rank1_label,
 )
 from posetune.report.schema import Results, TrialRow
-from posetune.report.text import written
+from posetune.report.text import on_one_line, written
 from posetune.study.search.settings import COSTS
 
 _MODEL_STYLES = {
@@ -58,7 +60,7 @@ def rank1_by_yaw(results: Results) -> Figure:
         axes.set_xticks(range(len(bins)), [bin_title(end) for end in bins])
         axes.set_xlim(-0.5, len(bins) - 0.5)
     axes.set(xlabel="Probe's |yaw|", ylabel=rank1_label("Test", results.synthetic), ylim=(0, 1.03))
-    figure.legend(loc="outside upper center", ncols=4)
+    legend(figure)
     return figure
 
 
@@ -77,7 +79,7 @@ def history(results: Results) -> Figure:
     axes.axhline(models[start].value, color=ORANGE, linestyle="--", label=title(start, results))
     axes.set(xlabel="Trial", ylabel=_score_label(results))
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    figure.legend(loc="outside upper center", ncols=4)
+    legend(figure)
     return figure
 
 
@@ -90,15 +92,15 @@ def pareto(results: Results) -> Figure:
     )
     axes.step(*zip(*front, strict=True), where="post", color=ORANGE, label="Pareto front")
     axes.set(xlabel=COSTS[results.pareto.cost], ylabel=_score_label(results))
-    figure.legend(loc="outside upper center", ncols=2)
+    legend(figure)
     return figure
 
 
 def slices(results: Results) -> Figure:
     space = results.space
-    columns = min(3, len(space))
+    columns = min(1 if is_narrow() else 3, len(space))
     rows = ceil(len(space) / columns)
-    figure = Figure((WIDTH_IN, 2.3 * rows), layout="constrained")
+    figure = blank(2.3 * rows)
     for place, (key, distribution) in enumerate(space.items(), start=1):
         (kind,) = distribution
         axes = figure.add_subplot(rows, columns, place)
@@ -107,6 +109,7 @@ def slices(results: Results) -> Figure:
         axes.tick_params(labelsize=8)
         if kind.startswith("log"):
             axes.set_xscale("log")
+            axes.xaxis.set_major_locator(LogLocator(numticks=4))
             axes.xaxis.set_major_formatter("{x:g}")
             axes.xaxis.set_minor_locator(NullLocator())
     figure.supylabel(_score_label(results), fontsize="medium")
@@ -117,16 +120,17 @@ def importance(results: Results) -> Figure:
     shares = results.importance
     figure, axes = new_figure(0.7 + 0.32 * len(shares))
     axes.bar_label(
-        axes.barh(list(map(short_key, shares)), list(shares.values()), color=BLUE), fmt=" %.2f"
+        axes.barh([label(short_key(key)) for key in shares], list(shares.values()), color=BLUE),
+        fmt=" %.2f",
     )
     axes.invert_yaxis()
     axes.grid(axis="y", visible=False)
-    axes.set(xlabel="Share of the score's variance", xlim=(0, 1.05))
+    axes.set(xlabel="Share of variance explained", xlim=(0, 1.15))
     return figure
 
 
 def _score_label(results: Results) -> str:
-    return label(f"Validation {objective_title(results)}{' (synthetic)' * results.synthetic}")
+    return on_one_line(f"Validation {objective_title(results)}")
 
 
 def _scatter_trials(axes: Axes, results: Results, position: Callable[[TrialRow], Any]) -> None:

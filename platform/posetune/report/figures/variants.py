@@ -14,8 +14,10 @@ from posetune.report.figures.drawing import (
     GREEN,
     GREY,
     ORANGE,
-    WIDTH_IN,
+    blank,
+    is_narrow,
     label,
+    legend,
     new_figure,
     rank1_label,
 )
@@ -29,7 +31,7 @@ _VERDICT_COLOURS = {"better": GREEN, "worse": "#D55E00", "equivalent": BLUE, "in
 
 def forest(results: Results) -> Figure:
     rows = {n: v.against_baseline for n, v in results.variants.items() if v.against_baseline}
-    figure, axes = new_figure(0.9 + 0.36 * len(rows))
+    figure, axes = new_figure(0.9 + 0.5 * len(rows))
     margin = results.settings["report.margin"]
     axes.axvspan(-margin, margin, color="#ececec", linewidth=0)
     axes.axvline(0, color="black", linewidth=0.8)
@@ -45,16 +47,14 @@ def forest(results: Results) -> Figure:
     verdicts.tick_params(length=0)
     verdicts.spines["right"].set_visible(False)
     axes.grid(axis="y", visible=False)
-    axes.set(
-        xlabel=f"Rank-1 less that of {label(results.baseline or '')}", ylim=(len(rows) - 0.4, -0.6)
-    )
+    axes.set(xlabel="Difference in rank-1", ylim=(len(rows) - 0.4, -0.6))
     return figure
 
 
 def by_yaw(results: Results) -> Figure:
     tests = {n: v.test.by_abs_yaw for n, v in results.variants.items() if v.test}
     bins = bins_of(results)
-    figure, axes = new_figure(max(3.8, 0.35 * len(tests)))  # The legend must fit.
+    figure, axes = new_figure(3.6)
     lines, names = [], list(map(label, tests))
     for own, colour, marker in zip(tests.values(), cycle(_COLOURS), cycle(_MARKERS)):
         lines += axes.plot(_rates(own, bins), color=colour, marker=marker, lw=1.2)
@@ -64,7 +64,7 @@ def by_yaw(results: Results) -> Figure:
     axes.set_xticks(range(len(bins)), [bin_title(end) for end in bins])
     axes.set(xlabel="Probe's |yaw|", ylabel=rank1_label("Test", results.synthetic))
     axes.set_xlim(-0.3, len(bins) - 0.7)
-    figure.legend(lines, names, loc="outside right upper", fontsize="small")
+    legend(figure, lines, names)
     return figure
 
 
@@ -73,11 +73,14 @@ def _rates(accuracies: Mapping[str, Accuracy], bins: list[str]) -> list[float]:
 
 
 def tsne(results: Results, pictures: Mapping[str, Any]) -> Figure:
-    figure = Figure((WIDTH_IN, 4), layout="constrained")
+    figure = blank(7 if is_narrow() else 4)
     yaw_deg = np.nan_to_num(np.array(pictures["yaw_deg"], float))
     person, sizes = np.array(pictures["person"]), 12 + 0.7 * np.abs(yaw_deg)
     for place, (model, points) in enumerate(pictures["maps"].items(), start=1):
-        axes, (x, y) = figure.add_subplot(1, 2, place), np.transpose(points)
+        axes, (x, y) = (
+            figure.add_subplot(*((2, 1) if is_narrow() else (1, 2)), place),
+            np.transpose(points),
+        )
         for each, colour, marker in zip(np.unique(person), cycle(_COLOURS), _MARKERS, strict=False):
             own = person == each
             axes.scatter(x[own], y[own], sizes[own], colour, marker=marker, alpha=0.7, linewidths=0)

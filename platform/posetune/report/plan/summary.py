@@ -1,7 +1,7 @@
 """What `plan --json` says of a study, its split and its stages."""
 
 from collections import defaultdict
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from math import ceil
 from typing import Any
 
@@ -9,7 +9,7 @@ from posetune.report.plan.power import power
 from posetune.store.budget import Budget
 from posetune.store.stages import StageStore
 from posetune.store.studies import StudyStore
-from posetune.study.estimate import core_seconds
+from posetune.study.estimate import CORE, GPU, Rates, work_seconds
 from posetune.study.plan import ArmName, Plan
 from posetune.study.poses.arm import PoseArm
 from posetune.study.stage import with_inputs
@@ -22,9 +22,11 @@ def summarise(plan: Plan, records: StudyStore) -> dict[str, Any]:
     missing = {stage.key for stage in store.missing(stages)}
     users = _users(plan) if plan.ablation else {}
     ended = sum(trial.state != "running" for trial in trials)
-    seconds = core_seconds(left, trials, store.missing)
-    for fold, outer in enumerate(plan.outer_plans(plan.study.settings.search.trials), start=1):
-        seconds += core_seconds(outer, replace(records, outer_fold=fold).trials(), store.missing)
+
+    def seconds(rates: Rates) -> int:
+        """An outer fold is taken to cost what the study's own does."""
+        return ceil(work_seconds(left, trials, store.missing, rates) * (1 + len(plan.outer)))
+
     return (
         _of_its_kind(plan, users)
         | power(plan)
@@ -56,7 +58,7 @@ def summarise(plan: Plan, records: StudyStore) -> dict[str, Any]:
                 | ({"arms": users[stage.key]} if users else {})
                 for stage in stages
             ],
-            "estimate": {"core_seconds": ceil(seconds)},
+            "estimate": {"core_seconds": seconds(CORE), "gpu_seconds": seconds(GPU)},
         }
     )
 

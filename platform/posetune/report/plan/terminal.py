@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
-from posetune.report.conclusion import audit_summary
+from posetune.report.conclusion import audit_summary, counted
 from posetune.study.space import show
 
 _CAPTURES = {
@@ -32,7 +32,7 @@ def print_plan(plan: Mapping[str, Any]) -> None:
         ("Audit", audit_summary(plan["audit"]) if folds else ""),
         ("Protocol", _CAPTURES[plan["captures"]]),
         ("Poses", plan.get("poses", "")),
-        ("Trunks", plan["kind"] == "reconstruction" and _trunks(folds, plan["trunks_per_trial"])),
+        ("Networks", plan["kind"] == "reconstruction" and _trunks(folds, plan["trunks_per_trial"])),
         *_variants(plan),
         (
             "Search",
@@ -50,7 +50,8 @@ def print_plan(plan: Mapping[str, Any]) -> None:
     if trials["budget"]:
         winners = "each variant's winner" if "variants" in plan else "the winner"
         lines.append(("Then", f"refit {winners}, test once, and export model.onnx"))
-    lines += [*_resources(plan["resources"]), ("Time", _time(plan["estimate"]))]
+    lines += [*_resources(plan["resources"]), ("Size", _size(plan["estimate"]))]
+    lines.append(("Time", _time(plan["estimate"], plan["resources"]["gpus"])))
     print(*(f"{label:9}{text}" for label, text in lines if text), sep="\n")
 
 
@@ -72,7 +73,10 @@ def _variants(plan: Mapping[str, Any]) -> list[tuple[str, str]]:
         listed = ", ".join(f"{key}={show(value)}" for key, value in changes.items())
         lines.append(("", f"{name}: {listed or 'as written'}"))
     counts = "{shared} for the test and {folds} for validation; unshared, they would be {unshared}"
-    return [*lines, ("Trunks", counts.format(**plan["trunks"]) if plan["trunks"]["shared"] else "")]
+    return [
+        *lines,
+        ("Networks", counts.format(**plan["trunks"]) if plan["trunks"]["shared"] else ""),
+    ]
 
 
 def _users(arms: Sequence[Sequence[Any]], count: int) -> str:
@@ -100,10 +104,24 @@ def _resources(found: Mapping[str, Any]) -> list[tuple[str, str]]:
     return lines
 
 
-def _time(estimate: Mapping[str, Any]) -> str:
-    if not (seconds := estimate["seconds"]):
+def _size(estimate: Mapping[str, Any]) -> str:
+    return (
+        "a node needs about {memory_gb:.1f} GB of memory and {disk_gb:.1f} GB of disk, and a GPU "
+        "would need {gpu_memory_gb:.1f} GB"
+    ).format(**estimate)
+
+
+def _time(estimate: Mapping[str, Any], gpus: int | None) -> str:
+    if not estimate["seconds"]:
         return "all of this is stored"
+    return (
+        f"roughly {_duration(estimate['seconds'])} without a GPU, or "
+        f"{_duration(estimate['seconds_on_gpus'])} on {counted(gpus or 1, 'GPU')}. This is a "
+        "guess, to a factor of 2 or 3"
+    )
+
+
+def _duration(seconds: int) -> str:
     units = (("days", 86400), ("hours", 3600), ("min", 60), ("s", 1))
     unit, size = next(each for each in units if seconds >= 2 * each[1])
-    amount = float(f"{seconds / size:.2g}")
-    return f"roughly {amount:.0f} {unit} without a GPU. This is a guess, to a factor of 2 or 3"
+    return f"{float(f'{seconds / size:.2g}'):.0f} {unit}"

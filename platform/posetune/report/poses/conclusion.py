@@ -6,6 +6,7 @@ from typing import Any
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
 from posetune.report.blocks import gain
 from posetune.report.conclusion import counted, people_text
+from posetune.report.poses.shots import in_brief
 from posetune.report.schema import Gallery, Tested
 
 Found = Mapping[str, Any]
@@ -17,15 +18,15 @@ _MODEL_NAMES = {
 }
 
 
-def gallery_conclusion(sets: Gallery | Found, synthetic: bool) -> str:
+def gallery_conclusion(sets: Gallery | Found, synthetic: bool, has_list: bool = True) -> str:
     """What is shown to do, after any smaller set that too few people could show to."""
     found = Gallery.model_validate(sets)
     if not (own := found.estimate):
-        return _shown(found, synthetic)
+        return _shown(found, synthetic, has_list)
     everything, tolerance = found.all_poses, found.settings["tolerance"]
     needed = f"About {own.people_needed} people would" if own.people_needed else "More people might"
     said = (
-        f"The best estimate is {counted(own.size, 'pose')} ({own.text})"
+        f"The best estimate is {counted(own.size, 'pose')} ({in_brief(own, has_list)})"
         f"{', with mirror images' * found.settings['mirrors']}. On "
         f"{people_text(own.people, synthetic)} left out of the choice in turn, that gives rank-1 "
         f"{own.held_out.rank1:.3f}, a difference from all {everything.size} of "
@@ -34,10 +35,10 @@ def gallery_conclusion(sets: Gallery | Found, synthetic: bool) -> str:
     )
     if found.choice is None or found.choice.size == everything.size:
         return said
-    return f"{said} For a safer choice: {_shown(found, synthetic)}"
+    return f"{said} For a safer choice: {_shown(found, synthetic, False)}"
 
 
-def _shown(found: Gallery, synthetic: bool) -> str:
+def _shown(found: Gallery, synthetic: bool, has_list: bool) -> str:
     everything, choice = found.all_poses, found.choice
     tolerance, tested = found.settings["tolerance"], found.tested
     if tested.people < FEWEST_TEST_PEOPLE:
@@ -57,7 +58,7 @@ def _shown(found: Gallery, synthetic: bool) -> str:
     span = f"{min(sizes)} to " * (min(sizes) < max(sizes)) + str(max(sizes))
     what = f"sets chosen that way (of {span}) give" if tested.how == "in turn" else "they give"
     return (
-        f"Photograph {counted(choice.size, 'pose')} ({choice.text})"
+        f"Photograph {counted(choice.size, 'pose')} ({in_brief(choice, has_list)})"
         f"{', and enrol their mirror images' * found.settings['mirrors']}: on {who}, "
         f"{what} rank-1 {test.rank1:.3f} against {everything.test.rank1:.3f} with all "
         f"{everything.size}, a difference of {gain(test.against_all)}, which "

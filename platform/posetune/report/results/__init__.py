@@ -26,6 +26,8 @@ def collect(
     results = pose_results(plan, best) if is_of_poses else frontal_results(plan, best, others)
     results["test"] |= {"digest": plan.test_digest}
     results |= {"kind": best.arm.KIND, "captures": plan.graph.captures}
+    if tested := results["test"].get("models", {}).get(results["model"]["name"]):
+        results["model"]["test"] = tested["mean"]
     if not plan.ablation:
         return results
     results.pop("sharp", None)

@@ -7,10 +7,11 @@ from typing import Any
 
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
 from posetune.report.ablation.comparison import against, conclusion
-from posetune.report.conclusion import VIEWS_ARE_PROBES
+from posetune.report.conclusion import VIEWS_ARE_PROBES, short_key
 from posetune.report.headlines import headlines
 from posetune.report.probes import Hits, stacked
 from posetune.report.results.outcome import Outcome
+from posetune.report.text import assignments
 from posetune.study.ablation.schema import Ablation
 from posetune.study.pipeline import UNTRAINED
 from posetune.study.plan import ArmName, Plan
@@ -53,6 +54,21 @@ def ablation_results(
         }
     people = len(set(hits.probes.person))
     said = conclusion(variants, study.baseline, people, plan.synthetic)
+    if best.winner.trial:
+        own = {
+            short_key(k): v
+            for k, v in best.winner.trial.params.items()
+            if k in best.arm.study.space
+        }
+        said += (
+            f" model.onnx is from the variant {best.arm.variant}, which was best on validation"
+            f"{f' ({assignments(own, 3)})' * bool(own)}."
+        )
+    if any(
+        v["against_baseline"] and v["against_baseline"]["verdict"] == "inconclusive"
+        for v in variants.values()
+    ):
+        said += " More ablation.seeds or test people would settle what is inconclusive."
     is_chosen = best.winner.trial and people >= FEWEST_TEST_PEOPLE
     return {
         "conclusion": said + f" {VIEWS_ARE_PROBES}" * (plan.graph.captures == "views"),

@@ -12,8 +12,12 @@ from posetune.study.trial import Trial
 def pose_results(plan: Plan, outcome: Outcome) -> dict[str, Any]:
     plain, mirrored = outcome.found["sets"]
     for found in (plain, mirrored):
-        found["conclusion"] = gallery_conclusion(found, plan.synthetic)
-    step = plain["choice"] or max(plain["frontier"], key=lambda step: step["rank1"])
+        found["conclusion"] = gallery_conclusion(found, plan.synthetic, found is plain)
+    step = (
+        plain["estimate"]
+        or plain["choice"]
+        or max(plain["frontier"], key=lambda step: step["rank1"])
+    )
     results: dict[str, Any] = {
         "conclusion": plain["conclusion"],
         "recommendation": plain["choice"] and plain["choice"]["text"],

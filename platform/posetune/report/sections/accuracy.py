@@ -56,15 +56,16 @@ def by_yaw(results: Results) -> Blocks:
 
 def _tables(results: Results, test: Tested, what: str) -> Blocks:
     models = {title(name, results): own for name, own in test.models.items()}
-    yield yaw_table(models, results.synthetic, what)
     if test.differences:
         yield Table(
-            ["Model", "Against", "Paired difference", "Verdict"],
+            ["Model", "Difference", "Verdict", "Against"],
             [
-                [title(d.model, results), title(d.against, results), gain(d), d.verdict]
-                for d in test.differences
+                [title(d.model, results), gain(d), d.verdict, title(d.against, results)]
+                for d in reversed(test.differences)
             ],
+            f"Paired differences in {what[0].lower()}{what[1:]}:",
         )
+    yield yaw_table(models, results.synthetic, what)
 
 
 def _reference(compared: str) -> str:

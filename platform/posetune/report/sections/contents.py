@@ -12,9 +12,10 @@ from posetune.report.sections import accuracy, data, pose_sets, search, variants
 def blocks_of(results: Results, pictures: Mapping[str, Any] | None = None) -> list[Block]:
     sections = (
         variants.ranking,
+        variants.definitions,
         variants.other_protocols,
         partial(variants.inspection, pictures=pictures),
-        variants.definitions,
+        pose_sets.shot_list,
         pose_sets.frontier,
         pose_sets.firmness,
         pose_sets.equal_photos,

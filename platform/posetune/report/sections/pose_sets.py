@@ -17,6 +17,7 @@ from posetune.report.blocks import (
     text,
 )
 from posetune.report.conclusion import SET_TITLES, people_text
+from posetune.report.poses.shots import instruction, to_photograph
 from posetune.report.schema import FrontierSet, Gallery, Results
 from posetune.report.sections.accuracy import probe_conditions
 from posetune.report.text import written
@@ -26,6 +27,32 @@ _LEFT_OUT = {
     "gallery_without_pose": "gallery faces with no pose",
     "strangers": "probes of people who are not in the gallery",
 }
+
+
+def shot_list(results: Results) -> Blocks:
+    if not ((found := results.gallery) and (chosen := to_photograph(found))):
+        return
+    yield Text("What to photograph", "h2")
+    yield Table(
+        ["Photo", "Ask the person to", "Yaw", "Pitch"],
+        [
+            [
+                number,
+                instruction(pose),
+                f"{pose['yaw_deg']:g}°",
+                "any" if pose["pitch_deg"] is None else f"{pose['pitch_deg']:g}°",
+            ]
+            for number, pose in enumerate(chosen.poses, start=1)
+        ],
+        "The shot list, which is not yet confirmed:" if found.estimate else "The shot list:",
+        brief=True,
+    )
+    yield Figure("shots", "The poses to photograph, by yaw and pitch")
+    yield note(
+        "Left and right are the person's own. Someone who turns to their own left has their nose "
+        "towards the right of the picture, which is a positive yaw.",
+        brief=True,
+    )
 
 
 def frontier(results: Results) -> Blocks:
@@ -51,7 +78,13 @@ def frontier(results: Results) -> Blocks:
     aim = "at its worst yaw" if found.settings["objective"] == "worst" else "over all probes"
     yield note(f"Each set has the best rank-1 {aim}, so that figure is optimistic.", brief=True)
     yield note(
-        "Held out chooses the set without a group of people and scores it on that group, in turn.",
+        "The held-out figure chooses the set without a group of people and scores it on that "
+        "group, in turn.",
+        found.tested.how != "in turn"
+        and f"This table is over everyone, and the answer above over the {found.tested.people} "
+        "test people alone, so their figures differ.",
+        results.training
+        and "It counts every probe alike, while the training tables below average over yaw bins.",
         "Every set was counted."
         if all(step.exact for _, step in steps)
         else "* Found by a heuristic; the others are the best of every set.",
@@ -64,23 +97,31 @@ def frontier(results: Results) -> Blocks:
         "Positive yaw turns the nose to the image's right, and positive pitch looks up.",
     )
     if mirrored := results.gallery_with_mirrors:
-        yield Text("With mirrors free", "h3")
+        yield Text("If mirror images are enrolled too", "h3")
         yield text(mirrored.conclusion)
 
 
 def _set_table(found: Gallery, steps: Sequence[tuple[str, FrontierSet]]) -> Table:
     priced = bool(found.settings["costs"])
     return Table(
-        ["Size", *["Cost"] * priced, "Set", "Rank-1", "Worst yaw", "Held out", "Against all"],
+        [
+            "Size",
+            "Against all poses",
+            "Held-out rank-1",
+            *["Cost"] * priced,
+            "Set",
+            "Optimistic rank-1",
+            "Worst yaw",
+        ],
         [
             [
                 step.size,
+                gain(step.held_out.against_all) if step.size < found.all_poses.size else "",
+                interval(step.held_out),
                 *[written(step.cost)] * priced,
                 name + " *" * (not step.exact),
                 decimal(step.rank1),
                 decimal(step.worst_yaw_rank1),
-                interval(step.held_out),
-                gain(step.held_out.against_all) if step.size < found.all_poses.size else "",
             ]
             for name, step in steps
         ],
@@ -122,13 +163,13 @@ def equal_photos(results: Results) -> Blocks:
         return
     yield Text("The same number of photos", "h2")
     yield Table(
-        ["Set", "Photos a person", "From its poses", "From poses at random", "Difference"],
+        ["Set", "Difference", "Photos a person", "From its poses", "From poses at random"],
         [
             [
                 SET_TITLES[row.set],
+                gain(row.difference),
                 written(row.photos_a_person),
                 *map(interval, (row.from_the_set, row.from_all_poses)),
-                gain(row.difference),
             ]
             for row in results.gallery.equal_photos
         ],
@@ -172,13 +213,13 @@ def experiments(results: Results) -> Blocks:
         rows: list[list[Cell]] = [
             [
                 row.label,
+                gain(row.against_first),
                 *[str(row.gallery_yaws or "")] * sized,
                 *(interval(cell, 2) if cell else "·" for cell in [*row.cells * several, row.mean]),
                 row.mean.probes if row.mean else "",
-                gain(row.against_first),
             ]
             for row in table.rows
         ]
         yield Text(table.title, "h3")
-        head = ["", *["Gallery yaws"] * sized, *head, "Probes", "Against the first"]
+        head = ["", "Against the first", *["Gallery yaws"] * sized, *head, "Probes"]
         yield Table(head, rows, style="grid")

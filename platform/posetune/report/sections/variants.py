@@ -35,14 +35,16 @@ def bins_of(results: Results) -> list[str]:
 
 def variant_table(results: Results) -> Table:
     """Without a baseline, nothing is paired."""
-    bins, paired = bins_of(results), [f"Against {results.baseline}", "Verdict"]
+    bins = bins_of(results)
+    paired = [f"Against {results.baseline}", "Verdict"] * bool(results.baseline)
+    first = len(paired) + 2
     return Table(
-        ["", "Seeds", *(bin_title(end) for end in bins), "Mean", *paired * bool(results.baseline)],
+        ["", *paired, "Mean", *(bin_title(end) for end in bins), "Seeds"],
         [_row(name, variant, results) for name, variant in results.variants.items()],
         f"Test rank-1{' of synthetic heads' * results.synthetic}, with 95% intervals:",
         bold=results.baseline,
         style="grid",
-        spare=range(2, 2 + len(bins) * (len(bins) > _MOST_BINS_THAT_FIT)),
+        spare=range(first, first + len(bins) * (len(bins) > _MOST_BINS_THAT_FIT)),
         brief=True,
     )
 
@@ -53,10 +55,10 @@ def _row(name: str, variant: Variant, results: Results) -> list[Cell]:
     verdict = difference.verdict if difference else "" if test else "failed"
     return [
         name,
-        f"{seeds} of {seeds + variant.failed}" if variant.failed else seeds,
-        *(interval(test.by_abs_yaw.get(end) if test else None) for end in bins_of(results)),
-        interval(test.mean if test else None),
         *((gain(difference), verdict) if results.baseline else ()),
+        interval(test.mean if test else None),
+        *(interval(test.by_abs_yaw.get(end) if test else None) for end in bins_of(results)),
+        f"{seeds} of {seeds + variant.failed}" if variant.failed else seeds,
     ]
 
 
@@ -66,8 +68,8 @@ def ranking(results: Results) -> Blocks:
     table, model = variant_table(results), results.model
     if start := results.untrained:
         name = title("untrained", results)
-        _, _, *cells = _row(name, Variant(test=start, against_baseline=None), results)
-        table = replace(table, rows=[*table.rows, [name, "", *cells]])
+        *cells, _ = _row(name, Variant(test=start, against_baseline=None), results)
+        table = replace(table, rows=[*table.rows, [*cells, ""]])
     yield Text("Rank-1 on the test people", "h2")
     yield table
     if results.baseline:
@@ -76,6 +78,8 @@ def ranking(results: Results) -> Blocks:
     exported = title(model.name, results)
     yield note(
         start and f"{start.mean.probes} probes.",
+        results.outer
+        and f"All {results.outer.people} people were tested, in {results.outer.folds} outer folds.",
         *test_conditions(results),
         "Under each figure is its 95% interval over people and seeds.",
         "A difference is paired, over the seeds that both completed.",
@@ -114,7 +118,8 @@ def other_protocols(results: Results) -> Blocks:
         style="grid",
     )
     yield note(
-        names and "Means and deviations over seeds; results.json has each seed's intervals.",
+        names
+        and "Means and standard deviations over seeds; results.json has each seed's intervals.",
         "Validation is optimistic where a variant was searched.",
         names and YAW_PROBE,
     )
