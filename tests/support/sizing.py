@@ -79,7 +79,7 @@ def table(folder):
     """It raises if a study does not fit."""
     linear_recogniser(folder / "model.onnx")
     for number in range(2):
-        noise_table(folder / str(number), people=30, seed=number)
+        noise_table(folder / str(number), people=30, yaws=(0, 0, 45, 45), seed=number)
     lines = [
         "| study | faces | a node's memory | a GPU's memory | a node's disk | the driver |",
         "|---|---|---|---|---|---|",
