@@ -69,7 +69,7 @@ def test_every_command_describes_its_arguments_and_options(call):
 def test_help_in_python_lists_the_settings():
     shown = pydoc.render_doc(posetune.evaluate, renderer=pydoc.plaintext)
     assert "draws: int = 10" in shown
-    assert "draws: How many galleries P1 draws." in shown
+    assert "draws: The number of random galleries that MultiPIE's protocol P1 draws." in shown
     assert set(posetune.__all__) <= set(dir(posetune))
 
 

@@ -168,7 +168,7 @@ def test_a_study_validates_and_tests_among_unseen_distractors(call, marked):
 
 def test_a_study_is_drafted_and_an_ablation_runs(marked):
     marked()
-    assert "no turned photos" not in draft_study("faces", "drafted.yaml", "search", "a.onnx")
+    assert "no non-frontal photos" not in draft_study("faces", "drafted.yaml", "search", "a.onnx")
     Path("own.yaml").write_text(
         STUDY + "ablation:\n  seeds: 1\n  baseline: plain\n"
         "  variants: {plain: {}, longer: {reconstruction: {epochs: 2}}}\n"

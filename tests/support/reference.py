@@ -14,8 +14,10 @@ HEAD = """\
 
 <!-- Written by tests/support/reference.py from the settings' docstrings. Edit those. -->
 
-Every key that a [study file](studies.md#the-file) may have. `posetune schema` prints the same as a
-JSON Schema. A pose set is [written as text](poses.md#writing-a-pose-set)."""
+This page lists every key that a [study file](studies.md#the-file) may have. `posetune schema`
+prints the same information as a JSON Schema. A pose set is
+[written as text](poses.md#writing-a-pose-set), and the [glossary](glossary.md) explains posetune's
+other terms."""
 TYPES = {
     "integer": "whole number",
     "number": "number",
@@ -74,7 +76,7 @@ def sections(settings, suffix=None):
         own = model_of(setting)
         text = setting.get("description") or own["description"]
         if any(map(is_searchable, own["properties"].values())):
-            text += " Any of its settings may be a distribution."
+            text += " Any setting in this section can be searched, by writing a distribution."
         yield f"### {name}{(suffix or {}).get(name, '')}"
         yield textwrap.fill(" ".join(text.split()), 100)
         yield table(own["properties"], f"{name}[]." if "items" in setting else f"{name}.")
@@ -92,8 +94,9 @@ def reference():
         *sections({name: each for name, each in study.items() if name not in common}),
         "## Adapting a recogniser",
         "A study with an `adaptation` section [adapts a recogniser](adaptation.md). Its "
-        "`embedding` has only\nthe backbone's settings, `sources` and `poses`, and `trainable` is "
-        "true. Its `reconstruction` is left\nout unless it is written. The rest is as above.",
+        "`embedding` section\ntakes only the backbone's settings, `sources` and `poses`, and "
+        "`trainable` defaults to true. It has no\nsecond stage unless you write a `reconstruction` "
+        "section. The other sections are as above.",
         *sections({"adaptation": DEFINED["AdaptStudySettings"]["properties"]["adaptation"]}),
         "## Pose studies",
         "A study with a `poses` section is a pose study. It may have an [`ablation`](#ablation), "

@@ -8,7 +8,7 @@ from posetune.api.locations import DEFAULT_STORAGE, Place, lasting
 
 
 def check(*, storage: Place = DEFAULT_STORAGE) -> list[Any]:
-    """Try the storage, MLflow, each node's GPUs and the links between nodes, and say what to fix.
+    """Test the storage, MLflow, each node's GPUs and the links between nodes, and say what to fix.
 
     Each finding has `check`, `ok`, and any `fault` with its `fix`.
     """

@@ -28,12 +28,12 @@ def compare(
     probing: Probing,
     stated: Convention,
 ) -> dict[str, Any]:
-    """Each study's or recogniser's accuracy, and its difference from the baseline.
+    """Return each study's or recogniser's accuracy, and its difference from the baseline.
 
-    studies: Finished studies, by name or by folder. With --faces, also recognisers' files.
-    baseline: One of them, or STUDY/VARIANT. Default: the first.
-    faces: A face table to measure the models on. The options below need it.
-    margin: Models are equivalent within this difference. Default: as report.margin.
+    studies: Finished studies, by name or by folder. With --faces, they may also be model files.
+    baseline: The study, model or STUDY/VARIANT to compare the others with. Default: the first.
+    faces: A face table to evaluate the models on. The evaluation options below need it.
+    margin: The largest difference at which models count as equivalent. Default: as report.margin.
     """
     if faces is not None:
         if not paired:

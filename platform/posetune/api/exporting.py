@@ -19,10 +19,10 @@ def export(
 ) -> dict[str, Any]:
     """Write a finished study's model as ONNX and as safetensors, training it first if need be.
 
-    name: A study's name.
+    name: The name of a finished study.
     out: A folder for model.onnx and model.safetensors. Nothing in it is overwritten.
-    trial: The number of any complete or pruned trial. Default: the model that the study chose.
-    everyone: Train on the test people too. The study's test figures are then not this model's.
+    trial: The number of a complete or pruned trial to export. Default: the study's chosen model.
+    everyone: Train on the test people too. The study's test results then do not apply to the model.
     """
     from posetune.runner.exporting import export_trial
 
@@ -40,7 +40,7 @@ def export(
 
 
 def load_model(folder: Place) -> "nn.Module":
-    """The torch module of a folder that `export` wrote: RGB in [-1, 1] to embeddings.
+    """Load a folder from `export` as a torch module, which maps RGB in [-1, 1] to embeddings.
 
     It imports any code of your own that the model names, so load only folders that you trust.
     """

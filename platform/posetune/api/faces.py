@@ -32,15 +32,15 @@ def import_faces(
     estimate_pose: bool = False,
     shape_model: Place | None = None,
 ) -> dict[str, Any]:
-    """Align a data set's photos into a face table, or go on with an import that was interrupted.
+    """Align a data set's photos into a face table, or resume an import that was interrupted.
 
-    Gives what the table holds, as `audit` does, with its `pairs` and the files `left_out`.
+    Returns a summary of the table, as `audit` does, with its `pairs` and the files `left_out`.
 
-    source: The data set's folder, pack or manifest.
+    source: The data set's folder, its packed file (such as .rec or .bin), or its manifest.
     out: A new folder for the face table.
-    detector: YuNet's ONNX file, `yunet`, or hf://OWNER/MODEL/FILE.
-    estimate_pose: Fit a pose to each face that has no yaw.
-    shape_model: ICT-FaceKit's folder, or an npz file. Default: the procedural head.
+    detector: The face detector: `yunet`, the path of YuNet's ONNX file, or hf://OWNER/MODEL/FILE.
+    estimate_pose: Estimate the pose of each face that has no yaw label.
+    shape_model: The 3D morphable model: ICT-FaceKit's folder or an npz file. Default: built in.
     """
     root, folder = Location.of(source), lasting(out)
     writer = TableWriter(folder)
@@ -65,15 +65,16 @@ def import_faces(
 def audit(
     faces: Place, other: Place | None = None, *, sheet: Place | None = None, namesakes: str = "same"
 ) -> dict[str, Any]:
-    """What `faces` holds at each pose, and its `leaks`. Draws the sheet.
+    """Count a table's faces at each pose, find its `leaks`, and draw a contact sheet.
 
-    A leak crosses the table's own test split, or lies between it and `other`. Without a test split,
-    it lies between any two of its people, whom a study might part.
+    A leak is a person or photo on both sides of the table's own test split, or in both the table
+    and `other`. Without a test split, any two of its people are checked against each other, because
+    a study might put them on different sides.
 
-    faces: A face table.
-    other: A second table, such as one to train on.
-    sheet: The PNG to draw. Default: FACES-sheet.png.
-    namesakes: Whether one name in both tables is the same person, or different.
+    faces: The face table to audit.
+    other: A second face table to check for overlap with the first, such as a training set.
+    sheet: The PNG file to write the contact sheet to. Default: FACES-sheet.png.
+    namesakes: Whether a name that is in both tables means the `same` person or `different` people.
     """
     from poseface.data.audit.sheet import draw_sheet
 

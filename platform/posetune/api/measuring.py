@@ -29,9 +29,11 @@ Embeddings = tuple[NDArray[np.float32], dict[str, Any]]
 
 class Probing(Settings):
     captures: str = "shared"
-    """`separate` takes gallery and probes from different captures."""
+    """With `separate`, the gallery and the probes come from different captures (photo sessions).
+    With `shared`, they may come from the same one."""
     probe_px: int | None = None
-    """See probes, and each pair's second face, as a crop this small."""
+    """Downsample each probe, and the second face of each verification pair, to this many pixels a
+    side, to simulate a distant camera."""
     shrink_px: int | None = None
     """Another name for --probe-px."""
 

@@ -30,14 +30,14 @@ def embed(
     shrink_px: int | None = None,
     stated: Convention,
 ) -> int:
-    """Write a Parquet file of the faces' labels and `embedding`. Gives the number of faces.
+    """Write a Parquet file of the faces' labels and `embedding`. Returns the number of faces.
 
-    faces: A face table.
+    faces: The face table to embed.
     out: The Parquet file to write.
-    capture: Only faces with this label.
-    expression: Only faces with this label.
-    mirrors: Add each mirror image's embedding, for `poses`.
-    shrink_px: Keep only the detail of a crop this small, as from afar.
+    capture: Embed only the faces with this capture (photo session) label.
+    expression: Embed only the faces with this expression label.
+    mirrors: Also write the embedding of each face's mirror image, which `poses --mirrors` needs.
+    shrink_px: Downsample each face to this many pixels a side, to simulate a distant camera.
     """
     _require_at_least("--shrink-px", shrink_px, 1)
     folder, file = Location.of(faces), lasting(out)
@@ -64,10 +64,12 @@ def evaluate(
     protocol: ProtocolSettings,
     stated: Convention,
 ) -> dict[str, Any]:
-    """Every protocol that the table supports. A metric's module may be in the working folder.
+    """Evaluate a model under every protocol that the table supports.
 
-    faces: A face table.
-    seed: Seeds P1's draws.
+    The module of your own metric may be in the working folder.
+
+    faces: The face table to evaluate on.
+    seed: The random seed of the galleries that MultiPIE's protocol P1 draws.
     """
     _require_at_least("--seed", seed, 0)
     if protocol.metrics:

@@ -19,13 +19,13 @@ def poses(
     seed: int = 0,
     report: Place | None = None,
 ) -> dict[str, Any]:
-    """The best set of gallery poses of each size, and the smallest that is as good as all.
+    """Find the best set of gallery poses of each size, and the smallest that is as good as all.
 
-    gallery: Embeddings of the enrolled photos, from `embed`.
-    probes: Embeddings of other photos of the same people.
-    mirrors: Enrol mirror images for free.
-    seed: Deals the people into groups.
-    report: An HTML file to write. Its figures also go into a folder beside it.
+    gallery: The embeddings of the gallery photos, as a Parquet file from `embed`.
+    probes: The embeddings of the probes, which are other photos of the same people.
+    mirrors: Also enrol each non-frontal photo's mirror image, which counts as no extra pose.
+    seed: The random seed that divides people into folds, for the held-out scores.
+    report: An HTML file to write the report to. Its figures also go into a folder beside it.
     """
     from poseface.evaluation.pose_sets.files import analyse_files
     from posetune.report.conclusion import with_caveats

@@ -13,9 +13,9 @@ Listing = list[dict[str, Any]]
 
 
 def status(name: str | None = None, *, storage: Place = DEFAULT_STORAGE) -> list[dict[str, Any]]:
-    """The progress of studies.
+    """Return the progress of one study, or of all of them.
 
-    name: A study's name. Default: every study.
+    name: The name of the study to show. Default: every study.
     """
     from poseface.location import Location
     from posetune.store.status import statuses
@@ -24,7 +24,10 @@ def status(name: str | None = None, *, storage: Place = DEFAULT_STORAGE) -> list
 
 
 def clean(*, storage: Place = DEFAULT_STORAGE, confirm: Callable[[Listing], bool]) -> Listing:
-    """Hand what no study uses to `confirm`, and delete it if that agrees. Gives what went."""
+    """Delete the stored stages that no study uses, if `confirm` accepts their list.
+
+    Returns what was deleted.
+    """
     from poseface.location import Location
     from posetune.store.cleaning import find_unused, free
 
@@ -35,11 +38,11 @@ def clean(*, storage: Place = DEFAULT_STORAGE, confirm: Callable[[Listing], bool
 def delete(
     name: str, *, storage: Place = DEFAULT_STORAGE, confirm: Callable[[Listing], bool]
 ) -> Listing:
-    """Hand all that is held of a study to `confirm`, and erase it if that agrees.
+    """Delete everything that is stored for a study, if `confirm` accepts the list of it.
 
-    Gives the list that was acted on. An item that is not erased says why in `stays`.
+    Returns the list that was acted on. An item that is not erased says why in `stays`.
 
-    name: A study's name.
+    name: The name of the study to delete.
     """
     from poseface.location import Location
     from posetune.store.deleting import Holdings

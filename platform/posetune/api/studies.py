@@ -52,7 +52,7 @@ def plan(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> dic
 
 @collecting_seldom()
 def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> FinishedStudy:
-    """Run or resume a study: a file, or a shipped study's name.
+    """Run or resume a study, given as a study file or as the name of a built-in study.
 
     Each override is `KEY=VALUE`. A study that cannot finish raises `posetune.errors.StudyError`.
     """
@@ -69,9 +69,9 @@ def run(study: Place, *overrides: str, storage: Place = DEFAULT_STORAGE) -> Fini
 def finish(name: str, *, storage: Place = DEFAULT_STORAGE) -> FinishedStudy | None:
     """End a study's search with the trials that it has, and go on to its test and its report.
 
-    A study that is running does that itself, and `None` is given at once.
+    If the study is running, it is asked to do that itself, and this returns `None` at once.
 
-    name: A study's name.
+    name: The name of the study whose search should end.
     """
     from posetune.runner import run_study
     from posetune.runner.saved import saved_study_of

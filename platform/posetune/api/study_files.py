@@ -18,13 +18,12 @@ def init(
     kind: Kind | None = None,
     recogniser: Place | None = None,
 ) -> str:
-    """Write a commented study that suits a face table, and give its path. It overwrites nothing.
+    """Write a commented study file for a face table, and return its path. It overwrites nothing.
 
-    faces: A face table.
-    out: A new YAML file, with the schema for editors beside it. Default: TABLE-KIND.yaml.
-    kind: The best weights, a better recogniser, the parts that matter, or the fewest poses.
-        Default: adapt with a recogniser, and else search.
-    recogniser: Your own, as an .onnx file or an iResNet's .pth file.
+    faces: The face table that the study will use.
+    out: The YAML file to create. A JSON Schema is written beside it. Default: TABLE-KIND.yaml.
+    kind: The kind of study to write. Default: adapt if --recogniser is given, and otherwise search.
+    recogniser: A pretrained model to start from, as an .onnx file or an iResNet's .pth file.
     """
     from posetune.study.starter import SCHEMA_FILE, draft_study
 
@@ -42,7 +41,7 @@ def init(
 
 
 def schema() -> dict[str, Any]:
-    """The JSON Schema of study files."""
+    """Return the JSON Schema of study files."""
     from posetune.study.json_schema import study_schema
 
     return study_schema()

@@ -23,20 +23,22 @@ _PEOPLE_ON_THE_SHEET = 8
 def synthesize(
     faces: Place, out: Place, *, settings: SynthesisSettings, sheet: Place | None = None
 ) -> dict[str, Any]:
-    """Write a table of each near-frontal photo's views at other poses, and a contact sheet.
+    """Render each near-frontal photo at other poses, into a new face table with a contact sheet.
 
-    Gives what the table holds, as `audit` does, with its `sheet` and the photos `left_out`. After
-    an interruption, the same call goes on.
+    Returns a summary of the table, as `audit` does, with its `sheet` and the photos `left_out`.
+    After an interruption, the same call resumes.
 
     faces: A face table with near-frontal photos.
     out: A new folder for the face table.
-    sheet: The PNG to draw. Default: OUT-sheet.png.
+    sheet: The PNG file to write the contact sheet to. Default: OUT-sheet.png.
     """
     from poseface.data.audit.sheet import draw_sheet
 
     source, folder = FaceTable(Location.of(faces)), lasting(out)
     picture = sheet_file(sheet, folder)
-    with phase("Turning", "photos", int(may_be_frontal(source.labels, settings).sum())) as shown:
+    with phase(
+        "Synthesising views", "photos", int(may_be_frontal(source.labels, settings).sum())
+    ) as shown:
         from poseface.stages.synthesis import synthesize_views
         from poseface.training.worker import Worker
 
@@ -50,7 +52,7 @@ def synthesize(
 
 @settings_as_keywords()
 def render(out: Place, *, settings: RenderSettings) -> dict[str, Any]:
-    """Write a table of procedural heads, with their shapes.
+    """Write a face table of synthetic 3D heads, with their shape labels.
 
     out: A new folder for the face table.
     """
@@ -66,9 +68,9 @@ def render(out: Place, *, settings: RenderSettings) -> dict[str, Any]:
 def train_regressor(
     faces: Place | Sequence[Place], out: Place, *, settings: RegressorSettings, asked: Workers
 ) -> dict[str, Any]:
-    """Train the shape regressor on Ray Train. After an interruption, the same call goes on.
+    """Train the shape regressor on Ray Train. After an interruption, the same call resumes.
 
-    Gives the record that is written beside the weights, with the held-out people's `errors`.
+    Returns the record that is written beside the weights, with the held-out people's `errors`.
 
     faces: One face table with shape labels, or several.
     out: A new folder for the regressor.

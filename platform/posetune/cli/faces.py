@@ -11,15 +11,26 @@ from posetune.cli.deriving import Call, Commands, Json, print_json
 app = Commands()
 
 
-@app.derived("import", format=Argument(help=f"One of {', '.join(FORMATS)}."), detector=Option())
+@app.derived(
+    "import",
+    format=Argument(help=f"The data set's format: one of {', '.join(FORMATS)}."),
+    detector=Option(),
+)
 def import_faces(call: Call, out: str, as_json: Json = False) -> None:
-    """Align a data set's photos into a face table. Run it again after an interruption."""
+    """Align a data set's photos into a face table.
+
+    If it is interrupted, run it again to resume.
+    """
     _print_table(call(), out, as_json)
 
 
 @app.derived()
 def audit(call: Call, as_json: Json = False) -> None:
-    """Show a table's poses, and find shared people and copied photos. Exits with 2 if any."""
+    """Count a face table's poses, and check it for leaks.
+
+    A leak is a person or a duplicate photo on both sides of a split, or in both tables. The exit
+    status is 2 if there are any.
+    """
     found = call()
     from poseface.data.audit.leaks import describe
     from posetune.report.tables import print_audit
@@ -31,19 +42,25 @@ def audit(call: Call, as_json: Json = False) -> None:
 
 @app.derived(shape_model=Option())
 def synthesize(call: Call, out: str, as_json: Json = False) -> None:
-    """Turn near-frontal photos to other poses. Run it again after an interruption."""
+    """Render near-frontal photos at other poses.
+
+    If it is interrupted, run it again to resume.
+    """
     _print_table(call(), out, as_json)
 
 
 @app.derived()
 def render(call: Call, out: str, as_json: Json = False) -> None:
-    """Render procedural heads, with the shape labels that the regressor learns from."""
+    """Render synthetic 3D heads, with shape labels for train-regressor."""
     _print_table(call(), out, as_json)
 
 
 @app.derived("train-regressor", out=Option())
 def train_regressor(call: Call, out: str, as_json: Json = False) -> None:
-    """Train the network that reads a face's shape. Run it again after an interruption."""
+    """Train the network that predicts a face's 3D shape.
+
+    If it is interrupted, run it again to resume.
+    """
     record = call()
     from posetune.report.tables import print_regressor
 

@@ -17,7 +17,7 @@ Yes = Annotated[bool, typer.Option("--yes", help="Delete without asking.")]
 
 @app.derived(storage=STORAGE)
 def status(call: Call, name: str | None, as_json: Json = False) -> None:
-    """Show how far studies are, what happened to them, and how to go on."""
+    """Show each study's progress, any failure, and how to resume it."""
     studies = call()
     if as_json:
         print_json(studies[0] if name else studies)
@@ -29,7 +29,7 @@ def status(call: Call, name: str | None, as_json: Json = False) -> None:
 
 @app.derived(storage=STORAGE)
 def check(call: Call, as_json: Json = False) -> None:
-    """Try the GPUs, the network, the storage and MLflow, and say what to fix."""
+    """Test the GPUs, the network, the storage and MLflow, and say what to fix."""
     found = call()
     if as_json:
         print_json(found)
@@ -42,14 +42,14 @@ def check(call: Call, as_json: Json = False) -> None:
 
 @app.derived(storage=STORAGE, confirm=None)
 def clean(call: Call, yes: Yes = False) -> None:
-    """Show the stages that no study uses, then free them."""
+    """List the stored stages that no study uses, and offer to delete them."""
     freed = call(confirm=partial(_confirm, yes))
     print(f"Freed {_megabytes(freed)}." if freed else "Nothing was deleted.")
 
 
 @app.derived(storage=STORAGE, confirm=None)
 def delete(call: Call, name: str, yes: Yes = False) -> None:
-    """Show all that is held of a study, MLflow's copy included, then erase it."""
+    """List all that is stored for a study, in MLflow too, and offer to delete it."""
     if found := call(confirm=partial(_confirm, yes)):
         left = " What is marked above stays." * any(each["stays"] for each in found)
         print(f"Erased {name}, {_megabytes(found)}.{left}")

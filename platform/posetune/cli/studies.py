@@ -22,19 +22,33 @@ def _studies(incomplete: str) -> list[str]:
     return sorted([*shipped_studies(), *paths])
 
 
-STORAGE = Option(envvar="POSETUNE_STORAGE", help="A folder or s3:// URL for stages and studies.")
-_STUDY = Argument(
-    help="A study file, or a shipped study's name, such as demo.", autocompletion=_studies
+STORAGE = Option(
+    envvar="POSETUNE_STORAGE",
+    help="The folder or s3:// URL that holds studies and their cached work.",
 )
-_OVERRIDES = Argument(metavar="[KEY=VALUE]...", help="Such as search.trials=8.")
+_STUDY = Argument(
+    help="A study file, or the name of a built-in study, such as demo.", autocompletion=_studies
+)
+_OVERRIDES = Argument(
+    metavar="[KEY=VALUE]...",
+    help="Settings that override the study file's, such as search.trials=8.",
+)
 Unpaired = Annotated[
-    bool, Option("--unpaired", help="Show studies with different tests, uncompared.")
+    bool,
+    Option(
+        "--unpaired", help="List studies that have different test sets, without comparing them."
+    ),
 ]
 
 
 @app.derived()
 def init(call: Call) -> None:
-    """Write a commented study that suits a face table."""
+    """Write a commented study file that suits a face table.
+
+    There are four kinds of study: `search` tunes hyperparameters, `adapt` fine-tunes your
+    recogniser for low-resolution probes, `ablation` measures which parts of a method matter, and
+    `poses` finds the fewest poses to photograph.
+    """
     file = shlex.quote(call())
     print(f"Wrote {file}. Read it, and then:\n  posetune plan {file}\n  posetune run {file}")
 
@@ -87,7 +101,7 @@ def _print_finished(finished: FinishedStudy, storage: str, as_json: bool) -> Non
 
 @app.derived(storage=STORAGE)
 def export(call: Call, as_json: Json = False) -> None:
-    """Write any trial's model as ONNX and as safetensors."""
+    """Export a study's model, or any trial's, as ONNX and as safetensors."""
     files = call()
     if as_json:
         print_json(files)
@@ -97,7 +111,7 @@ def export(call: Call, as_json: Json = False) -> None:
 
 @app.derived(storage=STORAGE, paired=None)
 def compare(call: Call, unpaired: Unpaired = False, as_json: Json = False) -> None:
-    """Put finished studies, or recognisers on --faces, side by side, with paired differences."""
+    """Compare finished studies, or models on --faces, with paired differences."""
     found = call(paired=not unpaired)
     if as_json:
         print_json(found)

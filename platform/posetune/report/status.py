@@ -11,8 +11,8 @@ _LATEST_TRIALS = 10
 _HAPPENED = {
     "interrupted": "It was stopped by Ctrl-C or SIGTERM, as from `ray job stop` or an eviction.",
     "vanished": (
-        "Its driver ended without a word. It may have run out of memory, been killed, or lost its "
-        "machine or its storage. The job's or the system's log will say."
+        "Its driver process ended without reporting an error. It may have run out of memory, been "
+        "killed, or lost its machine or its storage. The job's or the system's log will say."
     ),
 }
 

@@ -26,7 +26,7 @@ def print_written(table: Mapping[str, Any], out: str) -> None:
 
 def print_regressor(record: Mapping[str, Any], out: str) -> None:
     print(f"Wrote a regressor, trained on {record['faces']} faces, to {out}.")
-    print(f"Its error on {record['held_out_faces']} faces of other people, in deviations:")
+    print(f"Its RMS error on {record['held_out_faces']} held-out faces, in standard deviations:")
     for head, error in record["errors"].items():
         print(f"  {head}: {error['regressor']:.3f}, against {error['mean']:.3f} for the mean")
 

@@ -102,8 +102,9 @@ def _audited(
     namesakes = any(a["table"] != b["table"] for a, b in twins)
     spellings = any(a["table"] == b["table"] and a["identity"] != b["identity"] for a, b in twins)
     raise InputError(
-        f"Training would see what is held out:\n{describe(leaks)}\nMend the data, or set "
-        "audit.leaks=drop to leave the offenders out of training."
-        + spellings * " Give each person one spelling, and tell different people further apart."
-        + namesakes * " If the tables only name their people alike, set audit.namesakes=different."
+        f"Held-out people or photos are also in the training data:\n{describe(leaks)}\nFix the "
+        "data, or set audit.leaks=drop to leave the people concerned out of training."
+        + spellings * " Give each person one spelling, and different people more distinct names."
+        + namesakes
+        * " If these are different people with the same name, set audit.namesakes=different."
     )

@@ -11,12 +11,13 @@ Gigabytes = Annotated[float, Field(gt=0)] | Literal["auto"]
 
 class Workers(Settings):
     workers: int = Field(1, ge=1, le=4096)
-    """Data-parallel processes for one training."""
+    """The number of data-parallel worker processes in one training run."""
     cpus: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"] = "auto"
-    """Cores a worker. `auto` shares them out among the trainings that can run at once."""
+    """The number of CPU cores for each worker. `auto` divides the cores among the training runs
+    that can run at once."""
     gpus: Annotated[float, Field(ge=0, le=1)] | Literal["auto"] = "auto"
-    """GPUs a worker, or a fraction of one. If there are any, `auto` is 1, or for a lone worker on
-    cached features as little as 0.25, if its memory allows."""
+    """The number of GPUs for each worker, which may be a fraction. Where there are GPUs, `auto` is
+    1, or as little as 0.25 for a single-worker trial on cached features, if GPU memory allows."""
 
     @model_validator(mode="after")
     def _whole_gpus_in_a_group(self) -> Self:
@@ -27,14 +28,21 @@ class Workers(Settings):
 
 class Resources(Settings):
     embedding: Workers = Workers()
-    """For a training of a whole network."""
+    """The resources for each first-stage training run, for feature extraction, and for each trial
+    that trains its own first stage."""
     reconstruction: Workers = Workers()
-    """For a trial on cached features: a second stage, or a pose study's last layer."""
+    """The resources for each search trial of the second stage alone, or of a pose study's last
+    layer. A run that does both stages uses these only if they have more `workers` than
+    `resources.embedding`."""
     concurrency: Annotated[int, Field(ge=1, le=4096)] | Literal["auto"] = "auto"
-    """The most trainings or trials at once. With 1, a search on a CPU repeats exactly."""
+    """The largest number of training runs or trials that run at once. With 1, a search on a CPU is
+    exactly reproducible."""
     memory_gb: Gigabytes = "auto"
-    """A node's memory, which limits how much runs at once. `auto` asks the machine or Ray."""
+    """The memory of one node in GB, which limits how much runs at once. `auto` asks the machine or
+    Ray."""
     gpu_memory_gb: Gigabytes = "auto"
-    """A GPU's memory, which limits how many trials share it. `auto` goes by the kind of GPU."""
+    """The memory of one GPU in GB, which limits how many trials share it. `auto` infers it from the
+    GPU's model."""
     disk_gb: Gigabytes = "auto"
-    """A node's free disk. On a cluster, `auto` knows it only from `POSETUNE_AUTOSCALE`."""
+    """The free disk space of one node in GB. On a cluster, `auto` can read it only from
+    `POSETUNE_AUTOSCALE`."""

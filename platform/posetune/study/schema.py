@@ -27,17 +27,18 @@ def _one_or_many(*keys: str) -> Any:
 
 class ReportSettings(Settings):
     margin: float = Field(0.02, gt=0, lt=1)
-    """Two models are equivalent if the interval of their difference in rank-1 lies within this."""
+    """The equivalence margin. Two models are called equivalent if the confidence interval of their
+    difference in rank-1 lies within plus or minus this value."""
 
 
 class StudySynthesis(SynthesisSettings):
     share: float = Field(0, ge=0, le=1)
-    """Of each batch of the embedding stage. It is 0.5 once the section is written, and 0 turns
-    synthesis off."""
+    """The fraction of each first-stage batch that is synthetic views. The default becomes 0.5 if
+    the study has a `synthesis` section, and 0 turns synthesis off."""
 
     max_views: MostViews = 200_000
-    """If all angles of all photos would be more views than this, each photo gets a random few of
-    the angles, and at least one."""
+    """The limit on the total number of synthetic views. If rendering every photo at every angle
+    would exceed it, each photo gets a random subset of the angles, and at least one."""
 
     @field_validator("regressor")
     @classmethod
@@ -50,7 +51,8 @@ class StudySynthesis(SynthesisSettings):
 
 class Distance(Settings):
     probe_px: Annotated[int, Field(ge=1, le=1024)] | Literal["full"] = "full"
-    """Every probe keeps only the detail of a crop with this side, as from a distant camera."""
+    """Downsample every probe to this many pixels a side and enlarge it again, to simulate a distant
+    camera. `full` keeps the full resolution."""
 
     @property
     def distant_px(self) -> int | None:
@@ -59,12 +61,14 @@ class Distance(Settings):
 
 class StudyProtocol(Distance, ProtocolSettings):
     light: str = "all"
-    """The test people's faces under any other light are left out. MultiPIE's is `neutral`."""
+    """Test only on faces with this lighting label, such as `neutral` for MultiPIE. `all` keeps
+    every face."""
     keep_sharp: bool = True
-    """With downsampled probes, a model is not exported if, on the validation people's sharp probes,
-    it is worse than the pretrained one by more than `report.margin`."""
+    """If probes are downsampled, do not export a model that is worse than the starting model by
+    more than `report.margin` on the validation people's full-resolution probes."""
     tables: tuple[str, ...] = ()
-    """Face tables that are only tested: their official test people, or else everyone."""
+    """Further face tables that are used only for testing. Each is tested on its official test
+    people, or on everyone if it marks none."""
 
     def for_measuring(self) -> ProtocolSettings:
         return ProtocolSettings(
@@ -79,24 +83,27 @@ class CommonSettings(Paper):
     """The sections whose settings may be distributions."""
 
     name: str
-    """Names the study's folder and its MLflow experiment. The default is the file's name."""
+    """The name of the study's folder and of its MLflow experiment. The default is the study file's
+    name."""
     data: tuple[str, ...] = Field(min_length=1)
-    """A face table, or a list of them with the target last. Validation and test people come from
-    the target, and the others only train. `rendered` is the synthetic heads."""
+    """A face table, or a list of face tables of which the last is the target. Validation and test
+    people come from the target, and the other tables are used only for training. `rendered` uses
+    built-in synthetic heads instead."""
     seed: int = Field(0, ge=0, lt=SEEDS)
-    """Seeds the split, the training and the search."""
+    """The random seed of the split, the training and the search."""
     rendered: RenderSettings = RenderSettings()
-    """The procedural 3D heads of `data: rendered`, with exact pose and landmarks. Shape, skin and
-    hair vary by person, and light and expression by photo. Their results say nothing about real
-    people, and are marked as synthetic wherever they appear."""
+    """The procedural 3D heads that `data: rendered` uses, which have exact pose and landmark
+    labels. Shape, skin and hair vary by person, and lighting and expression by photo. Results on
+    them say nothing about real people, and are marked as synthetic wherever they appear."""
     split: SplitSettings = SplitSettings()
-    """Who trains, who validates and who is tested."""
+    """How people are divided into training, validation and test sets."""
     audit: AuditSettings = AuditSettings()
-    """What to do about people and photos that are on both sides of a split."""
+    """What to do about leaks: people or photos that appear on both sides of a split."""
     resources: Resources = Resources()
-    """What the study asks of the machines. It may change between runs."""
+    """The computing resources that the study uses. You may change these settings between runs of
+    the same study."""
     report: ReportSettings = ReportSettings()
-    """How results are judged. It may change between runs."""
+    """How results are judged. You may change these settings between runs of the same study."""
 
     @field_validator("name")
     @classmethod
@@ -112,11 +119,12 @@ class FrontalSettings(CommonSettings):
     """Of a study whose gallery is frontal."""
 
     synthesis: StudySynthesis = StudySynthesis()
-    """Turned views of the training people's frontal photos: §3.1 of Peng et al."""
+    """Synthesis renders the training people's frontal photos at non-frontal poses, as in §3.1 of
+    Peng et al."""
     search: SearchSettings = SearchSettings()
-    """How the settings that are distributions are searched."""
+    """The hyperparameter search, which covers every setting that is written as a distribution."""
     protocol: StudyProtocol = StudyProtocol()
-    """How the test people are measured."""
+    """The evaluation protocol for the test people."""
 
 
 class StudySettings(Peng2017, FrontalSettings):

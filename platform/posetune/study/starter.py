@@ -89,7 +89,7 @@ def _divide(labels: pa.Table, faces: str, marked: bool) -> _People:
     people = scorable_people(labels, "shared") if is_turned(labels).any() else frontal
     people = scorable_people(labels, "marked") if marked else people
     if (count := len(people)) < _FEWEST_PEOPLE:
-        photos = "a frontal photo, and with a turned one if anyone has"
+        photos = "a frontal photo (and a non-frontal one, if the table has any)"
         raise InputError(
             f"Training needs {_FEWEST_PEOPLE} people with "
             f"{'a gallery face and a probe' if marked else photos}, but {faces} has {count}. "

@@ -105,7 +105,7 @@ def test_the_three_designs():
         ("ablation={baseline: c, variants: {a: , b: {reconstruction: none}}}", "names no variant"),
         ("ablation.leave_out={it: {embedding.lambda_landmarks: 0}}", "no landmarks labels"),
         ("embedding.sources=others", "only one table"),
-        ("embedding.poses=0", "second stage needs frontal and turned"),
+        ("embedding.poses=0", "second stage needs frontal and non-frontal"),
         ("embedding.poses=10", "Fewer than two training people"),
         ("reconstruction.epochs=0", "is searched, but .* the second stage is left out"),
         ("embedding.loss=absent:Loss", "no module absent"),

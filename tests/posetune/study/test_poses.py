@@ -112,7 +112,7 @@ def test_the_papers_own_study_has_its_tables_on_a_stand_in_for_m2fpa():
         (["search.trials=0", "finetuning.epochs={int: [1, 3]}"], "search.trials is 0"),
         (
             ["recogniser.backbone=a.onnx"],
-            "^An ONNX recogniser trains whole only with recogniser.trainable",
+            "^Fine-tuning all layers of an ONNX recogniser needs recogniser.trainable",
         ),
         (["recogniser.backbone=absent.pth"], "does not exist"),
         (["embedding.epochs=1"], "Unknown key embedding"),

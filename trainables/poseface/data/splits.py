@@ -24,20 +24,22 @@ _FEWEST_PEOPLE = 2
 
 class SplitSettings(Settings):
     test: float = Field(0.2, gt=0, lt=1)
-    """The share of people kept for the final test, where no official split applies."""
+    """The fraction of people who are held out for the final test, if no official split applies."""
     max_development: Annotated[int, Field(ge=4, le=10**9)] | Literal["all"] = "all"
-    """The most people who train and validate. Everyone beyond them is tested too."""
+    """The largest number of people to use for training and validation. Everyone else joins the test
+    set."""
     official: bool = True
-    """Where a table marks its own test and validation people, hold out those."""
+    """Whether to use a table's official test and validation people, if it marks any."""
     folds: Annotated[int, Field(ge=1, le=100)] | Literal["auto"] = "auto"
-    """Cross-validation folds; 1 is a single held-out set. `auto` is 5, or 1 with an official
-    validation set, 1,000 people or 100,000 faces."""
+    """The number of cross-validation folds. With 1, there is a single validation set. `auto` is 5,
+    or 1 if the data has an official validation set, or at least 1,000 people or 100,000 faces."""
     validation: float = Field(0.2, gt=0, lt=1)
-    """With one fold, the share of the remaining people that it holds out."""
+    """With one fold, the fraction of the non-test people who are held out for validation."""
     outer: bool | Literal["auto"] = "auto"
-    """Outer cross-validation: repeat the whole search with each other share of the people as the
-    test, so that everyone is tested once. `auto` does so behind a frozen recogniser, for up to 200
-    people, 10,000 faces and 64 trials. It may change between runs."""
+    """Whether to run nested cross-validation, which repeats the whole search with different test
+    people until everyone has been tested once. `auto` does so only for a small search on a frozen
+    backbone: at most 200 people, 10,000 faces and 64 trials, with no synthesis, time limit,
+    `search.start_from` or official test set. You may change it between runs."""
 
     def test_share(self, people: int) -> float:
         most = people if self.max_development == "all" else self.max_development

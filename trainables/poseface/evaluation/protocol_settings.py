@@ -11,17 +11,21 @@ from poseface.settings import Settings
 
 class ProtocolSettings(Settings):
     gallery_images: int = Field(2, ge=1, le=1000)
-    """A person's frontal faces in the gallery, under P1 and the continuous bins."""
+    """The number of frontal gallery images for each person, in MultiPIE's protocol P1 and in the
+    protocol for continuous yaws."""
     draws: int = Field(10, ge=2, le=1000)
-    """How many galleries P1 draws."""
+    """The number of random galleries that MultiPIE's protocol P1 draws."""
     false_accept_rates: tuple[Annotated[float, Field(gt=0, lt=1)], ...] = (0.01, 0.001)
-    """Where verification's true-accept rate is read."""
+    """The false-accept rates (FAR) at which verification's true-accept rate (TAR) is reported."""
     pose_edges_deg: tuple[Annotated[float, Field(gt=0, lt=180)], ...] = (30.0, 45.0, 60.0)
-    """The values of |yaw| that divide verification's pairs into ranges."""
+    """The values of absolute yaw, in degrees, that divide verification pairs into pose ranges. A
+    pair counts by the larger of its two yaws."""
     yaw_probe_folds: int = Field(5, ge=3, le=20)
-    """The groups of people over which the yaw probe is cross-validated."""
+    """The number of cross-validation folds for the linear probe that predicts yaw from the
+    embeddings."""
     metrics: tuple[str, ...] = ()
-    """Functions of the labels and the embeddings, each as `module:name`."""
+    """Your own metrics to report, each a function of the labels and the embeddings, as
+    `module:name`."""
 
     @field_validator("pose_edges_deg")
     @classmethod

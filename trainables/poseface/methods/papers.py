@@ -36,10 +36,12 @@ class Peng2017(Paper):
     SECOND: ClassVar = ReconstructionSettings
 
     embedding: EmbeddingSection = EmbeddingSection()
-    """The first stage, which trains the whole network: Peng et al.'s equation 2."""
+    """The first stage, which trains the network with Peng et al.'s multi-task loss on identity,
+    pose and landmarks (their equation 2)."""
     reconstruction: ReconstructionSettings = ReconstructionSettings()
-    """The second stage, which trains a head on the first stage's cached features. By default that
-    is Peng et al.'s equation 3. `reconstruction: none` leaves it out."""
+    """The second stage, which trains a small head on the first stage's cached features. By default
+    it is Peng et al.'s feature reconstruction (their equation 3). `reconstruction: none` leaves it
+    out."""
 
 
 class Ung2025(Paper):
@@ -48,16 +50,17 @@ class Ung2025(Paper):
     SECOND: ClassVar = ReconstructionSettings
 
     recogniser: BackboneSettings = BackboneSettings()
-    """The model that is enrolled, or that training starts from."""
+    """The model that embeds the gallery and the probes, and that any fine-tuning starts from."""
     finetuning: FineTuningSettings = FineTuningSettings()
-    """How the recogniser trains on a pose set."""
+    """How the recogniser is fine-tuned on a set of poses."""
     reconstruction: ReconstructionSettings = ReconstructionSettings()
     """The second stage, if it follows fine-tuning."""
 
 
 class RecogniserSection(Trainees, BackboneSettings):
     trainable: bool = True
-    """Convert an ONNX recogniser to torch, so that its own weights train."""
+    """Whether to convert an ONNX recogniser to torch, so that its own weights can be trained.
+    Otherwise it is frozen."""
 
 
 class Adapting(Paper):
@@ -66,11 +69,12 @@ class Adapting(Paper):
     SECOND: ClassVar = ReconstructionSettings
 
     embedding: RecogniserSection = RecogniserSection()
-    """The recogniser to adapt, and the faces that train it."""
+    """The recogniser to adapt, and the faces that it is trained on."""
     adaptation: AdaptationSettings = AdaptationSettings()
-    """How the recogniser learns to give, for a distant photo, what it gave for the sharp one."""
+    """Adaptation fine-tunes the recogniser by distillation, so that its embedding of a downsampled
+    photo matches the starting model's embedding of the full-resolution photo."""
     reconstruction: ReconstructionSettings = ReconstructionSettings(method=NONE)
-    """A second stage, which follows only if this section is written."""
+    """An optional second stage, which runs only if the study has this section."""
 
     @model_validator(mode="after")
     def _has_a_recogniser(self) -> Self:

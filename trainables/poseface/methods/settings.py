@@ -23,14 +23,15 @@ class FirstStageSettings(TrainingSettings):
     NEEDS_CENTRES: ClassVar[bool] = False
 
     shift: float = Field(0.0, ge=0, le=0.5)
-    """The largest random shift, as a fraction of the image's side."""
+    """The largest random translation of a training image, as a fraction of its side."""
     augmentation: Annotated[str, AfterValidator(lambda name: one_of(name, [NONE]))] = NONE
-    """Your own, as `module:name`: a function or a class that maps a batch of training images in
-    [-1, 1] to another. It follows the mirror and the shift, and leaves the labels as they are."""
+    """Your own data augmentation, as `module:name`: a function or a class that maps a batch of
+    training images in [-1, 1] to another batch. It runs after the flip and the translation, and
+    does not change the labels."""
     augmentation_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for the augmentation's function, or for its class's constructor."""
     freeze_batch_norm: bool = False
-    """Keep batch-norm statistics as they start."""
+    """Whether to freeze the running statistics of batch normalisation during training."""
 
     @property
     def mirrors_at_random(self) -> bool:
@@ -87,29 +88,35 @@ class SecondStageSettings(TrainingSettings):
 
     method: str = NONE
     method_args: Arguments = Field(default_factory=dict)
-    """Keyword arguments for your own method's constructor."""
+    """Keyword arguments for the constructor of your own `method`."""
     loss: str = "same"
-    """The identity loss, or `same`: the one that trained the first stage, whose arguments, scale
-    and margin are then the defaults. After fine-tuning's own ArcFace, that is softmax."""
+    """The identity loss: `softmax`, `npair`, `supcon`, `triplet`, `arcface`, `cosface`, your own as
+    `module:name`, or `same`. `same` is the first stage's loss, whose arguments, scale and margin
+    become the defaults, except that it is `softmax` after fine-tuning with ArcFace, and `cosface`
+    after adaptation."""
     epochs: int = Field(30, ge=0, le=MOST_EPOCHS)
-    """The limit. An epoch pairs each non-frontal face with a frontal reference. With 0, the stage
-    is left out."""
+    """The largest number of epochs. Early stopping may end training sooner. An epoch pairs each
+    non-frontal face with a frontal face of the same person. With 0, the second stage is left
+    out."""
     batch_size: int = Field(128, ge=1, le=LARGEST_BATCH)
-    """Pairs a step in each fold, over all workers together."""
+    """The number of face pairs in each training step of each fold, summed over all workers."""
     learning_rate: float = Field(1e-4, gt=0)
-    """The learning rate at the start, or at the end of any warm-up."""
+    """The initial learning rate, or the rate at the end of the warm-up if there is one."""
     patience: Epochs = 5
-    """Stop after this many epochs without a better validation score, unless it is rising again."""
+    """The early-stopping patience. Training stops after this many epochs without a new best
+    validation score, unless the score is rising again."""
     fewest_steps: int = Field(16, ge=1, le=10**6)
-    """An epoch repeats its pairs until it has this many steps, so that on small data patience and
-    pruning judge a head that has had time to learn."""
+    """The smallest number of steps in an epoch. On small data, pairs are repeated to reach it, so
+    that early stopping and pruning judge a head that has had time to learn."""
     sampled_people: Annotated[int, Field(ge=4096, le=10**9)] | Literal["all"] = 4096
-    """With more training people than this, a built-in identity loss sees those of the batch and a
-    sample of the others, as in Partial FC."""
+    """If there are more training people than this, a built-in identity loss uses only the classes
+    in the batch and a random sample of the others, as in Partial FC."""
     mirror: bool = True
-    """Use the mirror image's features for half of the faces."""
+    """Whether to use the features of the horizontally flipped image for a random half of the
+    faces."""
     distant_peers: bool = True
-    """If probes are downsampled, so is each pair's non-frontal face."""
+    """Whether the non-frontal face of each training pair is downsampled like the probes. It applies
+    only if `probe_px` is set."""
 
     @property
     def is_left_out(self) -> bool:

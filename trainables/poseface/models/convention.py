@@ -22,14 +22,16 @@ class Convention(Settings):
     """Whatever is `auto` is worked out from the file and from the faces."""
 
     input_range: Literal["auto", "-1..1", "0..255", "0..1", "imagenet", "-128..127"] = "auto"
-    """The pixel values that a recogniser's file expects. `imagenet` is normalised by ImageNet's
-    mean and standard deviation. `auto` finds the range that best tells your faces apart."""
+    """The range of pixel values that a recogniser's file expects. `imagenet` means normalised by
+    ImageNet's mean and standard deviation. `auto` picks the range that best tells your faces
+    apart."""
     input_channels: Literal["auto", "rgb", "bgr", "grey"] = "auto"
     """The order of the colour channels that a recogniser's file expects."""
     input_layout: Literal["auto", "nchw", "nhwc"] = "auto"
-    """Whether an ONNX recogniser expects the channels before height and width, or after them."""
+    """Whether an ONNX recogniser expects channels first (`nchw`) or channels last (`nhwc`)."""
     output: str = "auto"
-    """The name of the embedding, in an ONNX recogniser that has several outputs."""
+    """The name of the output that holds the embedding, for an ONNX recogniser that has several
+    outputs."""
 
     def stated(self) -> dict[str, str]:
         return self.model_dump(include=set(Convention.model_fields), exclude_defaults=True)

@@ -19,25 +19,28 @@ _FILES = (".onnx", ".pth", ".pt")
 
 class BackboneSettings(Convention):
     backbone: str = "casia"
-    """`casia`, `iresnet18` to `iresnet100`, `timm/NAME`, an iResNet's `.pth` file, which is read
-    as tensors only and can run no code, a recogniser's `.onnx` file, frozen unless it is
-    `trainable`, or `module:name`: a function from the side in pixels to a torch module."""
+    """The backbone network: `casia` (CASIA-Net), `iresnet18` to `iresnet100`, `timm/NAME`, an
+    iResNet's `.pth` file, a recogniser's `.onnx` file, or your own as `module:name`. A `.pth` file
+    is read as tensors only, so it cannot run code. An `.onnx` file is frozen unless `trainable` is
+    true. Your own is a function that takes the image size in pixels and returns a torch module."""
     backbone_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for your own backbone, or for `timm.create_model`."""
     pretrained: bool = True
-    """Start a timm model from trained weights."""
+    """Whether a timm backbone starts from pretrained weights."""
     weights: str = PUBLISHED
-    """A file of weights for a timm model, in place of fetching its published ones."""
+    """A local file of weights for a timm backbone, to use instead of downloading its published
+    weights."""
     image_size: Annotated[int, Field(ge=16, le=1024)] | Literal["auto"] = "auto"
-    """The input's side in pixels. `auto` is 100 for CASIA-Net and 112 for the rest.
-    An ONNX recogniser uses its own."""
+    """The side of the input image in pixels. `auto` is 100 for CASIA-Net and 112 for other
+    backbones. An ONNX recogniser uses its own input size."""
     width: float = Field(1.0, ge=1 / 16, le=4)
-    """Multiplies CASIA-Net's channel counts."""
+    """The width multiplier for CASIA-Net's channel counts."""
     symmetric: bool = False
-    """Outside training, average the features of an image and of its mirror. `model.onnx` does
-    so too, at twice the cost."""
+    """Whether to use flip test-time augmentation, which averages the features of an image and of
+    its mirror image. The exported `model.onnx` then does so too, at twice the cost."""
     trainable: bool = False
-    """Convert an ONNX recogniser to torch, so that its own weights train."""
+    """Whether to convert an ONNX recogniser to torch, so that its own weights can be trained.
+    Otherwise it is frozen."""
 
     @field_validator("backbone")
     @classmethod
@@ -113,15 +116,16 @@ class LossSettings(Settings):
     LOSSES: ClassVar[tuple[str, ...]] = identity_losses.NAMES
 
     loss: str = "softmax"
-    """The identity loss: `softmax`, `npair`, `supcon`, `triplet`, `arcface`, `cosface` or
-    `module:name`."""
+    """The identity loss: `softmax`, `npair`, `supcon`, `triplet`, `arcface`, `cosface`, or your own
+    as `module:name`."""
     loss_args: Arguments = Field(default_factory=dict)
-    """Keyword arguments for the loss's constructor."""
+    """Keyword arguments for the identity loss's constructor."""
     loss_scale: Annotated[float, Field(gt=0)] | Literal["auto"] = "auto"
-    """Multiplies the scores before softmax. `auto` is the loss's own default."""
+    """The scale (inverse temperature) that multiplies the identity loss's logits. `auto` is the
+    loss's own default."""
     loss_margin: Annotated[float, Field(ge=0)] | Literal["auto"] = "auto"
-    """In the loss's own unit: radians for ArcFace, a cosine for CosFace, a distance for triplets.
-    `auto` is its own default."""
+    """The identity loss's margin, in that loss's own unit: radians for ArcFace, a cosine for
+    CosFace, and a distance for the triplet loss. `auto` is the loss's own default."""
 
     @field_validator("loss")
     @classmethod

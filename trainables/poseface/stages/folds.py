@@ -82,7 +82,9 @@ def has_pairs(fold: Fold) -> bool:
 
 def with_pairs(fold: Fold) -> Fold:
     if not has_pairs(fold):
-        raise InputError("No training person of a fold has both a frontal and a turned face.")
+        raise InputError(
+            "A fold has no training person with both a frontal and a non-frontal face."
+        )
     return fold
 
 

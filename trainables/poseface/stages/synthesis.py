@@ -138,4 +138,6 @@ def _ruled_out(labels: pa.Table, rows: Rows) -> Iterator[tuple[int, str]]:
 def _no_views(tables: Sequence[Location], reasons: dict[int, str]) -> InputError:
     # The last reasons are the fit's, which say more than a label's.
     examples = "".join(f"\n  {reason}" for reason in list(reasons.values())[-3:])
-    return InputError(f"No photo of {', '.join(map(str, tables))} can be turned.{examples}")
+    return InputError(
+        f"No photo of {', '.join(map(str, tables))} is suitable for synthesis.{examples}"
+    )

@@ -19,28 +19,33 @@ class SynthesisSettings(Settings):
     """Pose variants of near-frontal photos: §3.1 of Peng et al."""
 
     shape_model: str = Field(PROCEDURAL, min_length=1)
-    """The shape model is `procedural`, ICT-FaceKit's folder, or an npz file."""
+    """The 3D morphable model: `procedural` for the built-in one, ICT-FaceKit's folder, or an npz
+    file."""
     regressor: str | None = None
-    """The folder of a trained regressor, to recover shape in place of the fit to landmarks."""
+    """The folder of a trained shape regressor. If it is given, it predicts each face's 3D shape,
+    which is otherwise fitted to the landmarks."""
     max_yaw_deg: float = Field(90.0, gt=0, le=90)
-    """Views go this far to each side."""
+    """The largest yaw of a synthetic view to either side, in degrees."""
     step_deg: float = Field(5.0, ge=0.1, le=90)
-    """Neighbouring views are this far apart in yaw."""
+    """The step in yaw between synthetic views, in degrees."""
     max_pitch_deg: float = Field(0.0, ge=0, le=45)
-    """Views go this far up and down."""
+    """The largest pitch of a synthetic view, up or down, in degrees."""
     pitch_step_deg: float = Field(15.0, ge=0.1, le=45)
-    """Neighbouring views are this far apart in pitch."""
+    """The step in pitch between synthetic views, in degrees."""
     max_views: MostViews = "all"
-    """If all angles of all photos would be more views than this, each photo gets a random few of
-    the angles, and at least one."""
+    """The limit on the total number of synthetic views. If rendering every photo at every angle
+    would exceed it, each photo gets a random subset of the angles, and at least one."""
     frontal_deg: float = Field(15.0, ge=0, le=45)
-    """A photo is used if its yaw and its pitch are both within this."""
+    """A photo counts as frontal, and is used for synthesis, if its yaw and its pitch are both
+    within this many degrees of zero."""
     max_fit_error: float = Field(0.1, gt=0)
-    """A photo is skipped if its points miss the fit by more than this share of its eyes' span."""
+    """A photo is skipped if the landmark error of its 3D fit exceeds this fraction of the distance
+    between its eyes."""
     jitter: float = Field(1.0, ge=0, le=4)
-    """The error in each view's framing, as a multiple of a detector's."""
+    """The strength of the alignment jitter in each synthetic view, as a multiple of a face
+    detector's typical error."""
     seed: int = Field(0, ge=0, lt=SEEDS)
-    """Another seed gives other errors of framing."""
+    """The random seed of the alignment jitter, and of any random subset of the angles."""
 
     @model_validator(mode="after")
     def _has_views(self) -> Self:

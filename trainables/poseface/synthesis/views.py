@@ -22,17 +22,19 @@ class RenderSettings(Settings):
     """A set of synthetic people, and the photos taken of each."""
 
     people: int = Field(default=80, ge=1, le=100_000)
-    """This many people are rendered. Adding more leaves the first ones as they were."""
+    """The number of people to render. Raising it does not change the earlier ones."""
     frontal_views: int = Field(default=4, ge=1, le=1000)
-    """Photos of each person with |yaw| up to 5°."""
+    """The number of frontal photos of each person, with an absolute yaw of up to 5°."""
     turned_views: int = Field(default=12, ge=0, le=1000)
-    """Photos of each person with |yaw| over 5°, spread over both sides and 15° bins up to 90°."""
+    """The number of non-frontal photos of each person, with an absolute yaw over 5°. They are
+    spread over both sides and over 15° bins up to 90°."""
     max_pitch_deg: float = Field(default=15.0, ge=0, le=45)
-    """Pitch is uniform within this angle of level."""
+    """Each photo's pitch is drawn uniformly within this many degrees of level."""
     grid_deg: float = Field(default=0, ge=0, le=90)
-    """If above 0, each capture has instead one photo at every multiple of this in yaw and pitch."""
+    """If above 0, poses lie on a grid instead of being random: each capture has one photo at every
+    multiple of this many degrees in yaw and pitch."""
     seed: int = Field(default=0, ge=0, lt=SEEDS)
-    """Another seed gives other people."""
+    """The random seed of the rendered heads. A different seed gives different people."""
 
     @model_validator(mode="after")
     def _is_within_the_limit(self) -> Self:

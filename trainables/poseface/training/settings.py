@@ -20,54 +20,60 @@ class Arithmetic(Settings):
     """How the training loop computes. Neither changes a result by more than rounding."""
 
     precision: Precision = "auto"
-    """`auto` is mixed precision where the device is fast at it, else float32."""
+    """The floating-point precision of training. `auto` is mixed precision on devices that are fast
+    at it, and otherwise `float32`."""
     compile: bool = False
-    """Use `torch.compile`, and on a GPU its CUDA graphs. It takes up to a minute to start, needs a
-    C++ compiler, and has not been tried on a GPU."""
+    """Whether to use `torch.compile`, with CUDA graphs on a GPU. It takes up to a minute to start,
+    needs a C++ compiler, and has not been tried on a GPU."""
 
 
 class TermSettings(Settings):
     """A loss term of your own, which is added to the method's."""
 
     loss: Annotated[str, AfterValidator(lambda name: one_of(name, ()))]
-    """A module's class or a function, as `module:name`. It gets the embeddings, the people and the
-    poses."""
+    """The loss term, as `module:name`: a torch module class or a function. It receives the
+    embeddings, the identity labels and the poses."""
     weight: float = Field(1.0, ge=0)
-    """The term's weight. At 0 it is left out."""
+    """The weight of this loss term. At 0, the term is left out."""
     args: Arguments = Field(default_factory=dict)
-    """Keyword arguments for the class's constructor, or for the function."""
+    """Keyword arguments for the loss term's function, or for its class's constructor."""
 
 
 class TrainingSettings(Arithmetic, LossSettings):
     """A method gives these its own defaults."""
 
     epochs: Epochs = 20
-    """Passes over the training images."""
+    """The number of passes over the training images."""
     batch_size: BatchSize = 128
-    """Images a step, over all workers together. A pair loss rounds it down to a whole number of
-    people."""
+    """The number of images in each training step, summed over all workers. The `npair`, `supcon`
+    and `triplet` losses use P×K sampling (K images of each of P people), and round it down to a
+    multiple of K."""
     optimiser: Optimiser = "adam"
-    """`adam`, `adamw`, `sgd` with a momentum of 0.9, or an optimiser's class as `module:name`."""
+    """The optimiser: `adam`, `adamw`, `sgd` with a momentum of 0.9, or an optimiser class as
+    `module:name`."""
     optimiser_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for the optimiser, such as `momentum` or `betas`."""
     learning_rate: float = Field(3e-4, gt=0)
-    """The learning rate at the start, or at the end of any warm-up."""
+    """The initial learning rate, or the rate at the end of the warm-up if there is one."""
     weight_decay: float = Field(0.0, ge=0)
     """The optimiser's weight decay."""
     max_grad_norm: Annotated[float, Field(gt=0)] | Literal["none"] = "none"
-    """The gradient's norm is clipped to this."""
+    """The threshold for gradient clipping: the gradient's norm is clipped to this value."""
     schedule: Schedule = "constant"
-    """How the learning rate falls: in steps, or to zero along a cosine or a line, or not at all."""
+    """The learning-rate schedule: `step` decay, `cosine` or `linear` decay to zero, or
+    `constant`."""
     warmup_epochs: float = Field(0.0, ge=0, le=MOST_EPOCHS)
-    """The learning rate rises from zero over this many epochs, step by step."""
+    """The number of warm-up epochs, over which the learning rate rises linearly from zero."""
     decay: float = Field(0.25, gt=0, le=1)
-    """Under the `step` schedule, this multiplies the learning rate every `decay_epochs`."""
+    """With the `step` schedule, the factor that multiplies the learning rate every `decay_epochs`
+    epochs."""
     decay_epochs: Epochs = 5
-    """Under the `step` schedule, the epochs between drops in the learning rate."""
+    """With the `step` schedule, the number of epochs between drops in the learning rate."""
     terms: dict[Annotated[str, Field(pattern=r"^[A-Za-z]\w{0,39}$")], TermSettings] = Field(
         default_factory=dict
     )
-    """Extra loss terms, by a name of your choice, each with its `loss`, `weight` and `args`."""
+    """Extra loss terms of your own. Each has a name of your choice, and its own `loss`, `weight`
+    and `args`."""
 
     @property
     def optimiser_name(self) -> str:

@@ -16,10 +16,12 @@ from poseface.settings import Settings
 
 class Trainees(Settings):
     sources: Literal["all", "others", "target", "others_then_target"] = "all"
-    """The tables that train, in both stages. `others_then_target` pre-trains on the other tables,
-    and then fine-tunes on the target, under a new classifier."""
+    """Which tables in `data` to train on, in both stages: `all`, only the `target` (the last
+    table), or only the `others`. `others_then_target` pre-trains on the other tables, and then
+    fine-tunes on the target with a new classifier."""
     poses: PoseText = "all"
-    """The pose set of the photos that train, in both stages. Synthetic views are not filtered."""
+    """Only photos in this pose set are used for training, in both stages. Synthetic views are not
+    filtered by it."""
 
     @property
     def title(self) -> str:

@@ -9,7 +9,7 @@ from posetune.study.space import show
 _CAPTURES = {
     "separate": "gallery and probes come from different captures",
     "shared": "gallery and probes may share a capture, as not everyone has a second",
-    "views": "the probes are synthetic views, as the data has no turned photos",
+    "views": "the probes are synthetic views, as the data has no non-frontal photos",
     "marked": "the table marks its own gallery and probes",
 }
 _OUTER = "the whole search runs {} times, with other test people each time (split.outer)"
@@ -88,7 +88,7 @@ def _users(arms: Sequence[Sequence[Any]], count: int) -> str:
 def _trunks(folds: int, per_trial: bool) -> str:
     if per_trial:
         return f"{folds} for each trial's embedding settings, and 1 for the winner's refit"
-    return f"{folds + 1}: one a fold, blind to its validation people, and one for the refit"
+    return f"{folds + 1}: one per fold, without its validation people, and one for the refit"
 
 
 def _resources(found: Mapping[str, Any]) -> list[tuple[str, str]]:

@@ -9,12 +9,13 @@ from posetune.report.headlines import headlines
 from posetune.report.schema import Accuracies, Results, Tested
 
 YAW_PROBE = (
-    "The less of yaw's variance that a linear probe explains (R2), the better pose is disentangled."
+    "A linear probe predicts yaw from the embeddings. The less of yaw's variance it explains (R2), "
+    "the better pose is disentangled from identity."
 )
 _CAPTURES = {
     "separate": "Each person's gallery and probes come from different captures.",
-    "views": "The probes are synthetic views, of the person's other photos if they have any, and "
-    "else of the gallery's own. Real turned faces are harder.",
+    "views": "The probes are synthetic views, rendered from the person's other photos if they have "
+    "any, and otherwise from their gallery photos. Real non-frontal faces are harder.",
     "shared": "The data does not give everyone a second capture, so gallery and probes can share "
     "one: hair and light may help a match.",
     "marked": "The table marks its own gallery and probes.",
@@ -143,6 +144,7 @@ def choice_of_model(results: Results) -> Blocks:
     sizes = " or ".join(map(str, sorted(set(map(len, validation.folds)))))
     yield note(
         f"{validation.probes} probes in {counted(len(validation.folds), 'fold')}, with {sizes} "
-        "people in a gallery. The best of many trials is optimistic. The next column chooses "
-        "the trial and epoch on some people and scores them on the others; the highest is exported."
+        "people in a gallery. The best of many trials is optimistic, because of selection bias. "
+        "The next column avoids that bias: it chooses the trial and epoch on some people and "
+        "scores them on the others. The model that is highest in that column is exported."
     )

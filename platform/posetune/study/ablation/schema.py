@@ -19,20 +19,25 @@ _MOST_VARIANTS = 64
 
 
 class AblationSettings(Settings):
-    """Variants of the study, from 2 to 64, as one of `variants`, `leave_out` and `factors`. An
-    override is a dotted key or a section, and may be a distribution. `reconstruction: none` and
-    `synthesis: none` leave a stage out."""
+    """An ablation compares from 2 to 64 variants of the study. Define them with exactly one of
+    `variants`, `leave_out` and `factors`. A variant is a set of overrides, each of which is a
+    dotted key or a section, and may be a distribution. `reconstruction: none` and `synthesis: none`
+    leave a stage out.
+    """
 
     variants: dict[str, Overrides] = Field(default_factory=dict)
-    """Each variant's overrides, by its name."""
+    """A mapping from each variant's name to the settings that it overrides."""
     leave_out: dict[str, Overrides] = Field(default_factory=dict)
-    """`{PART: overrides}` gives the variants `full`, and `no PART` for each."""
+    """A leave-one-out ablation. It maps the name of each part to the overrides that remove it, and
+    gives the variant `full` and one variant `no PART` for each part."""
     factors: dict[str, list[Any]] = Field(default_factory=dict)
-    """`{KEY: [values]}` gives a variant for every combination."""
+    """A full factorial design. It maps each setting to a list of values, and gives one variant for
+    every combination."""
     seeds: int = Field(3, ge=1, le=100)
-    """How many times each variant trains. Raise it and run again to add more."""
+    """The number of random seeds with which each variant is trained. Raise it and run the study
+    again to add more."""
     baseline: str = ""
-    """The variant that the others are compared with. The default is the first."""
+    """The name of the variant that the others are compared with. The default is the first."""
 
     @model_validator(mode="before")
     @classmethod

@@ -103,7 +103,7 @@ def _with_views(labels: pa.Table, studies: Studies) -> pa.Table:
     searched = {key for study in studies for key in study.space if key.startswith("synthesis.")}
     if len(making) > 1 or searched - {"synthesis.share"}:
         raise InputError(
-            "The target has no turned photos, so synthetic views are the probes. Of their "
+            "The target has no non-frontal photos, so synthetic views are the probes. Of their "
             "settings, only synthesis.share may then be searched or varied."
         )
     views = planned_labels(labels, making.pop())
@@ -148,7 +148,7 @@ def _check_training(
         has_pairs = is_reference(labels).any() and (has_views or is_peer(labels).any())
         if not (has_pairs or needs_no_pairs):
             raise InputError(
-                f"The second stage needs frontal and turned training faces, but {sources}="
+                f"The second stage needs frontal and non-frontal training faces, but {sources}="
                 f"{trainees.sources} and {poses}={trainees.poses} leave only one kind or neither."
             )
         if matters:

@@ -25,7 +25,7 @@ def or_frozen(study: Study[Any]) -> Study[Any]:
     try:
         build(backbone.with_(image_size=side))
     except UntrainableError as error:
-        console.print(f"{error} It stays frozen, and only layers behind it train.")
+        console.print(f"{error} It stays frozen, and only layers on top of it train.")
         written = settings.model_dump(exclude={"adaptation"}, exclude_defaults=True)
         written["embedding"]["trainable"] = False
         written["reconstruction"] = {"method": "whitening", "alpha": {"loguniform": [0.1, 100]}}

@@ -46,7 +46,7 @@ def pose_arms(
         raise InputError(f"{where} has no poses: none of its faces has a yaw_deg.")
     if len(protocol.scorable(data.labels)) < 2:
         raise InputError(
-            f"{where} cannot be parted into a gallery and probes. Two people or more need a second "
+            f"{where} cannot be split into a gallery and probes. Two people or more need a second "
             "capture, or a second photo at some pose."
         )
     _check_sets(settings, angles[gallery], angles[probes], where)

@@ -18,7 +18,7 @@ class StudyPoses(Distance, PoseSettings):
     bins_deg: tuple[float, ...] = Field(
         (-90, -70, -45, -15, 15, 45, 70, 90), min_length=2, max_length=73
     )
-    """The edges of the yaw bins of tables. The default is the paper's."""
+    """The edges of the yaw bins in `tables`, in degrees. The default is that of Ung et al."""
 
     def for_counting(self) -> PoseSettings:
         return PoseSettings(**self.model_dump(include=set(PoseSettings.model_fields)))
@@ -30,35 +30,44 @@ def _same_or_poses(written: Any) -> str:
 
 class SetSearchSettings(Settings):
     trials: int = Field(0, ge=0, le=MOST_TRIALS)
-    """Training sets to try. With none, the search is left out."""
+    """The number of trials, each of which fine-tunes on one set of poses. With 0, there is no
+    search."""
     random_trials: int = Field(6, ge=1, le=MOST_TRIALS)
-    """Complete trials, the starting sets among them, needed before TPE takes over from chance."""
+    """The number of trials that must complete, including the starting sets, before the TPE sampler
+    takes over from random sampling."""
     max_poses: int = Field(6, ge=1, le=127)
-    """The most poses in a set, besides the first trial's, which has them all."""
+    """The largest number of poses in a training set. The first trial is an exception: it trains on
+    every pose."""
     mirror: bool | Literal["search"] = "search"
-    """Whether mirror images stand in for the opposite side."""
+    """Whether mirror images of non-frontal photos stand in for the opposite yaw. With `search`,
+    each trial chooses."""
     gallery: Annotated[str, BeforeValidator(_same_or_poses, json_schema_input_type=Written)] = SAME
-    """The gallery that scores a set: the same poses and mirrors, or one fixed set."""
+    """The gallery with which each training set is scored: `same` for the poses and mirror images
+    that it trained on, or one fixed pose set."""
     reconstruct: bool = False
-    """Follow fine-tuning with the reconstruction stage. Searching a setting of it implies this."""
+    """Whether the reconstruction stage follows fine-tuning. Searching any `reconstruction` setting
+    turns it on."""
 
 
 class PoseStudySettings(Ung2025, CommonSettings):
     SEARCHABLE: ClassVar = ("recogniser", "finetuning", "reconstruction")
 
     poses: StudyPoses = StudyPoses()
-    """Which gallery sets are compared, and how the best is chosen."""
+    """Which sets of gallery poses are compared, and how the best one is chosen."""
     sampling: Sampling = Sampling()
-    """How the cells of `tables` draw their photos."""
+    """How photos are sampled for each cell of `tables`."""
     tables: tuple[Table, ...] = ()
-    """A list of tables of experiments. A cell obeys its table, its row and its column together."""
+    """A list of result tables, in which each cell is one experiment. A cell uses the intersection
+    of the pose filters of its table, its row and its column."""
     search: SetSearchSettings = SetSearchSettings()
-    """The search for the poses to train on."""
+    """The search for the best set of poses to fine-tune on."""
 
     @model_validator(mode="after")
     def _can_train(self) -> Self:
         if self.recogniser.frozen and self.finetuning.layers == "all":
-            raise ValueError("An ONNX recogniser trains whole only with recogniser.trainable: true")
+            raise ValueError(
+                "Fine-tuning all layers of an ONNX recogniser needs recogniser.trainable: true"
+            )
         return self
 
     @property

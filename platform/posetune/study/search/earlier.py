@@ -21,7 +21,7 @@ def best_points(plan: Plan, results: Mapping[str, Any], trials: Sequence[Trial])
     ):
         raise InputError(
             f"{name} chose its trials on {len(seen)} of this study's test people, so starting from "
-            "it would flatter the test. Give this study the same seed and split."
+            "it would bias the test. Give this study the same seed and split."
         )
     ranked = sorted((t for t in trials if t.state == "complete"), key=lambda t: -t.objective)
     fitting = ({k: v for k, v in t.params.items() if k in space and v in space[k]} for t in ranked)

@@ -28,40 +28,46 @@ def _pruner(name: bool | str) -> bool | str:
 
 class SearchSettings(Settings):
     trials: int = Field(32, ge=1, le=MOST_TRIALS)
-    """The most trials, including pruned and failed ones. Raise it and run again to add trials. A
-    search also ends once it has tried every combination."""
+    """The largest number of trials, including pruned and failed ones. Raise it and run the study
+    again to add trials. A search also ends once it has tried every combination."""
     minutes: Annotated[float, Field(gt=0, le=10**6)] | Literal["none"] = "none"
-    """End the search after this long, counted over all runs of the study. The training before and
-    after the search is not counted. Unless `trials` is written, it is then 1,000."""
+    """A time limit on the search in minutes, summed over all runs of the study. Training before and
+    after the search does not count. With a time limit, `trials` defaults to 1,000."""
     objective: Annotated[str, AfterValidator(objectives.checked)] = RANK1
-    """What is maximised: `rank1`, `worst_yaw`, `tar@far=RATE`, `pair_accuracy`, or your own metric
-    as `module:name`. Trials are pruned, chosen and reported by it."""
+    """The validation metric to maximise: `rank1`, `worst_yaw` (rank-1 in the worst yaw bin),
+    `tar@far=RATE`, `pair_accuracy`, or your own metric as `module:name`. Trials are pruned, chosen
+    and reported by it."""
     second_objective: Literal["auto", "none", "latency", "parameters", "epochs"] = "auto"
-    """A cost to minimise as well, which gives a Pareto front. `auto` is `epochs` where the second
-    stage's `patience` or `epochs` is searched, and otherwise `none`."""
+    """A cost to minimise as a second objective, which gives a Pareto front. `auto` is `epochs` if
+    the second stage's `patience` or `epochs` is searched, and otherwise `none`."""
     tolerance: float = Field(0, ge=0)
-    """With a second objective, the winner is the cheapest trial within this of the best score."""
+    """With a second objective, the winner is the cheapest trial whose score is within this distance
+    of the best score."""
     sampler: Annotated[str, AfterValidator(lambda name: one_of(name, _SAMPLERS))] = "tpe"
-    """Optuna's `tpe`, `gp`, `random` or `grid` sampler, or a sampler's class as `module:name`."""
+    """The Optuna sampler: `tpe`, `gp`, `random`, `grid`, or a sampler class as `module:name`."""
     sampler_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for the sampler's constructor."""
     random_trials: int = Field(10, ge=1, le=MOST_TRIALS)
-    """The trials that `tpe` and `gp` wait for before they stop drawing at random."""
+    """The number of start-up trials, which the `tpe` and `gp` samplers draw at random before they
+    model the results."""
     start: tuple[dict[str, Any], ...] = Field((), max_length=1000)
-    """A list of points to try first, each a mapping from searched settings to values. The first is
-    the study's starting settings. A setting that a point leaves out has its default, or the nearest
+    """A list of trials to run first, each a mapping from searched settings to values. The first one
+    is the study's starting settings. A setting that is left out takes its default, or the nearest
     value in its range."""
     start_from: str = NONE
-    """Another study in the same storage, whose best trials take the place of the random ones."""
+    """The name of an earlier study in the same storage. Its best trials warm-start this search, in
+    place of the random start-up trials."""
     prune: Annotated[bool | str, Field(union_mode="left_to_right"), AfterValidator(_pruner)] = True
-    """`median`, `halving`, a pruner's class as `module:name`, or `false`. `true` is `halving` where
-    trials train whole networks and `median` elsewhere, unless they trade accuracy for speed."""
+    """The Optuna pruner: `median`, `halving` (successive halving), a pruner class as `module:name`,
+    or `false` for none. `true` is `halving` if each trial trains its own first stage, and otherwise
+    `median`. With `true`, a search that trades accuracy for speed is not pruned."""
     prune_args: Arguments = Field(default_factory=dict)
     """Keyword arguments for the pruner's constructor, such as `reduction_factor`."""
     prune_after_trials: int = Field(5, ge=1, le=MOST_TRIALS)
-    """The complete trials that `median` needs before it prunes any."""
+    """The number of trials that must complete before the `median` pruner prunes any."""
     prune_after_epochs: Epochs | Literal["auto"] = "auto"
-    """The epochs that every trial gets. `auto` is a third of a network's, or 3 of a head's."""
+    """The number of epochs that every trial runs before it can be pruned. `auto` is a third of the
+    first stage's epochs if each trial trains its own first stage, and otherwise 3."""
 
     @model_validator(mode="before")
     @classmethod

@@ -22,9 +22,11 @@ _VERIFICATION_PACK = re.compile(r".*\.bin, sha256 \w+", re.IGNORECASE)
 
 class AuditSettings(Settings):
     leaks: Literal["refuse", "drop"] = "refuse"
-    """`drop` leaves the offending people out of training, in place of refusing the study."""
+    """What to do if a held-out person or photo is also in the training data. `refuse` stops the
+    study, and `drop` leaves the people concerned out of training."""
     namesakes: Literal["same", "different"] = "same"
-    """Whether one name in two tables is one person. Two published sets' numbers never are."""
+    """Whether the same identity label in two tables means the same person. Numeric labels from two
+    different published data sets are always taken to be different people."""
 
 
 class Witness(TypedDict):
@@ -72,7 +74,7 @@ class Auditor:
             if tested := [leak for leak in leaks if leak["offender"]["side"] == titles[0]]:
                 raise InputError(
                     f"One test person has two names, and cannot be dropped:\n{describe(tested)}\n"
-                    "Spell them alike, or tell them further apart."
+                    "Use one spelling if they are one person, or more distinct names if not."
                 )
             sides = np.where(np.isin(standing, standing[[row for *_, row in found]]), -1, sides)
         return sides, leaks

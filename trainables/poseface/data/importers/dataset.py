@@ -19,17 +19,20 @@ class UnreadableError(InputError):
 
 class Options(Settings):
     cropped: bool = False
-    """The photos are aligned crops already."""
+    """Treat the photos as face crops that are already aligned."""
     negate_yaw: bool = False
-    """Negate every yaw, for when the audit's sheet shows the wrong sign."""
+    """Negate every yaw label. Use it if the contact sheet from `audit` shows that the sign is
+    wrong."""
     negate_pitch: bool = False
-    """Negate every pitch, likewise."""
+    """Negate every pitch label. Use it if the contact sheet from `audit` shows that the sign is
+    wrong."""
     angles: str | None = None
-    """manifest: degrees or radians."""
+    """For the manifest format, the unit of its angles: degrees or radians."""
     neutral_light: int | None = None
-    """multipie: the shot to label neutral. Default: 7."""
+    """For the multipie format, the number of the illumination to label as neutral. Default: 7."""
     pairs: str | None = None
-    """A list of pairs to verify. Default for lfw, cplfw and calfw: their own, if it is near."""
+    """A file that lists verification pairs. For lfw, cplfw and calfw, the default is the data set's
+    own list, if it is found near the photos."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -22,30 +22,32 @@ def _poses_or(*words: str) -> BeforeValidator:
 
 class Sampling(Settings):
     probes: Count = "all"
-    """Probes a person in each cell of a table. Ung et al. draw 1."""
+    """The number of probes sampled for each person in each cell of a table. Ung et al. use 1."""
     gallery: Count = "all"
-    """Gallery photos a person. They draw 15."""
+    """The number of gallery photos sampled for each person in each cell of a table. Ung et al. use
+    15."""
     repeats: int = Field(5, ge=1, le=1000)
-    """Draws to average, wherever a cell draws at random."""
+    """The number of random samples to average over, in each cell that samples its photos."""
 
 
 class Line(Settings):
     """What a row, a column or a whole table says of its cells."""
 
     label: str = ""
-    """The title."""
+    """The title to show in the report."""
     probes: Annotated[str, _poses_or(_BINS)] = "all"
-    """A pose set, or `bins` for one line a yaw bin."""
+    """The pose set of the probes, or `bins` for one row or column for each yaw bin."""
     gallery: Annotated[str, _poses_or(_BINS)] = "all"
-    """A pose set, or `bins` for one line a yaw bin."""
+    """The pose set of the gallery, or `bins` for one row or column for each yaw bin."""
     mirrors: bool = False
-    """Enrol each turned photo's mirror image too."""
+    """Whether to enrol the mirror image of each non-frontal gallery photo too."""
     one_photo_a_yaw: bool = False
-    """Enrol one photo at each yaw, drawn at random."""
+    """Whether to enrol only one photo of each person at each yaw, chosen at random."""
     training: Annotated[str, _poses_or("gallery", "probes")] = "none"
-    """Fine-tune on this pose set, or on the cell's `gallery` or `probes`."""
+    """The pose set to fine-tune on, or `gallery` or `probes` for the cell's own gallery or probe
+    poses. With `none`, there is no fine-tuning."""
     training_mirrors: bool = False
-    """Fine-tune on the turned photos' mirror images too."""
+    """Whether to fine-tune on the mirror images of the non-frontal photos too."""
 
     def expanded(self, bins: Sequence[str]) -> list["Line"]:
         """`bins` stands for one line a yaw bin."""
@@ -70,13 +72,14 @@ class Table(Line):
     gallery: Annotated[str, _poses_or()] = "all"
     """The pose set of the gallery."""
     rows: tuple[Line, ...] = Field((Line(),), min_length=1, max_length=100)
-    """Each has the keys of a table, but for `rows`, `columns` and `both_ways`. Its `probes` or
-    `gallery` may be `bins`, for one row a yaw bin."""
+    """The table's rows. Each takes the same keys as a table, except `rows`, `columns` and
+    `both_ways`. Its `probes` or `gallery` may be `bins`, which gives one row for each yaw bin."""
     columns: tuple[Line, ...] = Field((Line(),), min_length=1, max_length=100)
-    """As the rows."""
+    """The table's columns, which are written in the same way as its `rows`."""
     both_ways: bool = False
-    """Report it again with the gallery's poses and the probes' exchanged. Ung et al.'s §3
-    reduces the gallery, and their Table 3 the probes."""
+    """Whether to report the table a second time, with the gallery poses and the probe poses
+    exchanged. Ung et al. reduce the gallery's poses in their §3, and the probes' in their Table
+    3."""
 
     @property
     def trains(self) -> bool:

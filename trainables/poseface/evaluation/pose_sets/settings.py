@@ -12,26 +12,30 @@ _HIGHEST_COST = 100
 
 class PoseSettings(Settings):
     gallery: PoseText = "all"
-    """The poses that could be photographed, such as `yaw -45..45 pitch 0`."""
+    """The candidate gallery poses: those that could be photographed, such as `yaw -45..45 pitch
+    0`."""
     probes: PoseText = "all"
-    """The poses that must be recognised."""
+    """The probe poses: those at which people must be recognised."""
     by: Literal["pose", "yaw"] = "pose"
-    """With `yaw`, a yaw is one pose, with its photos at every pitch."""
+    """What counts as one pose. With `pose`, it is one yaw and one pitch. With `yaw`, it is one yaw,
+    with its photos at every pitch."""
     step_deg: float = Field(15, ge=1, le=90)
-    """Continuous angles are rounded to this."""
+    """Continuous yaw and pitch labels are rounded to multiples of this many degrees."""
     objective: Literal["mean", "worst"] = "mean"
-    """Rank-1 over all probes, or at the probes' worst yaw: Ung et al.'s uniform recognition."""
+    """What a gallery is scored by. `mean` is rank-1 over all probes. `worst` is rank-1 at the worst
+    probe yaw, which Ung et al. call uniform recognition."""
     tolerance: float = Field(0.02, gt=0, lt=1)
-    """The rank-1 that may be given up against all poses."""
+    """The largest acceptable loss of rank-1, compared with a gallery that has every pose."""
     max_size: Annotated[int, Field(ge=1, le=127)] | Literal["all"] = "all"
-    """The most poses in a set."""
+    """The largest number of poses in a gallery set."""
     require: PoseText = "none"
-    """Poses that every set has."""
+    """The poses that every gallery set must include."""
     forbid: PoseText = "none"
-    """Poses that no set has."""
+    """The poses that no gallery set may include."""
     costs: tuple[str, ...] = ()
-    """Each is `POSES=COST`, such as `yaw -90, 90=3`, from 0.1 to 100 in tenths. A pose that none
-    names costs 1, and a later entry wins."""
+    """The cost of photographing each pose, as entries of the form `POSES=COST`, such as `yaw -90,
+    90=3`. Costs run from 0.1 to 100 in steps of 0.1. Unlisted poses cost 1, and later entries
+    override earlier ones."""
 
     @field_validator(
         "costs", mode="before", json_schema_input_type=str | list[str] | dict[str, float]

@@ -20,23 +20,26 @@ class Camera(Settings):
     """What training does to a sharp photo, so that it looks like a probe."""
 
     sharp_share: Share = 0.3
-    """Of the photos, which stay sharp."""
+    """The fraction of training photos that stay at full resolution. The rest are downsampled."""
     smallest_px: Side = "auto"
-    """The others are shrunk to a side between this and `largest_px`, and enlarged again. `auto` is
-    0.75 times `protocol.probe_px`, or 16."""
+    """The smallest side, in pixels, that a training photo is downsampled to before it is enlarged
+    again. `auto` is 0.75 times `protocol.probe_px`, or 16 if that is not set."""
     largest_px: Side = "auto"
-    """`auto` is 1.5 times `protocol.probe_px`, or 64."""
+    """The largest side, in pixels, that a training photo is downsampled to before it is enlarged
+    again. `auto` is 1.5 times `protocol.probe_px`, or 64 if that is not set."""
     cheap_share: Share = 0.5
-    """Of the shrunken photos, which also get blur, noise and compression."""
+    """The fraction of downsampled photos that also get blur, noise and JPEG compression, as from a
+    cheap camera."""
     blur_px: float = Field(0.7, ge=0, le=8)
-    """The largest standard deviation of the blur, in pixels of the shrunken photo."""
+    """The largest standard deviation of the blur, in pixels of the downsampled photo."""
     noise: float = Field(7, ge=0, le=128)
-    """The largest standard deviation of the noise, in levels out of 255."""
+    """The largest standard deviation of the added noise, in intensity levels out of 255."""
     worst_jpeg: int = Field(40, ge=1, le=100)
-    """The lowest JPEG quality. At 100 nothing is compressed."""
+    """The lowest JPEG quality that is applied. At 100, nothing is compressed."""
     misalignment: float = Field(0.02, ge=0, le=0.25)
-    """The largest error of a shrunken photo's crop: a share of its side, of its scale, and of a
-    radian. The original recogniser sees the photo without it."""
+    """The largest alignment jitter of a downsampled photo. It bounds the shift (as a fraction of
+    the side), the relative change of scale, and the rotation (in radians). The starting model sees
+    the photo without jitter."""
 
 
 class AdaptationSettings(FirstStageSettings, Camera):
@@ -47,40 +50,51 @@ class AdaptationSettings(FirstStageSettings, Camera):
     NEEDS_CENTRES: ClassVar = True
 
     gamma_distil: float = Field(1.0, ge=0)
-    """The weight of the cosine distance to what the original gives for the same photo, sharp. It
-    needs no labels."""
+    """The weight of the distillation loss: the cosine distance to the starting model's embedding of
+    the same photo at full resolution. It needs no identity labels."""
     gamma_pair: float = Field(0.0, ge=0)
-    """The weight of the cosine distance to the original's mean for the person's photos."""
+    """The weight of the cosine distance to the person's class centre, which is the starting model's
+    mean embedding of their photos."""
     gamma_identity: float = Field(0.4, ge=0)
-    """The weight of the identity loss. More fits your own photos better, and others worse."""
+    """The weight of the identity loss. A higher weight fits your own data better, and generalises
+    worse to other data."""
     loss: str = "supcon"
-    """The identity loss: `supcon`, `npair`, `triplet`, `module:name`, or `cosface`, `arcface` or
-    `softmax`, whose classifier is those means."""
+    """The identity loss: `supcon`, `npair`, `triplet`, `cosface`, `arcface`, `softmax`, or your own
+    as `module:name`. For `cosface`, `arcface` and `softmax`, the classifier is fixed at the
+    starting model's mean embedding of each person."""
     variety: Share = 0.3
-    """Of the photos, which are warped, recoloured and blended with another before either model
-    sees them. They stand in for people and places that the table lacks."""
+    """The fraction of training photos that are warped, recoloured and blended with another photo
+    before either the starting or the adapted model sees them. They stand in for people and scenes
+    that the data lacks."""
     depth: float = Field(0.4, gt=0, le=1)
-    """The share of the layers that train, from the input onwards."""
+    """The fraction of the backbone's layers that are trained, counted from the input."""
     rank: Annotated[int, Field(ge=1, le=1024)] | Literal["full"] = "full"
-    """With a number, each layer's change is a low-rank adapter of that rank."""
+    """The rank of a low-rank adapter (LoRA) on each trained layer. With `full`, the weight updates
+    have full rank."""
     blend: float = Field(0.8, gt=0, le=1)
-    """The share of the change in the weights that is kept. Searching it trains nothing anew."""
+    """The interpolation between the starting weights (0) and the fully adapted weights (1). It is
+    applied after training, so searching it needs no retraining."""
     epochs: Epochs = 60
-    """Passes over the training images, or over `epoch_images` of them."""
+    """The number of training epochs. Each is one pass over the training images, or over
+    `epoch_images` of them if there are more."""
     epoch_images: int = Field(1024, ge=2, le=10**9)
-    """An epoch ends after this many, so that a large table does not take much longer."""
+    """The largest number of images in one epoch, so that a large data set does not take much longer
+    than a small one."""
     batch_size: BatchSize = 16
-    """Images a step, over all workers together."""
+    """The number of images in each training step, summed over all workers."""
     learning_rate: float = Field(2e-3, gt=0)
-    """At the end of the warm-up. A weight's step is this share of the size of its filter."""
+    """The peak learning rate, reached at the end of the warm-up. It is relative: each weight's step
+    is scaled by the root mean square of its filter's weights."""
     schedule: Schedule = "cosine"
-    """How the learning rate falls: in steps, or to zero along a cosine or a line, or not at all."""
+    """The learning-rate schedule: `step` decay, `cosine` or `linear` decay to zero, or
+    `constant`."""
     warmup_epochs: float = Field(1.0, ge=0)
-    """The learning rate rises from zero over this many epochs, step by step."""
+    """The number of warm-up epochs, over which the learning rate rises linearly from zero."""
     shift: float = Field(0.03, ge=0, le=0.5)
-    """The largest random shift, as a fraction of the image's side. Both models see it."""
+    """The largest random translation of a training image, as a fraction of its side. The starting
+    and the adapted model see the same translation."""
     freeze_batch_norm: bool = True
-    """Keep batch-norm statistics as they start."""
+    """Whether to freeze the running statistics of batch normalisation during training."""
 
     @property
     def mirrors_at_random(self) -> bool:
@@ -112,5 +126,5 @@ class AdaptationSettings(FirstStageSettings, Camera):
         if not self.cheap_share:
             idle |= dict.fromkeys(("blur_px", "noise", "worst_jpeg"), "cheap_share is 0")
         if self.sharp_share == 1:
-            idle |= dict.fromkeys(Camera.model_fields.keys() - {"sharp_share"}, "all stay sharp")
+            idle |= dict.fromkeys(Camera.model_fields.keys() - {"sharp_share"}, "sharp_share is 1")
         return idle

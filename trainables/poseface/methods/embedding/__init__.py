@@ -17,20 +17,26 @@ class EmbeddingSettings(FirstStageSettings):
     TITLE: ClassVar = "embedding"
 
     lambda_identity: float = Field(1.0, gt=0)
-    """The weight of the identity loss."""
+    """The weight λ of the identity loss."""
     lambda_pose: float = Field(0.1, ge=0)
-    """The weight of the squared error of the 7 normalised pose values."""
+    """The weight λ of the pose regression loss, which is the squared error of the 7 normalised pose
+    parameters."""
     lambda_landmarks: float = Field(0.01, ge=0)
-    """The weight of the squared error of the 136 normalised landmark coordinates."""
+    """The weight λ of the landmark regression loss, which is the squared error of the 136
+    normalised landmark coordinates."""
     embedding_size: Annotated[int, Field(ge=2, le=4096)] | Literal["auto"] = "auto"
-    """The number of identity features, by which faces are matched. `auto` is 256. Behind a
-    recogniser's file it is the recogniser's own, and training then starts from its embeddings."""
+    """The dimension of the identity embedding, by which faces are matched. `auto` is 256. If the
+    backbone is a recogniser's file, `auto` is that recogniser's own dimension, and training starts
+    from its embeddings."""
     schedule: Schedule = "step"
-    """How the learning rate falls: in steps, or to zero along a cosine or a line, or not at all."""
+    """The learning-rate schedule: `step` decay, `cosine` or `linear` decay to zero, or
+    `constant`."""
     mirror: bool = True
-    """Mirror half of the training images, and their labels."""
+    """Whether to flip a random half of the training images horizontally, along with their pose and
+    landmark labels."""
     shift: float = Field(0.045, ge=0, le=0.5)
-    """The largest random shift, as a fraction of the image's side. A frozen backbone has none."""
+    """The largest random translation of a training image, as a fraction of its side. It is not
+    applied if the backbone is frozen."""
 
     @property
     def mirrors_at_random(self) -> bool:

@@ -19,26 +19,29 @@ class FineTuningSettings(FirstStageSettings):
     TITLE: ClassVar = "fine-tuning"
 
     layers: Literal["last", "all"] = "last"
-    """The last layer alone, on cached features and with batch norm frozen, or the whole network."""
+    """Which layers to fine-tune. `last` trains only the last layer, on cached features and with
+    batch norm frozen. `all` trains the whole network."""
     embedding_size: Annotated[int, Field(ge=2, le=4096)] | Literal["auto"] = "auto"
-    """`auto` keeps the recogniser's. A number adds a new, random last layer of that size."""
+    """The dimension of the embedding. `auto` keeps the recogniser's own. A number adds a new,
+    randomly initialised last layer of that size."""
     epochs: Epochs = 10
-    """Passes over the set's faces and their mirrors."""
+    """The number of passes over the training faces, including any mirror images."""
     batch_size: BatchSize = 16
-    """Faces a step, over all workers together."""
+    """The number of images in each training step, summed over all workers."""
     optimiser: Optimiser = "adam"
-    """`adam`, which here decouples its weight decay as `adamw` does, `sgd` with a momentum of 0.9,
-    or an optimiser's class as `module:name`."""
+    """The optimiser: `adam` (here with decoupled weight decay, the same as `adamw`), `sgd` with a
+    momentum of 0.9, or an optimiser class as `module:name`."""
     weight_decay: float = Field(5e-4, ge=0)
     """The optimiser's weight decay."""
     loss: str = "arcface"
-    """The identity loss: `arcface`, `softmax`, `npair`, `triplet`, `cosface` or `module:name`."""
+    """The identity loss: `arcface`, `softmax`, `npair`, `supcon`, `triplet`, `cosface`, or your own
+    as `module:name`."""
     scale: float = Field(64, gt=0)
-    """ArcFace's scale, which multiplies the cosines, unless `loss_scale` is given."""
+    """ArcFace's scale s, which multiplies the cosines. `loss_scale` overrides it."""
     margin_rad: float = Field(0.5, ge=0, le=1.5)
-    """ArcFace's angular margin, unless `loss_margin` is given."""
+    """ArcFace's additive angular margin m, in radians. `loss_margin` overrides it."""
     focus: float = Field(2, ge=0)
-    """The focal γ of ArcFace's cross-entropy. With 0 it is the plain one."""
+    """The focal γ of ArcFace's focal loss. With 0, the loss is plain cross-entropy."""
 
     @property
     def trains_the_body(self) -> bool:
@@ -68,7 +71,7 @@ class FineTuningSettings(FirstStageSettings):
             "focus": "focus" in self.loss_args,
         }
         idle = {
-            name: "it is ArcFace's, and another loss or setting takes its place"
+            name: "it applies only to ArcFace, and another loss or setting overrides it"
             for name in replaced
             if replaced[name] or self.loss != "arcface"
         }

@@ -24,18 +24,24 @@ class ReconstructionSettings(SecondStageSettings):
     SECTION: ClassVar = "reconstruction"
 
     method: str = "reconstruction"
-    """`reconstruction`, `whitening`, a subclass of `Head` as `module:name`, or `none` to leave the
-    stage out. If it is searched, a trial has only the settings that its method uses."""
+    """The second-stage method: `reconstruction` (Peng et al.), `whitening` (within-class covariance
+    normalisation), a subclass of `Head` as `module:name`, or `none` to leave the stage out. If it
+    is searched, each trial has only the settings that its method uses."""
     gamma_identity: float = Field(1.0, ge=0)
-    """The weight of the identity loss. Under Adam only the γ ratios matter."""
+    """The weight γ of the identity loss. With Adam, only the ratios between the γ weights
+    matter."""
     gamma_self: float = Field(0.002, ge=0)
-    """The weight of self reconstruction, a sum over 512 features."""
+    """The weight γ of the self-reconstruction loss: the squared error, summed over features, of
+    rebuilding a frontal face's features from its own identity and non-identity features."""
     gamma_cross: float = Field(0.002, ge=0)
-    """The weight of cross reconstruction, a sum over 512 features."""
+    """The weight γ of the cross-reconstruction loss: the squared error, summed over features, of
+    rebuilding a frontal face's features with the identity features of a non-frontal face of the
+    same person."""
     gamma_pair: float = Field(0.0, ge=0)
-    """The weight of the squared distance between a pair's embeddings (§5.4)."""
+    """The weight γ of the squared distance between the embeddings of a frontal and a non-frontal
+    face of the same person. This is the L2 baseline in §5.4 of Peng et al."""
     alpha: float = Field(1.0, ge=0)
-    """The strength of whitening. At 0 it only centres the embeddings."""
+    """The strength of the `whitening` method. At 0, it only centres the embeddings."""
 
     @field_validator("method")
     @classmethod
