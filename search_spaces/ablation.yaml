@@ -1,4 +1,4 @@
-# The ladder of Peng et al.'s §5.4 on two small sets, sized for two cores:
+# The ablation table of Peng et al.'s §5.4 on two small sets, sized for two cores:
 #   posetune run ablation 'data=[faces/pointing04, faces/london]'
 name: ablation
 data: [faces/pointing04, faces/london]

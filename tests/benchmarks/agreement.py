@@ -22,7 +22,7 @@ WAYS += [({"precision": "auto", "compile": True}, 0.05)] if COMPILED else []
 
 def losses(folder, device, arithmetic):
     embedding = embed(folder / "out", folder / "heads", Worker(device=device), **arithmetic)
-    reconstruction = history_of(made_up_folds(device), SETTINGS.model_copy(update=arithmetic))
+    reconstruction = history_of(made_up_folds(device), SETTINGS.with_(**arithmetic), device)
     return torch.tensor([*embedding[-1]["loss"].values(), *reconstruction[-1]["loss"].values()])
 
 

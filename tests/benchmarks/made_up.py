@@ -36,6 +36,8 @@ def write(folder, people, yaws, views, dtype):
         columns = {
             "identity": np.array([f"{number:07}" for number in own])[person],
             "yaw_deg": np.float32([*yaws] * len(own)),
+            "pitch_deg": np.zeros(len(person), np.float32),
+            "roll_deg": np.zeros(len(person), np.float32),
             "capture": pa.nulls(len(person), pa.string()),
             PERSON: start + person,
         }

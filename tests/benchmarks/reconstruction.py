@@ -39,11 +39,13 @@ def made_up_folds(device):
     return Folds.load(folds, Scoring(captures="shared"), device)
 
 
+def history_of(folds, settings, device=DEVICE):
+    worker = Worker(device=device)
+    return fit(HeadTraining(folds, settings, 0, worker), worker, 0, settings)
+
+
 def stacked(folds, settings):
-    history = fit(
-        HeadTraining(folds, settings, 0, worker := Worker(device=DEVICE)), worker, 0, settings
-    )
-    return max(epoch["score"]["rank1"] for epoch in history[1:])
+    return max(epoch["score"]["rank1"] for epoch in history_of(folds, settings)[1:])
 
 
 def unstacked(folds, settings):

@@ -95,12 +95,12 @@ def test_a_stopped_job_resumes_to_the_exact_budget(cluster, story):
     assert cluster.ask_ray("/api/jobs/second")["status"] == "SUCCEEDED"
     assert [trial["number"] for trial in story.results["trials"]] == list(range(40))
     assert "failed" not in {trial["state"] for trial in story.results["trials"]}
-    assert "Embedding stage" not in story.logs[1]
+    assert "First stage" not in story.logs[1]
     assert status(cluster)["state"] == "finished"
 
 
 def test_the_log_reads_well_without_a_terminal(story):
-    assert "Embedding stage: done in" in story.logs[0]
+    assert "First stage: done in" in story.logs[0]
     assert "Test rank-1 among 4 synthetic heads" in story.logs[1]
     assert not any("Traceback" in log or "\r" in log for log in story.logs)
 

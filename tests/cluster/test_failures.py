@@ -32,7 +32,13 @@ from support.processes import (
 
 @pytest.fixture(scope="module")
 def study(heads):
-    return ["demo", f"data={heads}", *TINY, "embedding.epochs=12"]
+    return [
+        "demo",
+        f"data={heads}",
+        *TINY,
+        "embedding.epochs=12",
+        "reconstruction.method=reconstruction",
+    ]
 
 
 def named(driver, title):

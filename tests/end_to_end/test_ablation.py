@@ -38,8 +38,8 @@ def test_every_variant_is_compared_and_the_failed_one_is_shown(home, results):
         "MSMT",
         "<b>wild",
     ]
-    assert {own["against_baseline"]["comparisons"] for own in list(variants.values())[3:-1]} == {8}
-    assert [own["failed"] for own in variants.values()] == [0] * 8 + [2]
+    assert {own["against_baseline"]["comparisons"] for own in list(variants.values())[3:-1]} == {9}
+    assert [own["failed"] for own in variants.values()] == [0] * 9 + [2]
     assert "not finite" in variants["<b>wild"]["seeds"][0]["error"]
     assert "Continuous rank-1" in variants["mine"]["figures"]
     assert results["test"]["looks"] == 1

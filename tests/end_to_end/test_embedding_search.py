@@ -33,6 +33,7 @@ def test_each_trunk_trains_once_and_a_diverging_one_fails_only_its_trials(heads,
 
 def test_a_search_in_which_every_trial_fails_says_why(heads, tmp_path):
     arguments = ["demo", f"data={heads}", *TINY, "reconstruction.learning_rate=1e30"]
+    arguments.append("reconstruction.method=reconstruction")
     errors = posetune("run", *arguments, "--storage", tmp_path, expect=1).stderr
     assert "Every trial failed. The first, trial 0: DivergedError" in errors
     assert "Traceback" not in errors

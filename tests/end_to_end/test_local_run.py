@@ -65,10 +65,10 @@ def test_a_whole_run_listens_and_connects_on_loopback_alone(study):
 
 
 def test_the_run_ends_with_the_answer_and_its_files(study):
-    assert study.results["conclusion"] in study.printed.stdout
-    assert study.printed.stdout.lstrip().startswith("Test rank-1 among 4 synthetic heads")
+    assert study.printed.stdout.lstrip().startswith(study.results["conclusion"])
+    assert "Test rank-1 among 4 synthetic heads" in study.printed.stdout
     assert "Search: done" in study.printed.stderr
-    assert study.results["stages"] == {"computed": 14, "reused": 0}
+    assert study.results["stages"] == {"computed": 16, "reused": 0}
     assert study.results["test"]["looks"] == 1
     assert list(study.results["test"]["models"]) == ["untrained", "embedding", "reconstruction"]
     trials = pq.read_table(study.folder / "trials.parquet").to_pylist()
@@ -87,14 +87,21 @@ def test_python_opens_the_finished_study(study):
 def test_mlflow_holds_the_study(study):
     assert_mlflow_is_whole(study.storage, study.results)
     client, runs = runs_of(study.storage, study.results)
-    assert len(runs) == 1 + 14 + 4
+    assert len(runs) == 1 + 16 + 4
     parent = client.get_run(study.results["mlflow_run_id"])
     tested = study.results["test"]["models"]["reconstruction"]["by_abs_yaw"]["90"]
-    assert parent.data.metrics["test/reconstruction/rank1_yaw90"] == tested["rank1"]
+    assert parent.data.metrics["test/reconstruction/rank1_yaw90"] == round(tested["rank1"], 4)
     assert parent.data.tags["data_hash"] == study.results["data"][0]["digest"]
     assert parent.data.tags["version.torch"] == study.results["versions"]["torch"]
     files = {file.path for file in client.list_artifacts(parent.info.run_id)}
-    assert files == {"results.json", "trials.parquet", "report.html", "model.onnx", "figures"}
+    assert files == {
+        "results.json",
+        "trials.parquet",
+        "report.html",
+        "model.onnx",
+        "figures",
+        "study.yaml",
+    }
 
 
 def test_the_exported_model_gets_the_reported_test_figures(study, heads, tmp_path):
@@ -120,7 +127,7 @@ def test_running_again_computes_nothing(study):
     printed = posetune("run", *study.arguments, "--storage", study.storage, "--json")
     assert (study.folder / "report.html").stat().st_mtime_ns == written
     again = json.loads(printed.stdout)
-    assert again == study.results | {"stages": {"computed": 0, "reused": 14}}
+    assert again == study.results | {"stages": {"computed": 0, "reused": 16}}
     assert "Connecting to Ray" not in printed.stderr
     assert_mlflow_is_whole(study.storage, again)
 
@@ -140,7 +147,7 @@ def test_mlflow_is_rebuilt_from_the_store(study, tmp_path):
 @pytest.mark.parametrize(
     ("change", "shown"),
     [
-        ("reconstruction.patience={int: [1, 9]}", "was {int: [1, 6]}, is now {int: [1, 9]}"),
+        ("reconstruction.patience={int: [1, 9]}", "was 3, is now {int: [1, 9]}"),
         ("data=rendered", "data: was 96 faces of 16 people"),
     ],
 )

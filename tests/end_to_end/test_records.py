@@ -10,7 +10,7 @@ import posetune
 from poseface.data.face import Face
 from poseface.data.writing import write_table
 from poseface.location import Location
-from posetune.execution import work
+from posetune.execution.trials import attempt_trial
 from posetune.versions import versions
 from support.checks import assert_mlflow_is_whole, outcomes
 from support.released import unpack
@@ -69,12 +69,14 @@ def test_mlflow_gets_no_photos_path_and_records_have_the_precision_used(monkeypa
     )
     write_table(faces, Location.of("leaky"))
 
-    def first_fails(plan, trial, bar, records, worker):
-        if trial.number:
-            return work.run_trial(plan, trial, bar, records, worker)
-        return records.save(trial.with_(state="failed", error="KeyError: Jo Secret/1-0.png"))
+    def first_fails(plan, records, number, worker):
+        if number:
+            return attempt_trial(plan, records, number, worker)
+        return records.save(
+            records.trial(0).with_(state="failed", error="KeyError: Jo Secret/1-0.png")
+        )
 
-    monkeypatch.setattr("support.without_ray.run_trial", first_fails)
+    monkeypatch.setattr("support.without_ray.attempt_trial", first_fails)
     changes = ["data=leaky", "audit.leaks=drop", "reconstruction.precision=bfloat16"]
     results = run_here("search.yaml", *changes, "search.trials=2", storage="new")
     assert results["audit"]["leaks_dropped"][0]["held_out"]["source"] == "Jo Secret/0-0.png"

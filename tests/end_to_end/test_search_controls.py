@@ -54,7 +54,12 @@ def embeddings(folder, side):
 @pytest.fixture(scope="module")
 def raced():
     space = ["embedding.learning_rate={loguniform: [1e-7, 1e-2]}", "embedding.epochs=6"]
-    return run("raced", *space, "reconstruction.method=whitening", "search={trials: 7}")
+    return run(
+        "raced",
+        *space,
+        "reconstruction.method=whitening",
+        "search={trials: 7, prune_after_epochs: 1}",
+    )
 
 
 def test_a_poor_network_costs_a_fraction_of_one_backbone(raced):

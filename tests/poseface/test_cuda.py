@@ -28,4 +28,6 @@ def test_it_gives_what_the_cpu_does_and_a_misplaced_tensor_is_caught(
     assert recogniser["cuda"] == pytest.approx(recogniser["cpu"], rel=1e-4)
     for name, case in found.items():
         assert narrow in case["products"], name
-        assert case["cuda"] == pytest.approx(case["cpu"], rel=0.1), name
+        # In float16, the loss scaler skips the first steps, until it has found its scale.
+        tolerance = 0.2 if generation == 7 else 0.05
+        assert case["cuda"] == pytest.approx(case["cpu"], rel=tolerance), name

@@ -32,7 +32,7 @@ def test_mobilefacenet_recognises_all_of_london(call, assets):
     assert found["accuracies"]["mean"]["probes"] == 624
     plan = call("plan", "reconstruction", "data=faces", "embedding.pretrained=false").out
     assert "780 faces of 78 people" in plan
-    assert "Trunks   6" in plan
+    assert "Networks 6" in plan
 
 
 def test_embed_writes_labels_and_embeddings_and_overwrites_only_its_own_files(call, tmp_path):

@@ -54,7 +54,7 @@ def test_the_frontier_is_that_of_matching_every_set_plainly(call, files, tmp_pat
         assert step["held_out"]["low"] < step["held_out"]["rank1"] <= best
     assert found["paper"]["rank1"] == rank1([-45, 0, 45])
     assert found["conclusion"] in call(*arguments).out
-    assert page.read_text(encoding="utf-8").count('src="data:') == 4
+    assert page.read_text(encoding="utf-8").count('src="data:') == 5
 
 
 def test_the_choice_is_the_smallest_whose_lower_bound_is_within_the_tolerance(files):

@@ -151,7 +151,7 @@ def test_a_study_validates_and_tests_among_unseen_distractors(call, marked):
     hits = marked()
     Path("own.yaml").write_text(STUDY)
     assert "the table marks its own gallery" in call("plan", "own.yaml").out
-    results = run_here("own.yaml", storage="runs")
+    results = run_here("own.yaml", "split.outer=false", storage="runs")
     test, folds = results["test"], results["validation"]["folds"]
     parts = [list(map(int, part)) for part in (test["people"], *folds)]
     assert sorted(person for part in parts for person in part) == list(range(ENROLLED))
@@ -162,7 +162,7 @@ def test_a_study_validates_and_tests_among_unseen_distractors(call, marked):
         np.mean(validated)
     )
     assert (test["distractors"], results["recommendation"]) == (6, None)
-    assert results["conclusion"].startswith("On 6 unseen people")
+    assert results["conclusion"].count("On 6 unseen people") == 1
     assert "12 people, 6 of them distractors" in Path("runs/studies/own/report.html").read_text()
 
 
@@ -175,7 +175,7 @@ def test_a_study_is_drafted_and_an_ablation_runs(marked):
     )
     results = run_here("own.yaml", storage="runs")
     assert list(results["variants"]["longer"]["test"]["by_abs_yaw"]) == ["unknown"]
-    assert results["conclusion"].startswith("On 6 unseen people")
+    assert results["conclusion"].count("On 6 unseen people") == 1
     assert "NaN" not in json.dumps(results)
 
 

@@ -26,11 +26,14 @@ _MODEL_TITLES = {
     "finetuned": "Fine-tuned",
     "all_poses": "With all poses",
 }
-VIEWS_ARE_PROBES = "The data has no turned photos, so the probes are synthetic views of its own."
+VIEWS_ARE_PROBES = (
+    "The data has no non-frontal photos, so the probes are synthetic views of its own."
+)
 COLLAPSED = (
     "No trial is better than chance: each gives everyone the same embedding, as a network does "
     "after too few steps or at too high a learning rate."
 )
+_TRY_PHOTOS = "To try this on your own photos, use `posetune import` and `posetune init`."
 _NEXT = {
     "better": "Use it, and enrol your gallery with it.",
     "worse": "Validation favoured it but the test does not, so do not rely on it.",
@@ -117,7 +120,8 @@ def _of_training(results: Results) -> list[str]:
         f"On {who}, {model} has {what} {found.exported:.3f}, against {found.start:.3f} for "
         f"{start}: {gain(found)}, which is {found.verdict}.",
         exported,
-        *[_NEXT[found.verdict]] * bool(recommendation(results)),
+        *[_TRY_PHOTOS if results.synthetic else _NEXT[found.verdict]]
+        * bool(recommendation(results)),
     ]
 
 

@@ -36,6 +36,8 @@ def study_metrics(results: Results) -> dict[str, float]:
     metrics = {best_metric(results): results.best.score, "test/looks": results.test.looks}
     if exported := results.exported_accuracy:
         metrics |= _accuracy("test", exported)
+    for name, pooled in results.outer.models.items() if results.outer else ():
+        metrics |= _accuracy(f"outer/{name}", pooled.mean)
     if own := results.search_gain:
         metrics |= {
             "search_gain": own.gain,

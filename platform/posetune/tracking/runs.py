@@ -38,6 +38,7 @@ STUDY, _KEY, _EPOCHS = "posetune.study", "posetune.key", "posetune.epochs"
 _BASIS = "posetune.basis"
 _ENDED = ("FINISHED", "FAILED")
 _LONGEST_VALUE = 6000
+_EARLIER, _EARLIER_NAME = "earlier", " (earlier result "
 _RESULTS = ("study", "trial", "variant", "gallery")
 """The kinds of run whose names are their own. Stages may share a title."""
 
@@ -134,6 +135,7 @@ class StudyRuns:
 
         for entry in (entries := result_entries(results)):
             self.write(entry)
+        self._set_aside(but={entry.key for entry in entries})
         run = self._client.get_run(self._top.id)
         self._log_if_changed(study_metrics(results), run.data.metrics)
         with tempfile.TemporaryDirectory() as folder:
@@ -150,6 +152,19 @@ class StudyRuns:
             self._client.set_experiment_tag(self._experiment, tag.key, tag.value)
         tags = study_tags(results) | {NOTE: f"{linked}\n\n{said}", "model_uri": model_uri}
         self._client.log_batch(self._top.id, tags=_tags(tags | {_BASIS: basis}))
+
+    def _set_aside(self, but: set[str]) -> None:
+        """An extended study's earlier variants and galleries stay, apart from the present ones."""
+        for key in (key for key in self._runs if key.startswith(("variant-", "gallery-"))):
+            run = self._client.get_run(self._runs[key].id)
+            if (run.data.tags["kind"] == _EARLIER) == (key not in but):
+                continue
+            name = run.info.run_name.partition(_EARLIER_NAME)[0]
+            tags = {"kind": key.partition("-")[0], "mlflow.runName": name}
+            if key not in but:
+                tags = {"kind": _EARLIER, "mlflow.runName": f"{name}{_EARLIER_NAME}{key[-6:]})"}
+                tags |= {WINNER: "false"} if WINNER in run.data.tags else {}
+            self._client.log_batch(run.info.run_id, tags=_tags(tags))
 
     def _rank(self, results: Results) -> None:
         """The best trials get their `place`, by which their table is sorted, despite any ties."""

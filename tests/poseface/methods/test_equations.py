@@ -110,7 +110,8 @@ def test_stacked_folds_have_the_loss_of_each_alone(name):
     stacked = second_stage_of(folds, loss=name, gamma_self=0, gamma_cross=0)
     (reference, peer), person = torch.randn(2, 2, 6, 512), torch.randint(3, (2, 6))
     which, poses = torch.arange(6).expand(2, -1), torch.zeros(2, 2, 6, 3)
-    together = stacked(reference, which, peer, person, *poses)["identity"].value
+    classifier = pad_sequence([net.classifier.weight.detach() for net in folds], True).mT
+    together = stacked(reference, which, peer, person, person, *poses, classifier)["identity"].value
     together.sum().backward()
     gradients = stacked.groups[0].head.identity.weight.grad
     loss = build_loss(LossSettings(loss=name), 256, 3)

@@ -53,13 +53,13 @@ def test_focal_arcface_equals_its_formula_and_has_gradients_at_the_poles():
 
 
 def test_only_the_sets_faces_train_and_only_turned_ones_are_mirrored(heads, folder, monkeypatch):
-    seen, take = [], sources.Photos.take
+    seen, take = [], sources.Photos.fetch
 
-    def spy(self, rows, mirror, shift_px):
-        seen.extend(zip(rows.tolist(), mirror.tolist(), strict=True))
-        return take(self, rows, mirror, shift_px)
+    def spy(self, rows, mirror):
+        seen.extend(zip(rows.tolist(), mirror.tolist(), strict=True) if mirror is not False else ())
+        return take(self, rows, mirror)
 
-    monkeypatch.setattr(sources.Photos, "take", spy)
+    monkeypatch.setattr(sources.Photos, "fetch", spy)
     tiny = BackboneSettings(width=0.125, image_size=16)
     tune(folder, heads, tiny, pose_set(heads, "0..50", mirror=True), layers="all", epochs=4)
     rows = list(enumerate(Selection([heads]).labels.to_pylist()))
@@ -84,7 +84,7 @@ def test_the_last_layer_learns_alike_from_the_cache_from_disk_and_from_photos(
     assert len((folder / "held/body").children()) == 2
     assert {name.rpartition(".")[0] for name in held} == {"backbone.0", "backbone.1", "classifier"}
 
-    monkeypatch.setattr(sources, "_MOST_VALUES_HELD", 0)
+    monkeypatch.setattr("poseface.stages.mapped._MOST_BYTES_HELD", 0)
     torch.testing.assert_close(weights("streamed"), held, rtol=0, atol=0)
 
     whole = build_backbone(IRESNET, 0)
@@ -118,7 +118,6 @@ def test_the_exported_model_gives_what_was_scored(heads, folder, kind):
     history = cross_validate(
         Worker(),
         folds=[validating.fold],
-        trainees=trainees,
         scoring=Enrolment(**dict(protocol), probe_px=8, gallery="all", mirrors=True, probes="all"),
         settings=settings.after(tuned.settings),
         seed=0,

@@ -40,6 +40,8 @@ def expected_of(name, features, person, centres):
             dot = distances.DotProductSimilarity(normalize_embeddings=False)
             scaled = torch.nn.functional.normalize(features) * SCALE**0.5
             return losses.NPairsLoss(distance=dot)(scaled, person)
+        case "supcon":
+            return losses.SupConLoss(1 / SCALE)(features, person % 3)
         case "triplet":
             return losses.TripletMarginLoss(MARGIN)(features, person % 3)
     return with_centres(loss, centres)(features, person)
@@ -54,7 +56,7 @@ def test_values_and_gradients_are_those_of_pytorch_metric_learning(name):
     if name == "softmax":  # The library's own scales both to unit length.
         features, centres = map(torch.nn.functional.normalize, (features, centres))
     expected = expected_of(name, features, person, centres)
-    person = person % 3 if name == "triplet" else person
+    person = person % 3 if name in ("supcon", "triplet") else person
     found = value_of(name, features, person, centres, loss_scale=SCALE, loss_margin=MARGIN)
     torch.testing.assert_close(found, expected)
     gradients = (torch.autograd.grad(each, leaf, retain_graph=True) for each in (found, expected))
@@ -117,11 +119,3 @@ def test_a_users_wrong_loss_is_explained(name, message):
 def test_an_unknown_loss_lists_the_known_ones(name):
     with pytest.raises(ValidationError, match=r"arcface, .* or module:name"):
         LossSettings(loss=name)
-
-
-def test_supcon_is_pytorch_metric_learnings():
-    torch.manual_seed(0)
-    features, person = torch.randn(12, 5), torch.tensor([0, 0, 1, 1, 2, 2, 0, 0, 3, 3, 1, 1])
-    expected = losses.SupConLoss(temperature=0.1)(features, person)
-    found = build_loss(LossSettings(loss="supcon"), 5, 4)(features, person)
-    assert float(found) == pytest.approx(float(expected), rel=1e-5)

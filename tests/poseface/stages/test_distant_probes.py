@@ -44,7 +44,8 @@ def shrink_held_out_probes(monkeypatch):
     def shrunk(faces, size, rows):
         pixels = np.concatenate(list(batches(faces, size, rows)))
         probes = (is_turned(faces.labels) & is_among(faces.labels, HELD_OUT))[rows]
-        pixels[probes] = from_afar(pixels[probes], 6)
+        if probes.any():
+            pixels[probes] = from_afar(pixels[probes], 6)
         yield from np.split(pixels, range(64, len(pixels), 64))
 
     monkeypatch.setattr(Selection, "batches", shrunk)

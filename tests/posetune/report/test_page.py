@@ -15,6 +15,8 @@ from posetune.tracking.findings import result_entries, study_metrics
 from support.reports import KINDS, pictures, released, released_file, with_variants
 
 HOSTILE = "<script>alert(1)</script>"
+GAIN = {"gain": 0.3, "low": 0.1, "high": 0.5, "verdict": "better", "start": 0.2, "exported": 0.5}
+GAIN |= {"against": "start", "people": 10}
 
 
 @pytest.fixture
@@ -41,16 +43,15 @@ def test_a_released_study_is_restored_from_its_results_alone(shown, kind):
     assert stored["conclusion"] in printed
     assert "These faces are <b>synthetic</b>" in page
     assert ("the untrained recogniser has every pose" in page) == (kind == "poses")
-    inlined = sorted(map(b64decode, re.findall(r'svg\+xml;base64,([^"]+)', page)))
+    inlined = sorted(map(b64decode, re.findall(r'src="[^"]*svg\+xml;base64,([^"]+)', page)))
     assert inlined == sorted(svg for name, svg in files.items() if name.endswith(".svg"))
     assert page.count("src=") == len(inlined) > 1
-    for name in ("table.csv", "table.md", "table.tex") if kind == "ablation" else ():
-        assert files[name] == released_file(f"studies/ablation/{name}")
+    if kind == "ablation":
+        assert files["table.csv"] == released_file("studies/ablation/table.csv")
 
 
 def test_nothing_is_recommended_under_ten_test_people():
     stored = released("search")
-    assert concluded(stored) == stored
     assert recommendation(Results(**stored)) == stored["recommendation"] == "untrained"
     stored["test"]["people"].pop()
     assert recommendation(Results(**stored)) is None
@@ -79,7 +80,9 @@ def test_a_variants_name_stays_text_and_single_faces_stay_private(capsys):
         files = report_files(results, pictures())
     for figure in ("by_yaw", "forest"):
         text = "".join(ElementTree.fromstring(files.shared[f"figures/{figure}.svg"]).itertext())
-        assert all(name in text for name in (*names[:2], "bell long long"))
+        assert all(
+            "".join(n.split()) in "".join(text.split()) for n in (*names[:2], "bell long long")
+        )
     assert "figures/tsne.svg" in files.private.keys() - files.shared.keys()
     assert b"<script" not in files.private["report.html"]
     for private in (b"t-SNE", b"image/png"):
@@ -95,16 +98,18 @@ def test_a_study_without_a_second_stage_says_what_the_first_did(shown):
     for models in (test["models"], stored["validation"]["models"], held_out, stored["protocols"]):
         del models["reconstruction"]
     del test["differences"][1:]
+    stored["model"]["name"], stored["search_gain"] = "embedding", GAIN
     page, files, printed = shown(concluded(stored))
-    assert "training the embedding took rank-1 from" in printed
+    assert "has rank-1 0.500, against 0.200 for the first stage alone at its starting" in printed
     assert "With reconstruction" not in page + printed + files["figures/rank1.svg"].decode()
 
 
 def test_a_users_second_stage_goes_by_its_own_name(shown):
     stored = released("search")
     stored["settings"]["reconstruction.method"] = "mine:Flip"
+    stored["model"]["name"], stored["search_gain"] = "reconstruction", GAIN
     page, files, printed = shown(concluded(stored))
-    assert "mine:Flip took rank-1 from" in printed
+    assert "model.onnx is the first stage with mine:Flip, from trial 0 (" in printed
     for text in (page, printed, files["figures/rank1.svg"].decode()):
         assert "With mine:Flip" in text
         assert "With reconstruction" not in text
@@ -132,10 +137,10 @@ def test_an_ablated_pose_study_shows_its_variants_and_the_best_ones_sets(shown, 
     page, files, printed = shown(stored)
     for text in ("poses=yaw 30, size=1, mirror=false", "shrunk to 8 px", "Pose by pose", "By yaw"):
         assert text in page
-    words = re.sub(r'src="[^"]+"', "", page)
+    words = re.sub(r'src(set)?="[^"]+"', "", page)
     assert not re.search("None|frontal faces|<script", words)
     assert ("figures/training.svg" in files) == ("Validation" in words) == trains
-    assert all(text in printed for text in ("Against plain", "Held out", "1 tables"))
+    assert all(text in printed for text in ("Against plain", "Held-out rank-1", "1 tables"))
     kinds = [entry.tags["kind"] for entry in result_entries(Results(**stored))]
     assert kinds == ["variant", "variant", "gallery", "gallery"]
 

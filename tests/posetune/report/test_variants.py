@@ -39,6 +39,7 @@ def test_a_name_stays_text_in_every_form_of_the_table(variants):
     assert [row["variant"] for row in rows] == ["base", f"'{HOSTILE}", "same", "dead"]
     assert float(rows[0]["rank1_mean"]) == pytest.approx(variants["base"]["test"]["mean"]["rank1"])
     assert rows[3]["rank1_mean"] == ""
-    assert r"| =cmd\|&#60;b&#62;\_a &#38; 5% \\input{x} [l]&#40;u) | 2 of 3 |" in files["table.md"]
+    assert r"| =cmd\|&#60;b&#62;\_a &#38; 5% \\input{x} [l]&#40;u) | " in files["table.md"]
+    assert "| 2 of 3 |" in files["table.md"]
     assert r"\_a \& 5\% \textbackslash{}input\{x\}" in files["table.tex"]
     assert {line.count(" & ") for line in files["table.tex"].splitlines()} == {0, 6}

@@ -48,7 +48,7 @@ def test_status_shows_progress_and_how_a_run_ended(folder):
         "2 of 5; 0 pruned, 1 failed",
     ):
         assert line in shown
-    assert "trial 0, rank-1 0.750" in shown
+    assert "trial 0, validation rank-1 0.750" in shown
 
     assert posetune.status("night", storage=folder)[0]["state"] == "vanished"
     with pytest.raises(OSError, match="full"), log.running():
@@ -134,7 +134,11 @@ def test_clean_waits_until_a_lost_activity_is_whole_again(folder):
 
 
 @pytest.mark.parametrize(
-    ("best", "shown"), [({"number": 0}, "Best: trial 0, rank-1 0.500"), ({}, "Best: yaw 0, rank-1")]
+    ("best", "shown"),
+    [
+        ({"number": 0}, "Best: trial 0, validation rank-1 0.500"),
+        ({}, "Best: yaw 0, validation rank-1"),
+    ],
 )
 def test_a_finished_studys_best_is_that_of_its_results(folder, best, shown):
     records, log = store_study(folder, "poses")

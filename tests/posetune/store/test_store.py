@@ -3,8 +3,10 @@ import pytest
 from poseface.errors import InputError
 from posetune.errors import DamagedStageError
 from posetune.store.inputs import Inputs
+from posetune.store.looks import count_looks, note_look
 from posetune.store.stages import StageRecord, StageStore
 from posetune.store.studies import StudyStore
+from posetune.study.data import Source
 from support.makers import stand_in, trial
 
 FIRST = stand_in("embedding", "first")
@@ -41,6 +43,19 @@ def test_a_second_driver_is_refused(folder):
         pass
 
 
+TABLE = Source("faces", 10, 5, False, "digest")
+
+
+def test_uses_of_the_test_are_counted_by_person_across_studies(folder):
+    tests = {"one": "ab", "two": "bc", "apart": "de", "elsewhere": "ab", "three": "abc"}
+    for name, people in tests.items():
+        table = Source("other", 10, 5, False, "other") if name == "elsewhere" else TABLE
+        with (records := StudyStore(folder, name)).opened({}):
+            note_look(records, name, 0, [*people], table)
+    assert count_looks(records, "abc", TABLE) == {"looks": 3, "also_used_by": ["one", "two"]}
+    assert count_looks(StudyStore(folder, "one"), "ab", TABLE)["looks"] == 1  # As when it looked.
+
+
 def test_trials_and_looks_are_kept(folder):
     records = StudyStore(folder, "study")
     trials = [trial(n, 0.1, 0.2, params={"a": True, "b": 1, "c": 1.0, "d": "1"}) for n in (2, 10)]
@@ -48,8 +63,8 @@ def test_trials_and_looks_are_kept(folder):
         records.save(each)
     assert repr(records.trials()) == repr(trials)
     for key in ("one", "two", "one"):
-        records.note_look(key, trials[0].number)
-    assert records.looks() == 2
+        note_look(records, key, trials[0].number, ["a"], TABLE)
+    assert count_looks(records, ["a"], TABLE)["looks"] == 2
 
 
 @pytest.mark.parametrize(("text", "message"), [(b'{"format": 99}', "newer"), (b'{"for', "damaged")])
@@ -97,14 +112,18 @@ def test_a_deleted_study_record_comes_back_as_it_was_or_the_study_is_refused(fol
     records = StudyStore(folder, "study")
     with records.opened({"a": 1}) as first:
         records.save(trial(0, 0.1))
-        records.note_look("earlier", 0)
+        note_look(records, "earlier", 0, ["a"], TABLE)
     for name in ("study.json", "looks"):
         (records.folder / name).delete()
     with pytest.raises(InputError, match="was 1, is now 2"):
         records.refuse_changes({"a": 2})
     with records.opened({"a": 1}) as again:
-        records.note_look("later", 0)
-        assert (again, records.exists(), records.looks()) == (first, True, 2)
+        note_look(records, "later", 0, ["a"], TABLE)
+        assert (again, records.exists(), count_looks(records, ["a"], TABLE)["looks"]) == (
+            first,
+            True,
+            2,
+        )
     for file in records.folder.children(".json"):
         if file.name.startswith("study"):
             file.delete()

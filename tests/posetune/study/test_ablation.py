@@ -13,7 +13,16 @@ from posetune.study.planning import plan_study
 from posetune.study.stage import with_inputs
 from support.makers import history, noise_table
 
-LADDER = ["SS", "SS-FT", "MSMT", "MSMT+L2", "MSMT+SR", "MSMT-npair", "MSMT-npair+SR"]
+LADDER = [
+    "SS",
+    "SS-FT",
+    "MSMT",
+    "MSMT+L2",
+    "MSMT+whitening",
+    "MSMT+SR",
+    "MSMT-npair",
+    "MSMT-npair+SR",
+]
 SMALL = ["rendered.people=20", "split.folds=1"]
 
 
@@ -27,16 +36,16 @@ def ladder(tmp_path):
     return lambda *more: plan_study("ablation", [data, *SMALL, "embedding.backbone=casia", *more])
 
 
-def test_the_seven_variants_train_four_trunks_not_eight(ladder, folder):
+def test_the_eight_variants_train_four_backbones_not_nine(ladder, folder):
     plan = ladder("ablation.seeds=1")
     assert list(plan.variants) == LADDER
     own = [with_inputs([arm.graph.first_stage(arm.pipelines()[0], None)]) for arm in plan.arms]
     trunks = [stage.key for stages in own for stage in stages if stage.kind == "embedding"]
-    assert (len(trunks), len(set(trunks))) == (8, 4)
+    assert (len(trunks), len(set(trunks))) == (9, 4)
     assert summarise(plan, StudyStore(folder, "ladder"))["trunks"] == {
         "shared": 4,
         "folds": 3,
-        "unshared": 14,
+        "unshared": 16,
     }
 
 
@@ -147,7 +156,11 @@ def test_editing_a_users_code_or_what_it_imports_invalidates_its_stages(tmp_path
     )
     for name in files:
         edited, redefined = planned({name: files[name] + " + 1"})
-        assert {key.rpartition("-")[0] for key in stages - edited} == {"embedding", "features"}
+        assert {key.rpartition("-")[0] for key in stages - edited} == {
+            "embedding",
+            "features",
+            "pair-features",
+        }
         assert redefined != definition
 
 

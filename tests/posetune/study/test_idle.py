@@ -20,7 +20,7 @@ IDLE = [
     ("demo", "embedding.decay", ["embedding.epochs=2"], "training ends before"),
     ("demo", "embedding.width", ["embedding.backbone=iresnet18"], "does not use it"),
     ("demo", "embedding.augmentation_args.p", [], "there is no augmentation"),
-    ("demo", "reconstruction.method_args.p", [], "own settings are the γ"),
+    ("demo", "reconstruction.method_args.p", ["reconstruction={}"], "own settings are the γ"),
     (
         "demo",
         "reconstruction.gamma_pair",

@@ -12,7 +12,7 @@ from posetune.study.stage import Stage, with_inputs
 
 SMALL = ["rendered.people=20", "split.folds=1"]
 AFTER_REFIT = {"refit", "test", "protocols", "export"}
-AFTER_EMBEDDING = {"embedding", "features", *AFTER_REFIT}
+AFTER_EMBEDDING = {"embedding", "features", "pair-features", *AFTER_REFIT}
 
 
 def keys(plan):
@@ -60,7 +60,7 @@ def begun(folder):
     ],
 )
 def test_an_edit_strands_what_it_can_affect_and_is_named(own, begun, file, old, new, lost):
-    again = begun("embedding.loss=cosface")
+    again = begun("embedding.loss=cosface", "reconstruction.method=reconstruction")
     own.edit(f"poseface/{file}", old, new)
     assert again() == (lost, f"training code: changed in poseface/{file}")
 

@@ -41,7 +41,7 @@ def test_a_stage_is_named_by_what_decides_it():
         == original
     )
     changed = original - keys(planned("embedding.lambda_pose=0.5"))
-    assert {key.partition("-")[0] for key in changed} == {"embedding", "features"}
+    assert {key.rpartition("-")[0] for key in changed} == {"embedding", "features", "pair-features"}
 
 
 def test_a_trial_needs_just_the_stages_that_were_computed_before_the_search():

@@ -6,9 +6,11 @@ import pytest
 from mlflow import MlflowClient
 from mlflow.exceptions import MlflowException
 
+from posetune.report.schema import Results
 from posetune.tracking.database import open_client
 from posetune.tracking.model import log_model
 from support.makers import linear_recogniser
+from support.reports import released
 
 
 @pytest.fixture
@@ -23,7 +25,9 @@ def run(client, folder):
 
 
 def log(client, run, file):
-    return log_model(client, client.get_run(run.run_id), file.read_bytes())
+    return log_model(
+        client, client.get_run(run.run_id), file.read_bytes(), Results(**released("search"))
+    )
 
 
 def test_pyfunc_gives_the_embeddings_of_the_file_and_checks_its_input(client, run, tmp_path):
@@ -35,6 +39,10 @@ def test_pyfunc_gives_the_embeddings_of_the_file_and_checks_its_input(client, ru
     assert [each.shape for each in model.metadata.signature.outputs] == [(-1, 24)]
     with pytest.raises(MlflowException, match=r"\(-1, 3, 16, 16\)"):
         model.predict(images[..., :8])
+
+    described = client.get_logged_model(model.metadata.model_id)
+    assert (described.name, "[-1, 1]" in described.tags["input"]) == ("search", True)
+    assert "test/rank1_low" in {metric.key for metric in described.metrics}
 
     (logged,) = tmp_path.glob("artefacts/models/*/artifacts")
     assert (logged / "model.onnx").read_bytes() == file.read_bytes()

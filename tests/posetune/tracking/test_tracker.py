@@ -36,7 +36,9 @@ def test_an_interrupted_trial_has_one_run_and_each_epoch_once(folder):
     assert [(point.step, point.value) for point in curve] == list(enumerate([0.1, 0.4, 0.5, 0.3]))
     run = client.get_run(run_id)
     assert (run.info.status, run.data.tags["state"]) == ("FINISHED", "pruned")
-    assert run.data.params == {"gamma_self": "0.01", "Log10 gamma_self": "-2"}
+    used = {name: value for name, value in run.data.params.items() if value != "unused"}
+    assert used == {"gamma_self": "0.01", "Log10 gamma_self": "-2"}
+    assert {"alpha", "Log10 alpha"} < run.data.params.keys()  # Or MLflow would make values up.
     # What the compare view opens on.
     assert next(iter(run.data.metrics.items())) == ("best_validation_rank1", 0.5)
 

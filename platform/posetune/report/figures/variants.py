@@ -31,7 +31,7 @@ _VERDICT_COLOURS = {"better": GREEN, "worse": "#D55E00", "equivalent": BLUE, "in
 
 def forest(results: Results) -> Figure:
     rows = {n: v.against_baseline for n, v in results.variants.items() if v.against_baseline}
-    figure, axes = new_figure(0.9 + 0.5 * len(rows))
+    figure, axes = new_figure(1.1 + 0.5 * len(rows))
     margin = results.settings["report.margin"]
     axes.axvspan(-margin, margin, color="#ececec", linewidth=0)
     axes.axvline(0, color="black", linewidth=0.8)
@@ -47,7 +47,10 @@ def forest(results: Results) -> Figure:
     verdicts.tick_params(length=0)
     verdicts.spines["right"].set_visible(False)
     axes.grid(axis="y", visible=False)
-    axes.set(xlabel="Difference in rank-1", ylim=(len(rows) - 0.4, -0.6))
+    axes.set(
+        xlabel=f"Difference in rank-1 from\n{label(results.baseline or '')}",
+        ylim=(len(rows) - 0.4, -0.6),
+    )
     return figure
 
 

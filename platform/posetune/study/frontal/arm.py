@@ -20,7 +20,6 @@ from posetune.study.stage import Stage
 from posetune.study.trial import Trial, pareto_front
 
 _OF_THE_BACKBONE = ("latency", "parameters")
-_EPOCHS_OF_A_HEAD = 3
 
 
 @dataclass(frozen=True)
@@ -31,7 +30,7 @@ class FrontalArm(Arm[FrontalSettings]):
 
     KIND = "reconstruction"
     DECIDE_A_TRIAL = ("seed", "split.", "search.", "protocol.probe_px")
-    BEFORE_SEARCH = "Embedding stage"
+    BEFORE_SEARCH = "First stage"
 
     @cached_property
     def trials(self) -> int:
@@ -50,8 +49,7 @@ class FrontalArm(Arm[FrontalSettings]):
         if is_off or not search.prune:
             return None
         name = ("halving" if whole else "median") if search.prune is True else search.prune
-        if (epochs := search.prune_after_epochs) == "auto":
-            epochs = max(self.most_epochs // 3, 1) if whole else _EPOCHS_OF_A_HEAD
+        epochs = max(search.prune_after_epochs, self.most_epochs // 3 * whole)
         return search.with_(prune=name, prune_after_epochs=epochs)
 
     @property

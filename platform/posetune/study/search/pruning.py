@@ -25,7 +25,7 @@ _STATES = {"complete": TrialState.COMPLETE, "pruned": TrialState.PRUNED}
 
 
 def build_pruner(settings: SearchSettings) -> BasePruner:
-    """Of settings in which `prune` and `prune_after_epochs` are resolved."""
+    """Of settings in which `prune` names a pruner."""
     name, epochs = str(settings.prune), settings.prune_after_epochs
     offered = {"n_startup_trials": settings.prune_after_trials, "n_warmup_steps": epochs}
     offered |= {"min_resource": epochs, "reduction_factor": _REDUCTION}

@@ -65,9 +65,9 @@ class SearchSettings(Settings):
     """Keyword arguments for the pruner's constructor, such as `reduction_factor`."""
     prune_after_trials: int = Field(5, ge=1, le=MOST_TRIALS)
     """The number of trials that must complete before the `median` pruner prunes any."""
-    prune_after_epochs: Epochs | Literal["auto"] = "auto"
-    """The number of epochs that every trial runs before it can be pruned. `auto` is a third of the
-    first stage's epochs if each trial trains its own first stage, and otherwise 3."""
+    prune_after_epochs: Epochs = 3
+    """The number of epochs that every trial gets before it can be pruned. A whole network also gets
+    at least a third of its epochs."""
 
     @model_validator(mode="before")
     @classmethod
