@@ -9,6 +9,7 @@ synthesis: {step_deg: 15, share: {choice: [0, 0.3]}}
 embedding:
   backbone: timm/resnet18.a1_in1k
   epochs: 21
+  early_scale: 0.57  # The first 14 epochs train on 64 px images.
   symmetric: {choice: [false, true]}
   loss: {choice: [softmax, cosface]}
   batch_size: {choice: [16, 32, 128]}

@@ -11,6 +11,7 @@ embedding:
   symmetric: true
   loss: cosface
   epochs: 20
+  early_scale: 0.57  # The first 14 epochs train on 64 px images.
   batch_size: 32
   learning_rate: 1e-3
   decay: 0.2

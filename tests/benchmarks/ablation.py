@@ -59,4 +59,4 @@ def measure():
         apart = {name: alone(study, name) for name in study["ablation"]["variants"]}
         sides = {"together": partial(run, {"ladder": study}), "alone": partial(run, apart)}
         together, one_by_one = side_by_side(sides).values()
-    return {"ablation": one_by_one["seconds"] / together["seconds"]}
+    return {"ablation": one_by_one["stage_seconds"] / together["stage_seconds"]}

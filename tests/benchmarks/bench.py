@@ -14,7 +14,7 @@ import psutil
 
 MODULES = (
     *("agreement", "embedding", "reconstruction"),
-    *("search", "recipe", "quality", "ablation"),
+    *("search", "recipe", "quality", "ablation", "released"),
     *("pose_sets", "render"),
     *("matching", "embed", "commands", "long_search"),
 )

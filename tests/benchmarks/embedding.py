@@ -80,7 +80,7 @@ def compare(folder, name):
     } | ({"compiled": partial(rate, ours, folder, compiled)} if COMPILED else {})
     print(f" {name}")
     found = side_by_side(
-        sides, dict.fromkeys([] if ON_GPU else ["posetune", "compiled"], KEEP_MEMORY)
+        sides, dict.fromkeys([] if ON_GPU else ["tuned", "posetune", "compiled"], KEEP_MEMORY)
     )
     usual, tuned, posetune, *_ = (each["images_a_second"] for each in found.values())
     print_share_of_matmul("posetune", posetune * gflop_an_image(own))

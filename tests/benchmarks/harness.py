@@ -13,7 +13,7 @@ from unittest.mock import patch
 
 import psutil
 
-REPEATS = int(os.environ.get("REPEATS", "3"))
+REPEATS = int(os.environ.get("REPEATS", "1"))
 TINY = bool(os.environ.get("TINY"))
 """Sizes that only show that a benchmark starts."""
 COMPILED = bool(os.environ.get("COMPILED"))
@@ -47,6 +47,12 @@ def summarise(name, samples):
     columns = {key: [each[key] for each in samples] for key in samples[0]}
     print(f"  {name}: " + "; ".join(f"{key} {spread(own)}" for key, own in columns.items()))
     return {key: median(own) for key, own in columns.items()}
+
+
+def least_of(cases):
+    """From each case's ratios by name, to those ratios and the least of each name."""
+    least = {name: min(own[name] for own in cases.values()) for name in next(iter(cases.values()))}
+    return {f"{name}_{case}": r for case, own in cases.items() for name, r in own.items()} | least
 
 
 def spread(values):

@@ -105,4 +105,4 @@ def measure():
         assert np.ptp(counts, axis=0).max() <= 1
     for way, own in times.items():
         print(f"  embeddings to counts, {way.__name__.replace('_', ' ')}: seconds {spread(own)}")
-    return {"pose_sets": median(times[set_by_set]) / median(times[counted])}
+    return {"pose_sets": median(times[set_by_set_tuned]) / median(times[counted])}

@@ -8,7 +8,7 @@ import time
 from functools import partial
 
 from benchmarks import gamma_study
-from benchmarks.harness import TINY, side_by_side, since_start
+from benchmarks.harness import TINY, least_of, side_by_side, since_start
 
 TRIALS = 3 if TINY else 64
 
@@ -23,10 +23,10 @@ def figures(ended):
     }
 
 
-def ours(trials):
+def ours(trials, *overrides):
     with gamma_study.storage_with_trunks() as storage:
         search = f"search={{trials: {trials}, random_trials: {trials}, prune: false}}"
-        found = figures(gamma_study.whole_study(storage, search))
+        found = figures(gamma_study.whole_study(storage, search, *overrides))
         return found | {"whole_seconds": since_start(time.time())}
 
 
@@ -40,16 +40,17 @@ def on_tune(name, *work):
     return getattr(tune, name)(*work)
 
 
-def work(trials):
-    settings = gamma_study.pipeline().second
+def work(trials, *overrides):
+    settings = gamma_study.pipeline(*overrides).second
     return gamma_study.trial_inputs(), settings, gamma_study.random_points(trials)
 
 
-def measure():
-    same = work(TRIALS)
+def compare(precision):
+    print(f" {precision}")
+    same = work(TRIALS, stated := f"reconstruction.precision={precision}")
     posetune, expert, loop = side_by_side(
         {
-            "posetune": partial(ours, TRIALS),
+            "posetune": partial(ours, TRIALS, stated),
             "expert": partial(on_tune, "expert", *same),
             "loop alone": partial(alone, *same),
         }
@@ -59,3 +60,7 @@ def measure():
         "search_efficiency": loop["seconds"] / posetune["seconds"],
         "search_efficiency_warm": posetune["warm_trials_a_minute"] / loop["warm_trials_a_minute"],
     }
+
+
+def measure():
+    return least_of({precision: compare(precision) for precision in ("bfloat16", "float32")})

@@ -64,7 +64,9 @@ class Location:
         if re.search(r"[\ud800-\udfff]", text):
             raise InputError(f"The name {text!a} is not UTF-8 text. Rename it.")
         if "://" not in text:
-            return cls(str(Path(text).expanduser().resolve()))
+            path = Path(text).expanduser()
+            # A link to a file keeps its own name, which says its format, as in a model cache.
+            return cls(str(path.parent.resolve() / path.name if path.is_file() else path.resolve()))
         if re.match(r"\w+://[^/]*(:.*)?@", text):
             raise InputError(
                 "A URL must not hold credentials. Set AWS_ACCESS_KEY_ID and its secret."

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from copy import copy
 from dataclasses import replace
+from datetime import timedelta
 from functools import partial
 from typing import TYPE_CHECKING, Self
 
@@ -123,12 +124,13 @@ class Work:
         if left:
             self._expect(len(ended) + left)
             cluster, pool = self._cluster(), self._ray.pool()
-            with phase("Search", "trials", len(ended) + left, len(ended)) as shown:
+            total = len(ended) + left if budget.seconds_left() is None else 0
+            with phase("Search", "trials", total, len(ended)) as shown:
                 from posetune.execution.tune import run_search
 
                 def follow(last: bool = False) -> None:
                     budget.tick(last)
-                    shown.update(len(ended), _tally(ended))
+                    shown.update(len(ended), _tally(ended, budget.seconds_left()))
 
                 search = resume(stored, budget.earlier)
                 budget.start()
@@ -197,9 +199,13 @@ class Work:
             show_epochs()
 
 
-def _tally(trials: Sequence[Trial]) -> str:
+def _tally(trials: Sequence[Trial], seconds_left: float | None) -> str:
+    """With a time limit, nobody knows how many trials there will be."""
     states = Counter(trial.state for trial in trials)
-    parts = [f"{states[state]} {state}" for state in ("pruned", "failed") if states[state]]
+    parts = [] if seconds_left is None else [f"{len(trials)} ended"]
+    parts += [f"{states[state]} {state}" for state in ("pruned", "failed") if states[state]]
     if scores := [trial.value for trial in trials if trial.state == "complete"]:
         parts.append(f"best {max(scores):.3f}")
+    if seconds_left and seconds_left > 0:
+        parts.append(f"at most {timedelta(seconds=round(seconds_left))} left")
     return ", ".join(parts)

@@ -82,7 +82,9 @@ class _Costs:
             each = 1 / rates.rendered_faces
         elif "backbone" in given:  # The backward pass is twice the forward one.
             whole = 3 * _gflop(given["backbone"]) / rates.training_gflops
-            each = stage.epochs * (1 / rates.cached_faces if given["cached"] else whole)
+            scales = map(stage.argument("settings").scale_at, range(1, stage.epochs + 1))
+            areas = sum(scale**2 for scale in scales)
+            each = stage.epochs / rates.cached_faces if given["cached"] else areas * whole
         elif "part" in given and not given.get("cached"):
             views = 1 + given.get("mirrored", True)
             each = views * _gflop(given["part"].backbone) / rates.inference_gflops

@@ -2,14 +2,13 @@
 
 import os
 import tempfile
-from statistics import fmean
 
 import ray
 import torch
 from ray import tune
 from ray.tune.search.optuna import OptunaSearch
 
-from benchmarks.baselines.reconstruction import cross_validate, in_memory, train_fold
+from benchmarks.baselines.reconstruction import cross_validate, in_memory
 from poseface.stages.folds import Folds
 from posetune.execution.private_ray import start_private_ray
 from posetune.tracking.server import ENVIRONMENT
@@ -35,7 +34,10 @@ def expert(inputs, settings, points):
 
 
 def recipe(inputs, settings, points):
-    """As Ray's guide to tuning a Train run has it: a `TorchTrainer` a trial, and its callbacks."""
+    """As Ray's guide to tuning a Train run has it: a `TorchTrainer` a trial, and its callbacks.
+
+    It reports once a trial, since Ray Train collects one report every two seconds.
+    """
     os.environ |= ENVIRONMENT
     from ray.air.integrations.mlflow import MLflowLoggerCallback
     from ray.train.torch import TorchTrainer
@@ -43,11 +45,8 @@ def recipe(inputs, settings, points):
 
     def on_worker(config):
         torch.set_num_threads(1)
-        own, folds = settings.model_copy(update=config), load(inputs)
-        for scores in zip(
-            *(train_fold(folds, f, own) for f in range(len(folds.features))), strict=True
-        ):
-            ray.train.report({"rank1": fmean(scores)})
+        own = settings.model_copy(update=config)
+        ray.train.report({"rank1": cross_validate(load(inputs), own)})
 
     def trial(config):
         name = f"train-{tune.get_context().get_trial_id()}"

@@ -3,6 +3,7 @@ import pytest
 import torch
 
 from poseface.errors import InputError
+from poseface.location import Location
 from poseface.models.backbones import build_backbone, feature_count, to_input
 from poseface.models.recogniser import open_recogniser
 from poseface.models.settings import BUILT_IN, BackboneSettings
@@ -103,3 +104,20 @@ def test_an_argument_that_the_backbone_lacks_is_named(name):
         build_backbone(
             BackboneSettings(backbone=name, backbone_args={"depht": 1}, pretrained=False), 0
         )
+
+
+def test_weights_are_read_through_the_links_of_a_model_cache(tmp_path):
+    import timm
+    from safetensors.torch import save_file
+
+    published = timm.create_model("resnet10t").state_dict()
+    save_file(published, tmp_path / "80c49dee")
+    (link := tmp_path / "model.safetensors").symlink_to("80c49dee")
+    settings = BackboneSettings(backbone="timm/resnet10t", weights=str(Location.of(link)))
+    assert torch.equal(
+        build_backbone(settings, seed=1).net.conv1[0].weight, published["conv1.0.weight"]
+    )
+
+    linear_recogniser(tmp_path / "3f1a")
+    (link := tmp_path / "model.onnx").symlink_to("3f1a")
+    assert BackboneSettings(backbone=str(Location.of(link))).is_onnx

@@ -1,7 +1,7 @@
 import pytest
 import torch
 
-from poseface.errors import DivergedError
+from poseface.errors import DivergedError, InputError
 from poseface.methods.embedding import EmbeddingSettings
 from poseface.models.weights import read_weights
 from poseface.training.precision import training_dtype
@@ -79,3 +79,21 @@ def test_a_loss_that_is_not_finite_stops_training_at_once(heads, folder):
     with pytest.raises(DivergedError, match="epoch 1"):
         embed(folder, heads, learning_rate=1e30, epochs=1000)
     assert folder.children() == []
+
+
+def test_early_epochs_train_on_smaller_images(heads, folder):
+    sides = []
+
+    def note(module, inputs):
+        if isinstance(module, torch.nn.Conv2d) and module.in_channels == 3 and module.training:
+            sides.append(inputs[0].shape[2:])
+
+    with torch.nn.modules.module.register_module_forward_pre_hook(note):
+        embed(folder, heads, epochs=10, early_scale=0.5, people=PEOPLE[:2], batch_size=64)
+    assert sides == [(12, 12)] * 7 + [(24, 24)] * 3
+
+
+def test_a_backbone_of_one_size_refuses_smaller_images(heads, folder):
+    vit = {"backbone": "timm/vit_tiny_patch16_224", "pretrained": False, "image_size": 32}
+    with pytest.raises(InputError, match="takes 32 px images but not 16 px ones"):
+        embed(folder, heads, early_scale=0.5, **vit)

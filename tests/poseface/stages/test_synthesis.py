@@ -7,18 +7,22 @@ import pytest
 
 from poseface.data.face import Face
 from poseface.data.table import FaceTable
-from poseface.data.writing import read_left_out, write_table
+from poseface.data.writing import read_left_out, to_row, write_table
 from poseface.errors import InputError
 from poseface.stages import synthesis
 from poseface.stages.synthesis import synthesize_views
 from poseface.synthesis.head import procedural_head
 from poseface.synthesis.morphable import Pose
+from poseface.synthesis.portraits import render_faces
 from poseface.synthesis.settings import SynthesisSettings, planned_labels
+from poseface.synthesis.variants import Turner
+from poseface.synthesis.views import RenderSettings
 from poseface.training.worker import Worker
 from support.photos import picture
 from support.shapes import rendered
 
 FEW = SynthesisSettings(step_deg=45)
+TWO = RenderSettings(people=2, frontal_views=1, turned_views=1)
 
 
 @pytest.fixture
@@ -86,8 +90,8 @@ def test_an_interrupted_run_goes_on_and_a_finished_table_is_left_alone(folder, p
         make(folder / "views", photos, on_progress=interrupt)
     with pytest.raises(InputError, match="did not finish"):
         FaceTable(folder / "views")
-    whole, turned, views = make(folder / "whole", photos), [], synthesis.Turner.views
-    monkeypatch.setattr(synthesis.Turner, "views", lambda *job: turned.append(job) or views(*job))
+    whole, turned, views = make(folder / "whole", photos), [], Turner.views
+    monkeypatch.setattr(Turner, "views", lambda *job: turned.append(job) or views(*job))
     assert (make(folder / "views", photos).digest, len(turned)) == (whole.digest, 2)
     with pytest.raises(InputError, match="already exists"):
         make(folder / "views", photos)
@@ -127,3 +131,13 @@ def test_over_max_views_each_photo_gets_a_few_angles_of_its_own(heads, folder):
     views = FaceTable(folder / "views").labels
     assert 60 < len(views) <= 100
     assert (len(views["identity"].unique()), len(views["yaw_deg"].unique())) == (16, 12)
+
+
+def test_processes_write_what_threads_do(folder, photos, monkeypatch):
+    in_threads, rendered_in_threads = make(folder / "threads", photos), list(render_faces(TWO))
+    monkeypatch.setattr("poseface.data.threads._REPAYS_PROCESSES_S", 0)
+    monkeypatch.setattr("torch.get_num_threads", lambda: 2)
+    assert make(folder / "processes", photos).digest == in_threads.digest
+    assert [*map(to_row, render_faces(TWO))][-1]["image"] == to_row(rendered_in_threads[-1])[
+        "image"
+    ]

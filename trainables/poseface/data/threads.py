@@ -13,6 +13,9 @@ T = TypeVar("T")
 U = TypeVar("U")
 
 CORES = min(os.cpu_count() or 1, 32)
+_REPAYS_PROCESSES_S = 6
+_IDLE_S = 5
+"""After this, a process ends by itself, even if its parent was killed."""
 
 
 def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
@@ -36,7 +39,17 @@ def in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES)
         pool.shutdown(cancel_futures=True)
 
 
-def all_in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> list[U]:
-    """For work that multiplies matrices. numpy's own threads would spin on the same cores."""
-    with threadpool_limits(1, "blas"):
-        return list(in_threads(work, items, threads))
+def all_at_once(
+    work: Callable[[T], U], items: Iterable[T], whole_s: float, cores: int = CORES
+) -> list[U]:
+    """For work that is partly Python's own, of which all calls together take about `whole_s`.
+
+    Threads would wait for each other, so work that repays their start goes to processes. numpy's
+    own threads would spin on the same cores.
+    """
+    from joblib import Parallel, delayed, parallel_config
+
+    in_processes = {"backend": "loky", "inner_max_num_threads": 1, "idle_worker_timeout": _IDLE_S}
+    how = in_processes if whole_s > _REPAYS_PROCESSES_S else {"backend": "threading"}
+    with threadpool_limits(1, "blas"), parallel_config(**how):
+        return list(Parallel(cores, max_nbytes=None)(map(delayed(work), items)))

@@ -37,6 +37,10 @@ class FirstStageSettings(TrainingSettings):
     def mirrors_at_random(self) -> bool:
         return False
 
+    def scale_at(self, epoch: int) -> float:
+        """The side of this epoch's training images, as a fraction of the backbone's input."""
+        return 1
+
     @property
     def trains_the_body(self) -> bool:
         """If not, the backbone's body runs once on each image, and training takes its output."""

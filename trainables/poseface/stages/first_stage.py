@@ -1,6 +1,7 @@
 """The first stage: trains a `Network` on single faces, as images or as a frozen body's features."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from functools import partial
 from inspect import isfunction
 from typing import Any
@@ -9,7 +10,7 @@ import numpy as np
 import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
-from torch.nn.functional import normalize
+from torch.nn.functional import interpolate, normalize
 
 from poseface import plugins
 from poseface.data.selection import VIEW, Faces, class_numbers, is_among, is_view
@@ -148,6 +149,9 @@ class NetworkTraining(MethodTraining):
         with torch.no_grad():
             last = cache and module(torch.zeros(1, cache.width)).shape[1]
         features = last or feature_count(module, backbone)
+        self._scale_at = (lambda epoch: 1) if cache else settings.scale_at
+        if (early_px := self._side_at(1)) < self._side_px:
+            _require_any_size(module, backbone, early_px, features)
         self.shape = {"features": features, "people": people}
         classes, photos = class_numbers(labels), len(labels) - int(is_view(labels).sum())
         centres = _centres(originals, rows[:photos], classes[:photos]) if originals else None
@@ -200,11 +204,16 @@ class NetworkTraining(MethodTraining):
             geometry = move_geometry(geometry, mirror, shift_px / self._side_px)
             inputs = self._source.moved(fetched, mirror, shift_px)
             inputs = self._augment(inputs) if self._augment else inputs
+            if (side_px := self._side_at(epoch)) < self._side_px:
+                inputs = interpolate(inputs, side_px, mode="bilinear", antialias=True)
             with torch.no_grad(), autocast(self.settings.precision, device):
                 inputs, prepared = self.net.network.prepare(inputs)
             targets = person, (geometry - self._mean) / self._deviation
             fraction = len(person) / self._sampler.batch_size
             yield Batch((inputs, *targets, geometry[:, :3], *prepared), fraction, len(order))
+
+    def _side_at(self, epoch: int) -> int:
+        return round(self._side_px * self._scale_at(epoch))
 
     def _fetch(self, step: Sequence[NDArray[Any]]) -> tuple[Tensor, Sequence[Tensor]]:
         faces, flip, shift_px = step
@@ -240,6 +249,18 @@ class NetworkTraining(MethodTraining):
         mirror = (random.random(shape) < 0.5) & self.settings.mirrors_at_random
         shift_px = random.integers(-limit, limit, (*shape, 2), endpoint=True)
         return mirror, shift_px
+
+
+def _require_any_size(
+    module: nn.Module, backbone: BackboneSettings, side_px: int, features: int
+) -> None:
+    with suppress(InputError):
+        if feature_count(module, backbone.model_copy(update={"image_size": side_px})) == features:
+            return
+    raise InputError(
+        f"{backbone.backbone} takes {backbone.input_px} px images but not {side_px} px ones. "
+        "Set embedding.early_scale=1."
+    )
 
 
 def _centres(model: Embedded, rows: NDArray[np.intp], classes: NDArray[np.int64]) -> Tensor:

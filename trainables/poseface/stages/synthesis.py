@@ -1,7 +1,9 @@
 """The synthesis stage: §3.1 of Peng et al., from face tables to a table of their pose variants."""
 
 import hashlib
+import uuid
 from collections.abc import Callable, Iterator, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,23 +13,22 @@ import torch
 from poseface.data.face import CROP_PX, Face, Image
 from poseface.data.selection import Pixels, Runs, Selection
 from poseface.data.table import Rows
-from poseface.data.threads import all_in_threads
+from poseface.data.threads import all_at_once
 from poseface.data.writing import (
     ROWS_PER_FILE,
     Row,
     TableWriter,
     left_out_file,
     read_notes,
-    to_row,
 )
 from poseface.errors import InputError
 from poseface.location import Location
 from poseface.stages.shape_prediction import ShapePredictor
-from poseface.synthesis.fitting import Fit
-from poseface.synthesis.model_files import load_model
 from poseface.synthesis.settings import SynthesisSettings, may_be_frontal
-from poseface.synthesis.variants import Turner, UnsuitableError, turned_away
+from poseface.synthesis.variants import shared_turner, turned_away, view_rows
 from poseface.training.worker import Worker
+
+_PHOTO_S, _VIEW_S = 0.035, 0.001
 
 
 def synthesize_views(
@@ -48,14 +49,14 @@ def synthesize_views(
     writer = TableWriter(out)
     faces = Selection(tables, people, barred)
     frontal = may_be_frontal(faces.labels, settings)
-    maker = _Maker(settings, each := settings.views_a_photo(int(frontal.sum())))
+    maker = _Maker(settings, int(frontal.sum()))
     reasons = dict(_ruled_out(faces.labels, np.flatnonzero(~frontal)))
     if not frontal.any():
         raise _no_views(tables, reasons)
     worker.wait_for_all()  # A file from a quick worker would look to a slow one like another table.
 
     photos = np.flatnonzero(frontal)
-    a_file = max(1, ROWS_PER_FILE // each)
+    a_file = max(1, ROWS_PER_FILE // maker.count)
     for number, start in enumerate(range(0, len(photos), a_file)):
         rows = photos[start : start + a_file]
         if number % worker.world_size == worker.rank:
@@ -77,9 +78,11 @@ def synthesize_views(
 
 
 class _Maker:
-    def __init__(self, settings: SynthesisSettings, views_a_photo: int) -> None:
-        model = load_model(settings.shape_model)
-        self._turner, self._count = Turner(model, settings), views_a_photo
+    def __init__(self, settings: SynthesisSettings, photos: int) -> None:
+        model = shared_turner(settings, run := uuid.uuid4().hex).model
+        self.count = settings.views_a_photo(photos)
+        self._views = partial(view_rows, settings, run, self.count)
+        self._whole_s = photos * (_PHOTO_S + self.count * _VIEW_S)
         self._predictor = (
             ShapePredictor(Location.of(settings.regressor), model) if settings.regressor else None
         )
@@ -88,7 +91,7 @@ class _Maker:
     def write(self, writer: TableWriter, rows: Rows, labels: pa.Table, pixels: Pixels) -> None:
         """The next file: the views of these photos."""
         records = labels.to_pylist()
-        described = repr([self._recipe, self._count, rows.tolist(), records]).encode()
+        described = repr([self._recipe, self.count, rows.tolist(), records]).encode()
         stamp = hashlib.sha256(described + pixels.tobytes()).hexdigest()
         if (note := writer.earlier_note()) and note["stamp"] == stamp:
             writer.keep()
@@ -96,7 +99,7 @@ class _Maker:
         faces = list(map(_to_face, rows.tolist(), records, pixels))
         regressed = self._predictor(pixels) if self._predictor else [None] * len(faces)
         jobs = zip(faces, regressed, strict=True)
-        made = all_in_threads(self._views, jobs, torch.get_num_threads())
+        made = all_at_once(self._views, jobs, self._whole_s, torch.get_num_threads())
         views: list[Row] = []
         skipped = []
         for row, result in zip(rows.tolist(), made, strict=True):
@@ -105,13 +108,6 @@ class _Maker:
             else:
                 views += result
         writer.add(views, {"stamp": stamp, "skipped": skipped})
-
-    def _views(self, job: tuple[Face, Fit | None]) -> list[Row] | str:
-        """The photo's views, or why it has none."""
-        try:
-            return list(map(to_row, self._turner.views(*job, self._count)))
-        except UnsuitableError as error:
-            return f"{job[0].source}: {error}"
 
 
 def _to_face(row: int, record: dict[str, Any], image: Image) -> Face:

@@ -54,9 +54,9 @@ def frame(
     `alignment` is what placed the source photo's crop. `slips_cm`, [5, 2], are the errors with
     which the view's five points are taken to be marked.
     """
-    turned = Pose(yaw_deg, pitch_deg)
-    points = turned.place(five_of(landmarks_cm))[:, :2] + slips_cm
-    if not _placed_by_points(alignment, source.place(five_of(landmarks_cm))[:, :2]):
+    five_cm = five_of(landmarks_cm)
+    points = Pose(yaw_deg, pitch_deg).place(five_cm)[:, :2] + slips_cm
+    if not _placed_by_points(alignment, source, five_cm):
         # No points placed these crops, so the middle of the face stays where it was.
         pivot = landmarks_cm[_AROUND_THE_PIVOT].mean(0, keepdims=True)
         pose = replace(source, yaw_deg=yaw_deg, pitch_deg=pitch_deg, translation=(0, 0, 0))
@@ -69,7 +69,8 @@ def frame(
     return Pose(yaw_deg, pitch_deg, move.clockwise_deg, translation, abs(move.slope))
 
 
-def _placed_by_points(alignment: str | None, five_points: Points) -> bool:
+def _placed_by_points(alignment: str | None, source: Pose, five_cm: Floats) -> bool:
     if alignment in (None, "cropped"):  # Other software made the crop, in a way of its own.
-        return bool(np.linalg.norm(five_points - TEMPLATE_IN_CROP, axis=1).mean() < _NEAR_TEMPLATE)
+        misses = source.place(five_cm)[:, :2] - TEMPLATE_IN_CROP
+        return bool(np.linalg.norm(misses, axis=1).mean() < _NEAR_TEMPLATE)
     return alignment in ("detector", "landmarks")

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from poseface.data.face import CROP_PX, Face, Image
-from poseface.data.threads import CORES, all_in_threads, in_batches
+from poseface.data.threads import CORES, all_at_once, in_batches
 from poseface.synthesis.appearance import paint_face
 from poseface.synthesis.hair import Hair
 from poseface.synthesis.head import EXPRESSIONS, procedural_head
@@ -22,6 +22,7 @@ from poseface.synthesis.shading import Scene, expose
 from poseface.synthesis.views import CAPTURES, RenderSettings, Stream, View, plan_views
 
 _SUPERSAMPLING = 2
+_PHOTO_S = 0.004
 
 # A point inside the head is held at one place in the crop. It lies far enough forward that the nose
 # stays in frame in profile.
@@ -77,9 +78,10 @@ class Person:
 def render_faces(settings: RenderSettings) -> Iterator[Face]:
     """A face for each of `plan_views(settings)`, in its order and the same every time."""
     procedural_head()  # Once, before the threads all want it.
-    people = (list(views) for _, views in groupby(plan_views(settings), attrgetter("person")))
-    for some in in_batches(people, 4 * CORES):
-        yield from chain(*all_in_threads(partial(_render_person, settings.seed), some))
+    planned, render = plan_views(settings), partial(_render_person, settings.seed)
+    people = (list(views) for _, views in groupby(planned, attrgetter("person")))
+    for some in in_batches(people, 16 * CORES):
+        yield from chain(*all_at_once(render, some, len(planned) * _PHOTO_S))
 
 
 def _render_person(seed: int, views: list[View]) -> list[Face]:

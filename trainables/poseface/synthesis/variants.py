@@ -2,14 +2,17 @@
 
 import zlib
 from dataclasses import replace
+from functools import lru_cache
 
 import numpy as np
 
 from poseface.data.alignment import five_of
 from poseface.data.face import Face
 from poseface.data.fingerprints import fingerprint
+from poseface.data.writing import Row, to_row
 from poseface.synthesis.fitting import Fit, Fitter, Marks
 from poseface.synthesis.framing import TEMPLATE_IN_CROP, draw_slips_cm, frame
+from poseface.synthesis.model_files import load_model
 from poseface.synthesis.morphable import MorphableModel
 from poseface.synthesis.renderer import render_view
 from poseface.synthesis.settings import SynthesisSettings
@@ -35,14 +38,14 @@ class Turner:
     """Threads may share one."""
 
     def __init__(self, model: MorphableModel, settings: SynthesisSettings) -> None:
-        self._model, self._settings, self._fitter = model, settings, Fitter(model)
+        self.model, self._settings, self._fitter = model, settings, Fitter(model)
 
     def views(
         self, face: Face, regressed: Fit | None = None, count: int | None = None
     ) -> list[Face]:
         """At each of the settings' angles, or at this many. `regressed` takes the fit's place."""
         fit = self._recover(face, regressed)
-        head = texture(self._model, fit, face.image)
+        head = texture(self.model, fit, face.image)
         # Seeded by the photo, so that its views do not depend on what else is in the table.
         random = np.random.default_rng([self._settings.seed, zlib.crc32(face.image.tobytes())])
         shared = replace(
@@ -50,7 +53,7 @@ class Turner:
             synthetic=True,
             detector_missed=None,
             pose_estimated=None,
-            shape_model=self._model.name,
+            shape_model=self.model.name,
             shape_parameters=fit.identity,
             expression_parameters=fit.expression,
             photo_fingerprint=fingerprint(face.image),
@@ -88,13 +91,29 @@ class Turner:
             )
         if max(abs(pose.yaw_deg), abs(pose.pitch_deg)) > settings.frontal_deg + _slack_deg(face):
             raise UnsuitableError(turned_away(pose.yaw_deg, pose.pitch_deg, "its fitted"))
-        nose = self._model.project_landmarks(fit.identity, fit.expression, pose)[30]
+        nose = self.model.project_landmarks(fit.identity, fit.expression, pose)[30]
         fills = _CROP_CM[0] * pose.scale < 1 < _CROP_CM[1] * pose.scale
         if not (fills and np.abs(nose - 0.5).max() < 0.4 and abs(pose.roll_deg) < _MOST_ROLL_DEG):
             raise UnsuitableError(
                 "it fits badly: the head is not upright in the middle of its crop"
             )
         return fit
+
+
+@lru_cache(1)
+def shared_turner(settings: SynthesisSettings, run: str) -> Turner:
+    """A process reads the shape model once for each `run`."""
+    return Turner(load_model(settings.shape_model), settings)
+
+
+def view_rows(
+    settings: SynthesisSettings, run: str, count: int, photo: tuple[Face, Fit | None]
+) -> list[Row] | str:
+    """The photo's views as a table stores them, or why it has none."""
+    try:
+        return list(map(to_row, shared_turner(settings, run).views(*photo, count)))
+    except UnsuitableError as error:
+        return f"{photo[0].source}: {error}"
 
 
 def _implied_marks(face: Face) -> Marks | None:

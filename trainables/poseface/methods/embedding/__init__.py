@@ -5,6 +5,8 @@ from typing import Annotated, ClassVar, Literal
 from pydantic import Field
 
 from poseface.methods.settings import FirstStageSettings
+from poseface.models.settings import BackboneSettings
+from poseface.settings import Idle, Reads
 from poseface.training.settings import Schedule
 
 
@@ -37,10 +39,28 @@ class EmbeddingSettings(FirstStageSettings):
     shift: float = Field(0.045, ge=0, le=0.5)
     """The largest random translation of a training image, as a fraction of its side. It is not
     applied if the backbone is frozen."""
+    early_scale: float = Field(1.0, ge=0.25, le=1)
+    """Progressive resizing: the side of the training images in the early epochs, as a fraction of
+    the backbone's input. At 0.5, those epochs need a quarter of the arithmetic. The backbone must
+    accept any size, as convolutional networks with global pooling do."""
+    early_share: float = Field(0.7, gt=0, lt=1)
+    """The fraction of the epochs that train at `early_scale`, rounded down. The rest train at full
+    size."""
 
     @property
     def mirrors_at_random(self) -> bool:
         return self.mirror
+
+    def scale_at(self, epoch: int) -> float:
+        return self.early_scale if epoch <= self.early_share * self.epochs + 1e-9 else 1
+
+    def idle_behind(self, backbone: BackboneSettings, reads: Reads) -> Idle:
+        idle = super().idle_behind(backbone, reads)
+        if self.is_cached(backbone):
+            idle |= dict.fromkeys(("early_scale", "early_share"), idle["shift"])
+        elif self.early_scale == 1:
+            idle["early_share"] = "early_scale is 1"
+        return idle
 
     def labels_taught(self) -> dict[str, str]:
         return {"lambda_pose": "pose", "lambda_landmarks": "landmarks"}
