@@ -61,19 +61,21 @@ CAMERAS = {
 }
 
 
-def compare(faces, people, models, most_probes=None):
+def compare(faces, people, models, most_probes=None, cameras=CAMERAS):
     selection = Selection([Location.of(faces)], people)
     lineup = line_up(selection.labels, strictest_captures(selection.labels))
     every = slice(None, None, len(lineup.probes) // most_probes if most_probes else 1)
     lineup = replace(lineup, probes=lineup.probes[every], bins=lineup.bins[every])
     gallery, probes = (selection.pixels(SIZE, rows) for rows in (lineup.gallery, lineup.probes))
-    seen = {name: camera(probes) for name, camera in CAMERAS.items()}
+    seen = {name: CAMERAS[name](probes) for name in cameras}
     print(f"{faces}, {len(probes)} probes: {', '.join(seen)}")
+    scores = {}
     for name, model in models.items():
         enrolled = model(gallery)
         embeddings = (np.concatenate([enrolled, model(own)]) for own in seen.values())
-        found = (score([lineup.compacted()], [own])["rank1"] for own in embeddings)
-        print(f"  {name}: {', '.join(f'{rank1:.3f}' for rank1 in found)}", flush=True)
+        scores[name] = [score([lineup.compacted()], [own])["rank1"] for own in embeddings]
+        print(f"  {name}: {', '.join(f'{rank1:.3f}' for rank1 in scores[name])}", flush=True)
+    return scores
 
 
 def trained(study_file, changes):

@@ -14,7 +14,8 @@ import psutil
 
 MODULES = (
     *("agreement", "embedding", "reconstruction"),
-    *("search", "recipe", "quality", "ablation", "released"),
+    *("search", "recipe", "quality", "ablation"),
+    *("released", "efficiency", "accuracy", "adapt"),
     *("pose_sets", "render"),
     *("matching", "embed", "commands", "long_search"),
 )

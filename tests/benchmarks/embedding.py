@@ -48,14 +48,14 @@ def ours(folder, settings):
         settings=settings.part(EmbeddingSettings),
         seed=0,
     )
-    return history[-1]["loss"]["identity"]
+    return None, history[-1]["loss"]["identity"]
 
 
 def rate(loop, *arguments):
     import timm  # noqa: F401  (Loading it is no part of either side.)
 
     torch.backends.cudnn.benchmark = True
-    seconds, loss = timed(loop, *arguments)
+    seconds, (_, loss) = timed(loop, *arguments)
     return {"seconds": seconds, "images_a_second": IMAGES / seconds, "identity_loss": loss}
 
 

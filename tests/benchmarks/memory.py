@@ -4,6 +4,8 @@
 disk. Each trial validates before training and after an epoch, as a search's would. To bound the
 time, that epoch ends after `STEPS` steps, and each fold's probes after `BLOCKS` blocks: neither's
 memory changes from one to the next. `WHOLE=1` runs them all.
+
+Last, a small backbone trains for some steps under a classifier of 100,000 people.
 """
 
 import multiprocessing
@@ -12,6 +14,8 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from pathlib import Path
 from threading import Event, Thread
@@ -27,6 +31,20 @@ def private_gb():
     return int(line.split()[1]) * 1024 / 1e9
 
 
+@contextmanager
+def watched():
+    """Gives a list that fills with this process's private memory."""
+    seen, done = [], Event()
+
+    def watch():
+        while not done.wait(0.01):
+            seen.append(private_gb())
+
+    Thread(target=watch, daemon=True).start()
+    yield seen
+    done.set()
+
+
 def trial(folds):
     import numpy as np
     import torch
@@ -39,13 +57,6 @@ def trial(folds):
     from poseface.training.worker import Worker
 
     torch.set_num_threads(1)
-    seen, done, started = [], Event(), time.monotonic()
-
-    def watch():
-        while not done.wait(0.01):
-            seen.append(private_gb())
-
-    Thread(target=watch, daemon=True).start()
     if not os.environ.get("WHOLE"):
         epoch, best, calls = PairBatches.epoch, matching.best_cosines, iter(range(10**9))
 
@@ -60,11 +71,35 @@ def trial(folds):
         patch.object(PairBatches, "epoch", lambda self, n: islice(epoch(self, n), STEPS)).start()
         patch.object(matching, "best_cosines", some_blocks).start()
     settings = ReconstructionSettings(loss="softmax", epochs=1)
-    cross_validate(
-        Worker(), folds=folds, scoring=Scoring(captures="shared"), settings=settings, seed=0
-    )
-    done.set()
+    started, scoring = time.monotonic(), Scoring(captures="shared")
+    with watched() as seen:
+        cross_validate(Worker(), folds=folds, scoring=scoring, settings=settings, seed=0)
     return max(seen), time.monotonic() - started
+
+
+def first_stage(people=100_000):
+    """Each person has one face, and all are the same picture."""
+    import numpy as np
+
+    from poseface.data.face import CROP_PX, Face
+    from poseface.data.threads import in_batches
+    from poseface.data.writing import ROWS_PER_FILE, TableWriter, to_row
+    from poseface.location import Location
+    from poseface.methods.embedding import EmbeddingSettings
+    from support.stages import at_each_step, embed
+
+    row = to_row(Face("", np.zeros((CROP_PX, CROP_PX, 3), np.uint8), yaw_deg=0))
+    with tempfile.TemporaryDirectory() as scratch:
+        writer = TableWriter(table := Location.of(scratch) / "faces")
+        for numbers in in_batches(range(people), ROWS_PER_FILE):
+            writer.add([row | {"identity": f"{number:06}"} for number in numbers])
+        writer.finish()
+        settings = {"people": None, "epochs": 1, "batch_size": 128, "loss": "cosface"}
+        train = partial(embed, table.parent / "out", table, precision="auto", **settings)
+        with watched() as seen, patch.object(EmbeddingSettings, "most_steps", STEPS // 4):
+            moments, _ = at_each_step(lambda _: time.monotonic(), train)
+    step_s = np.median(np.diff(moments))
+    print(f"A first stage of {people:,} people: {max(seen):.2f} GB, {step_s:.2f} s a step")
 
 
 def measure(faces):
@@ -87,3 +122,4 @@ def measure(faces):
 if __name__ == "__main__":
     for count in map(int, sys.argv[1:] or (100_000, 1_000_000)):
         measure(count)
+    first_stage()

@@ -9,6 +9,7 @@ import pyarrow.parquet as pq
 import pytest
 
 import posetune
+from posetune.report.poses.shots import instruction
 from support.galleries import embedding_files
 
 YAWS = [-90, -45, -15, 0, 15, 45, 90]
@@ -192,3 +193,27 @@ def test_pointing04_from_afar_gives_the_known_figures(assets, tmp_path):
     assert (found["gallery"]["faces"], found["probes"]["faces"]) == (15 * 13, 15 * 13 * 5)
     figures = [found["maps"]["one_gallery_pose"][0], found["paper"], found["all_poses"]]
     assert [each["rank1"] for each in figures] == pytest.approx([0.855, 0.886, 0.925], abs=0.03)
+
+
+def test_too_few_people_get_an_estimate_that_says_it_is_unconfirmed(call, tmp_path):
+    gallery, probes = embedding_files(tmp_path, 24, POSES[1:6], photos=(1, 1), noise=0.01)
+    found = json.loads(call("poses", "--gallery", gallery, "--probes", probes, "--json").out)
+    estimate = found["estimate"]
+    assert (estimate["size"], estimate["held_out"]["rank1"]) == (1, 1)
+    assert estimate["people_needed"] > 24
+    assert found["conclusion"].startswith("The best estimate is 1 pose (")
+    assert f"About {estimate['people_needed']} people would settle it" in found["conclusion"]
+    assert "Photograph all" not in found["conclusion"]
+
+
+@pytest.mark.parametrize(
+    ("pose", "words"),
+    [
+        ((0, 0), "face the camera"),
+        ((45, 0), "turn 45° to their left"),
+        ((-30, -15), "turn 30° to their right and look 15° down"),
+    ],
+)
+def test_a_shot_is_in_the_persons_own_left_and_right(pose, words):
+    """A positive yaw turns the nose to the image's right."""
+    assert instruction({"yaw_deg": pose[0], "pitch_deg": pose[1]}) == words

@@ -15,7 +15,7 @@ from poseface.training.precision import autocast
 
 
 def train(photos, settings, device, layout):
-    """Gives the last epoch's loss."""
+    """Gives the network and its last epoch's loss."""
     side = settings.input_px
     transform = v2.Compose(
         [
@@ -42,9 +42,11 @@ def train(photos, settings, device, layout):
     net = EmbeddingNet(backbone, len(faces.classes), settings, seed=0)
     net.to(device, memory_format=layout).train()
     optimiser = torch.optim.Adam(net.parameters(), settings.learning_rate, fused=True)
-    for _ in range(settings.epochs):
+    for epoch in range(1, settings.epochs + 1):
         total = 0
-        for images, people in loader:
+        for step, (images, people) in enumerate(loader):
+            factor = settings.rate_factor(epoch, step, len(loader))
+            optimiser.param_groups[0]["lr"] = settings.learning_rate * factor
             images = images.to(device, non_blocking=True, memory_format=layout)
             with autocast(settings.precision, device):
                 scores = net.classifier(net.embed(net(images)))
@@ -53,4 +55,4 @@ def train(photos, settings, device, layout):
             loss.backward()
             optimiser.step()
             total += loss.detach()
-    return float(total) / len(loader)
+    return net, float(total) / len(loader)
