@@ -1,14 +1,16 @@
-"""The demo from command to exit, beside its own stages back to back, with no Ray and no MLflow.
+"""The demo from command to exit, beside its own stages and trials back to back, without Ray.
 
-The baseline runs one warm copy of the study on each core, and divides their time by their number.
-That is what a perfect scheduler would get.
+The baseline runs one warm copy of the study on each core, and counts only the time in its stages
+and trials. Divided by the number of cores, that is what a perfect scheduler would get.
 """
 
+import json
 import multiprocessing
 import os
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
 from importlib import import_module
+from pathlib import Path
 from statistics import fmean
 
 from benchmarks.harness import TINY, side_by_side, timed
@@ -28,7 +30,12 @@ def one_copy(_):
     for name in ("export", "first_stage", "rendering", "trial"):
         import_module(f"poseface.stages.{name}")
     with tempfile.TemporaryDirectory() as folder:
-        return timed(run_here, *STUDY, "mlflow=none", storage=folder)[0]
+        run_here(*STUDY, storage=folder)
+        stages = (json.loads(file.read_text()) for file in Path(folder).glob("stages/*/stage.json"))
+        trials = Path(folder).glob("studies/demo/trials/*.json")
+        return sum(stage["seconds"] for stage in stages) + sum(
+            file.stat().st_mtime - json.loads(file.read_text())["started"] for file in trials
+        )
 
 
 def stages_alone():

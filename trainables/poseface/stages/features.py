@@ -1,6 +1,7 @@
 """The features stages: they run a model's first part over faces, once, and cache the result.
 
-They run in float32, as the exported model does.
+Features that are scored come from float32, as the exported model's do. Those that only train a
+second stage come from the precision that the first stage trained in.
 """
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -21,6 +22,8 @@ from poseface.models.recogniser import OnnxRecogniser, model_file
 from poseface.stages.artefacts import VALUES_AT_ONCE, FeatureCache, Features
 from poseface.stages.mapped import to_device
 from poseface.training.pairs import PERSON, in_any_pair
+from poseface.training.precision import autocast
+from poseface.training.settings import Precision
 from poseface.training.trainees import Trainees
 from poseface.training.worker import Worker
 
@@ -75,7 +78,8 @@ def cache_pairs(
         views = (cache.read(block).views.to(worker.device) for block in blocks)
         batches: Iterator[Tensor] = (torch.stack([*map(net, each)]).cpu() for each in views)
     else:
-        batches = _of_images(selection, rows, part, worker.device, True, probe_px)
+        precision = part.settings.precision
+        batches = _of_images(selection, rows, part, worker.device, True, probe_px, precision)
     _write(out, labels.take(own), share.start, (each.bfloat16() for each in batches), probe_px)
 
 
@@ -86,9 +90,10 @@ def _of_images(
     device: torch.device,
     mirrored: bool,
     probe_px: int | None,
+    precision: Precision = "float32",
 ) -> Iterator[Tensor]:
     """[views, faces, features] for each batch."""
-    settings, (embed, size) = part.backbone, _embedding(part, device)
+    settings, (embed, size) = part.backbone, _embedding(part, device, precision)
     for pixels in selection.batches(size, rows):
         views = list(map(embed, views_of(pixels, mirrored and not settings.symmetric)))
         views *= 2 if mirrored and settings.symmetric else 1
@@ -96,7 +101,7 @@ def _of_images(
 
 
 def _embedding(
-    part: Untrained | Trunk, device: torch.device
+    part: Untrained | Trunk, device: torch.device, precision: Precision
 ) -> tuple[Callable[[Pixels], Tensor], tuple[int, int]]:
     """With the height and the width that it takes."""
     if (settings := part.backbone).frozen:
@@ -107,12 +112,12 @@ def _embedding(
             return torch.from_numpy(np.mean([*map(run, views_of(pixels, settings.symmetric))], 0))
 
         return averaged, recogniser.size(settings)
-    net = part.load().eval().to(device)
+    net = part.load().eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     def embed(pixels: Pixels) -> Tensor:
-        with in_full_precision():
+        with in_full_precision(), autocast(precision, device):
             features: Tensor = net(to_input(to_device(torch.from_numpy(pixels), device)))
-        return features.cpu()
+        return features.float().cpu()
 
     return embed, (settings.input_px, settings.input_px)
 

@@ -41,8 +41,8 @@ def shots(results: Results) -> Figure:
 
     yaws, pitches = map(np.unique, places(every).T)
     figure, axes = new_figure(1.7 + 0.33 * len(pitches))
-    axes.scatter(*places(every).T, 20, "none", edgecolors=GREY)
-    axes.scatter(*places(chosen.poses).T, 230, BLUE, zorder=3)
+    axes.scatter(*places(every).T, s=20, c="none", edgecolors=GREY)
+    axes.scatter(*places(chosen.poses).T, s=230, c=BLUE, zorder=3)
     for number, (yaw, pitch) in enumerate(places(chosen.poses), start=1):
         axes.text(
             yaw, pitch, str(number), color="white", ha="center", va="center_baseline", zorder=4

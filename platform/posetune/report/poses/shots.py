@@ -4,12 +4,12 @@ from collections.abc import Mapping
 from typing import Any
 
 from poseface.evaluation.statistics import FEWEST_TEST_PEOPLE
-from posetune.report.schema import FrontierSet, Gallery
+from posetune.report.schema import Gallery, PoseSet
 
 _MOST_IN_A_SENTENCE = 3
 
 
-def to_photograph(found: Gallery) -> FrontierSet | None:
+def to_photograph(found: Gallery) -> PoseSet | None:
     """The best estimate. With too few people to test it, there is none."""
     if found.tested.people < FEWEST_TEST_PEOPLE:
         return None
@@ -23,7 +23,7 @@ def instruction(pose: Mapping[str, Any]) -> str:
     return f"{turn if yaw else 'face the camera'}{tilt or ''}"
 
 
-def in_brief(chosen: FrontierSet, has_list: bool) -> str:
+def in_brief(chosen: PoseSet, has_list: bool) -> str:
     """For a sentence, in brackets. A long set is left to its shot list, or to its angles."""
     if chosen.size <= _MOST_IN_A_SENTENCE and chosen.poses:
         return "; ".join(map(instruction, chosen.poses))
