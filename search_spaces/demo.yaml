@@ -1,8 +1,8 @@
 # A whole study in about two minutes on two cores, with no data: the faces are synthetic heads.
 name: demo
 data: rendered
-rendered: {people: 400}
-split: {test: 0.2, folds: 3, max_development: 64}  # The other 336 heads can confirm a small gain.
+rendered: {people: 500}
+split: {test: 0.2, folds: 3, max_development: 64}  # The other 436 heads can confirm a small gain.
 
 embedding:
   backbone: casia
@@ -12,6 +12,8 @@ embedding:
   batch_size: 32
   learning_rate: 2e-3
   decay_epochs: 7
+  loss: {choice: [softmax, cosface]}  # The search starts from the defaults: softmax, and 0.045.
+  shift: {choice: [0.045, 0.1]}
 
 reconstruction:
   method: {choice: [reconstruction, whitening]}  # Whitening is the baseline that γ must beat.

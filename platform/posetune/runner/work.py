@@ -108,6 +108,7 @@ class Work:
         `resume` makes a search from the stored trials, and from another study's best points.
         """
         ended, budget = list[Trial](), Budget(plan, self.records)
+        networks: dict[int, list[Stage]] = {}
 
         def note(trial: Trial) -> None:
             has_ended = trial.state != "running"
@@ -115,7 +116,8 @@ class Work:
                 self._tracker.watch_trial(trial.number, trial if has_ended else None)
             ended.extend([trial] * has_ended)
             self.name_stages(own := plan.trial_stages(trial.params), f"trial {trial.number:03}")
-            self._need(own)
+            missing = self._need(own)
+            networks[trial.number] = [s for s in missing if s.epochs and not has_ended]
 
         left = budget.trials_left(plan, stored := self.records.trials())
         for trial in stored:
@@ -130,7 +132,11 @@ class Work:
 
                 def follow(last: bool = False) -> None:
                     budget.tick(last)
-                    shown.update(len(ended), _tally(ended, budget.seconds_left()))
+                    own = {s.key: s.epochs for each in [*networks.values()] for s in each}
+                    done, total = sum(map(self._stages.epochs, own)), sum(own.values())
+                    training = [f"first stages at {done}/{total} epochs"] * (done < total)
+                    tally = _tally(ended, budget.seconds_left())
+                    shown.update(len(ended), ", ".join(training + tally))
 
                 search = resume(stored, budget.earlier)
                 budget.start()
@@ -199,7 +205,7 @@ class Work:
             show_epochs()
 
 
-def _tally(trials: Sequence[Trial], seconds_left: float | None) -> str:
+def _tally(trials: Sequence[Trial], seconds_left: float | None) -> list[str]:
     """With a time limit, nobody knows how many trials there will be."""
     states = Counter(trial.state for trial in trials)
     parts = [] if seconds_left is None else [f"{len(trials)} ended"]
@@ -208,4 +214,4 @@ def _tally(trials: Sequence[Trial], seconds_left: float | None) -> str:
         parts.append(f"best {max(scores):.3f}")
     if seconds_left and seconds_left > 0:
         parts.append(f"at most {timedelta(seconds=round(seconds_left))} left")
-    return ", ".join(parts)
+    return parts
