@@ -9,11 +9,10 @@ embedding:
   width: 0.5
   image_size: 40
   epochs: 10
-  batch_size: 32
   learning_rate: 2e-3
   decay_epochs: 7
-  loss: {choice: [softmax, cosface]}  # The search starts from the defaults: softmax, and 0.045.
-  shift: {choice: [0.045, 0.1]}
+  loss: {choice: [softmax, cosface]}  # The search starts from softmax, in batches of 32.
+  batch_size: {choice: [32, 16]}
 
 reconstruction:
   method: {choice: [reconstruction, whitening]}  # Whitening is the baseline that γ must beat.

@@ -13,6 +13,7 @@ from poseface.evaluation.protocol_settings import ProtocolSettings
 from poseface.evaluation.protocols import measure
 from posetune import evaluate
 from support.makers import linear_recogniser, noise_table
+from support.needs import SECOND_STAGE_SEARCH
 from support.photos import cfp_tree, plant
 from support.processes import finish, posetune
 
@@ -194,7 +195,7 @@ def test_help_loads_no_library_but_typer():
 
 def test_plan_says_where_and_how_long(call, monkeypatch):
     monkeypatch.setattr("posetune.execution.expected.cpu_count", lambda: 8)
-    printed = call("plan", "demo").out
+    printed = call("plan", SECOND_STAGE_SEARCH).out
     assert "this one, with 8 cores" in printed
     assert "trainings: 4 at a time, each on 2 cores" in printed
     assert "trials: 8 at a time, each on 1 core" in printed

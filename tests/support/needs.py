@@ -6,6 +6,7 @@ import pytest
 
 ROOT = Path(__file__).parents[2]
 ASSETS = Path(os.environ.get("POSETUNE_TEST_ASSETS", ROOT.parent / "shared")).resolve()
+SECOND_STAGE_SEARCH = str(ROOT / "tests/support/second_stage.yaml")
 
 
 def need(present, reason):

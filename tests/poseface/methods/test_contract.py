@@ -32,6 +32,7 @@ NOT_THE_DEFAULT = {
     "compile": True,
     "decay": 0.5,
     "decay_epochs": 1,
+    "early_share": 0.5,
     "epochs": 1,
     "focus": 1,
     "freeze_batch_norm": True,

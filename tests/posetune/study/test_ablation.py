@@ -12,6 +12,7 @@ from posetune.study.plan import arm_name
 from posetune.study.planning import plan_study
 from posetune.study.stage import with_inputs
 from support.makers import history, noise_table
+from support.needs import SECOND_STAGE_SEARCH
 
 LADDER = [
     "SS",
@@ -73,7 +74,7 @@ def test_every_searched_variant_gets_the_budget_and_a_resume_draws_only_what_is_
     plan = ladder("ablation.seeds=2", "search={trials: 4, random_trials: 2}")
     whole = searched(plan, plan.trials)
     drawn = [arm_name(each) for each in whole]
-    assert [drawn.count((name, 1)) for name in LADDER] == [1, 1, 1, 4, 4, 1, 4]
+    assert [drawn.count((name, 1)) for name in LADDER] == [1, 1, 1, 4, 4, 4, 1, 4]
     assert plan.trials_left(whole) == 0 < plan.trials_left(whole[:-1])
     assert searched(plan, plan.trials - 21, whole[:21]) == whole
 
@@ -92,7 +93,7 @@ def test_the_seeds_whose_trunk_diverged_have_no_trials_left(ladder):
 def test_the_three_designs():
     assert list(load_study("leave_one_out").variants)[:2] == ["full", "no pose supervision"]
     factors = "{embedding.loss: [softmax, arcface], reconstruction.gamma_cross: [0, 0.1]}"
-    study = load_study("demo", [f"ablation.factors={factors}"])
+    study = load_study(SECOND_STAGE_SEARCH, [f"ablation.factors={factors}"])
     assert len(study.variants) == 4
     last = study.variants["loss=arcface, gamma_cross=0.1"]
     assert (last.settings.embedding.loss, last.settings.reconstruction.gamma_cross) == (
@@ -124,13 +125,15 @@ def test_the_three_designs():
 )
 def test_a_mistake_is_named(tmp_path, override, message):
     with pytest.raises(InputError, match=message):
-        plan_study("demo", [f"data={noise_table(tmp_path / 'faces', people=20)}", override])
+        plan_study(
+            SECOND_STAGE_SEARCH, [f"data={noise_table(tmp_path / 'faces', people=20)}", override]
+        )
 
 
 def test_a_table_that_is_only_tested_must_share_no_face_with_the_study(tmp_path):
     own, copy = (noise_table(tmp_path / name, people=20) for name in "ab")
     with pytest.raises(InputError, match=r"shares faces .*\n.*the same"):
-        plan_study("demo", [f"data={own}", f"protocol.tables={copy}"])
+        plan_study(SECOND_STAGE_SEARCH, [f"data={own}", f"protocol.tables={copy}"])
 
 
 def test_editing_a_users_code_or_what_it_imports_invalidates_its_stages(tmp_path, monkeypatch):
@@ -146,7 +149,7 @@ def test_editing_a_users_code_or_what_it_imports_invalidates_its_stages(tmp_path
     def planned(edits):
         for name, text in (files | edits).items():
             (tmp_path / name).write_text(text)
-        plan = plan_study("demo", [*SMALL, "embedding.loss=mine.loss:Loss"])
+        plan = plan_study(SECOND_STAGE_SEARCH, [*SMALL, "embedding.loss=mine.loss:Loss"])
         return keys(plan.before_search()), plan.definition()
 
     stages, definition = planned({})

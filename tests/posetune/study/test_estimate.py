@@ -4,6 +4,7 @@ from posetune.study.estimate import wall_seconds, work_seconds
 from posetune.study.planning import plan_study
 from posetune.study.stage import with_inputs
 from support.makers import noise_table, trial
+from support.needs import SECOND_STAGE_SEARCH
 
 
 @pytest.fixture(scope="module")
@@ -11,7 +12,7 @@ def faces(tmp_path_factory):
     return noise_table(tmp_path_factory.mktemp("faces"), people=30, yaws=(0, 0, 45, 45))
 
 
-def estimate(faces, *overrides, study="demo", trials=(), missing=with_inputs):
+def estimate(faces, *overrides, study=SECOND_STAGE_SEARCH, trials=(), missing=with_inputs):
     return work_seconds(plan_study(study, [f"data={faces}", *overrides]), trials, missing)
 
 

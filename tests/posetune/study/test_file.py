@@ -50,7 +50,7 @@ def test_overrides_fix_search_and_replace():
 
 
 def test_nothing_to_search_is_one_trial():
-    assert plan_study("demo", ["reconstruction={epochs: 3}"]).trials == 1
+    assert plan_study("demo", ["embedding={epochs: 3}", "reconstruction={epochs: 3}"]).trials == 1
 
 
 @pytest.mark.parametrize(

@@ -9,27 +9,38 @@ from posetune.study.planning import plan_study
 from posetune.study.shipped import shipped_studies
 from posetune.study.stage import with_inputs
 from support.makers import linear_recogniser, noise_table
+from support.needs import SECOND_STAGE_SEARCH
 
 SMALL = {
-    "demo": ["rendered.people=20", "split.folds=1"],
+    SECOND_STAGE_SEARCH: ["rendered.people=20", "split.folds=1"],
     "pose_demo": ["rendered={people: 20, grid_deg: 45, max_pitch_deg: 0}"],
 }
 IDLE = [
-    ("demo", "embedding.loss_margin", [], "softmax has no margin"),
-    ("demo", "embedding.decay", ["embedding.schedule=cosine"], "the schedule is cosine"),
-    ("demo", "embedding.decay", ["embedding.epochs=2"], "training ends before"),
-    ("demo", "embedding.width", ["embedding.backbone=iresnet18"], "does not use it"),
-    ("demo", "embedding.augmentation_args.p", [], "there is no augmentation"),
-    ("demo", "reconstruction.method_args.p", ["reconstruction={}"], "own settings are the γ"),
+    (SECOND_STAGE_SEARCH, "embedding.loss_margin", [], "softmax has no margin"),
     (
-        "demo",
+        SECOND_STAGE_SEARCH,
+        "embedding.decay",
+        ["embedding.schedule=cosine"],
+        "the schedule is cosine",
+    ),
+    (SECOND_STAGE_SEARCH, "embedding.decay", ["embedding.epochs=2"], "training ends before"),
+    (SECOND_STAGE_SEARCH, "embedding.width", ["embedding.backbone=iresnet18"], "does not use it"),
+    (SECOND_STAGE_SEARCH, "embedding.augmentation_args.p", [], "there is no augmentation"),
+    (
+        SECOND_STAGE_SEARCH,
+        "reconstruction.method_args.p",
+        ["reconstruction={}"],
+        "own settings are the γ",
+    ),
+    (
+        SECOND_STAGE_SEARCH,
         "reconstruction.gamma_pair",
         ["reconstruction={}", "reconstruction.method=none"],
         "left out",
     ),
-    ("demo", "synthesis.step_deg", ["synthesis.share=0"], "its share is 0"),
+    (SECOND_STAGE_SEARCH, "synthesis.step_deg", ["synthesis.share=0"], "its share is 0"),
     (
-        "demo",
+        SECOND_STAGE_SEARCH,
         "embedding.terms.a.args.p",
         ["embedding.terms.a={loss: 'absent:Term', weight: 0}"],
         "weight is 0",
@@ -61,12 +72,12 @@ def test_it_is_neither_searched_nor_ablated_and_is_in_no_key(study, key, given, 
 def test_it_is_refused_beside_a_change_that_matters():
     variants = "{a: , b: {embedding: {epochs: 3, loss_margin: 0.1}}}"
     with pytest.raises(InputError, match=r"variant b changes embedding\.loss_margin"):
-        planned("demo", f"ablation.variants={variants}")
+        planned(SECOND_STAGE_SEARCH, f"ablation.variants={variants}")
 
 
 def test_it_may_be_searched_if_some_choice_has_a_use_for_it():
     margin = "embedding.loss_margin={uniform: [0.1, 0.3]}"
-    arm = planned("demo", margin, "embedding.loss={choice: [cosface, softmax]}").common
+    arm = planned(SECOND_STAGE_SEARCH, margin, "embedding.loss={choice: [cosface, softmax]}").common
 
     def keys(loss):
         params = ({"embedding.loss": loss, "embedding.loss_margin": m} for m in (0.1, 0.2))
@@ -77,7 +88,7 @@ def test_it_may_be_searched_if_some_choice_has_a_use_for_it():
 
 def test_a_variant_drops_an_inherited_distribution_that_it_has_no_use_for():
     plan = planned(
-        "demo",
+        SECOND_STAGE_SEARCH,
         "embedding={loss: cosface, loss_margin: {uniform: [0.1, 0.3]}}",
         "ablation.variants={a: , b: {embedding.loss: softmax, reconstruction.method: none}}",
     )

@@ -9,6 +9,7 @@ from posetune.store.studies import StudyStore
 from posetune.study.definition import changes
 from posetune.study.planning import plan_study
 from posetune.study.stage import Stage, with_inputs
+from support.needs import SECOND_STAGE_SEARCH
 
 SMALL = ["rendered.people=20", "split.folds=1"]
 AFTER_REFIT = {"refit", "test", "protocols", "export"}
@@ -30,12 +31,15 @@ def begun(folder):
     """Begins a study. What it gives plans it again: the kinds of stage lost, and any refusal."""
 
     def begin(*overrides):
-        plan, records = plan_study("demo", [*SMALL, *overrides]), StudyStore(folder, "demo")
+        plan, records = (
+            plan_study(SECOND_STAGE_SEARCH, [*SMALL, *overrides]),
+            StudyStore(folder, "demo"),
+        )
         with records.opened(plan.definition()):
             before = keys(plan)
 
         def again():
-            plan = plan_study("demo", [*SMALL, *overrides])
+            plan = plan_study(SECOND_STAGE_SEARCH, [*SMALL, *overrides])
             lost = {key.rpartition("-")[0] for key in before - keys(plan)}
             try:
                 records.refuse_changes(plan.definition())
@@ -91,7 +95,7 @@ def test_a_new_setting_at_its_default_strands_nothing():
 
     Later.__module__, Later.__name__ = EmbeddingSettings.__module__, EmbeddingSettings.__name__
     assert key(EmbeddingSettings()) == key(Later()) != key(Later(novel=2))
-    was = plan_study("demo", SMALL).definition()
+    was = plan_study(SECOND_STAGE_SEARCH, SMALL).definition()
     now = was | {"embedding.novel": 1}
     assert changes(was, now | {"optional": [*was["optional"], "embedding.novel"]}) == {}
     assert changes(was, now) == {"embedding.novel": "was absent, is now 1"}

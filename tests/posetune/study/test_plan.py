@@ -3,10 +3,11 @@ import pytest
 from posetune.study.planning import plan_study
 from posetune.study.stage import with_inputs
 from support.makers import linear_recogniser, noise_table
+from support.needs import SECOND_STAGE_SEARCH
 
 
 def planned(*overrides):
-    return plan_study("demo", ["rendered.people=20", *overrides])
+    return plan_study(SECOND_STAGE_SEARCH, ["rendered.people=20", *overrides])
 
 
 def keys(plan):

@@ -15,6 +15,7 @@ from posetune.study.search.sampling import Search
 from posetune.study.search.settings import SearchSettings
 from posetune.study.trial import Trial
 from support.makers import history, trial
+from support.needs import SECOND_STAGE_SEARCH
 
 GAMMAS = """
 data: rendered
@@ -140,11 +141,11 @@ def test_the_first_trial_has_the_defaults_or_the_given_start():
 )
 def test_a_control_that_cannot_work_is_refused(override, cause):
     with pytest.raises(InputError, match=cause):
-        plan_study("demo", ["rendered.people=20", override])
+        plan_study(SECOND_STAGE_SEARCH, ["rendered.people=20", override])
 
 
 def test_picking_a_method_leaves_out_the_others_ranges():
-    own = load_study("demo", ["reconstruction.method=whitening"])
+    own = load_study(SECOND_STAGE_SEARCH, ["reconstruction.method=whitening"])
     assert [*own.space] == ["reconstruction.alpha"]
 
 
@@ -192,14 +193,14 @@ def test_searched_early_stopping_is_traded_against_its_epochs():
     costs = [(0.7, 9), (0.7, 4), (0.69, 2), (0.6, 3)]
     trials = [trial(n, 0.5, score, cost=cost) for n, (score, cost) in enumerate(costs)]
     for tolerance, number in ((0, 1), (0.02, 2)):
-        arm = plan_study("demo", [*overrides, f"search.tolerance={tolerance}"]).common
+        arm = plan_study(SECOND_STAGE_SEARCH, [*overrides, f"search.tolerance={tolerance}"]).common
         winner = arm.winner(trials, None)
         assert (winner.trial.number, [each.number for each in winner.front]) == (number, [2, 1])
 
 
 @pytest.fixture(scope="module")
 def arm():
-    return plan_study("demo", ["rendered.people=20"]).common
+    return plan_study(SECOND_STAGE_SEARCH, ["rendered.people=20"]).common
 
 
 def test_only_a_complete_trial_wins_and_the_refit_stops_at_its_best_epoch(arm):
@@ -228,3 +229,8 @@ def test_the_starting_model_stays_unless_the_gain_holds_on_other_people(
 ):
     trials = [trial(number, 0.6, panels) for number, panels in enumerate(trained)]
     assert arm.judged(arm.winner(trials, None), lambda _: history(untrained)).model == model
+
+
+def test_the_demo_starts_from_the_first_stage_of_the_first_release():
+    start = Search(load_study("demo", [])).ask().params
+    assert (start["embedding.loss"], start["embedding.batch_size"]) == ("softmax", 32)
