@@ -228,8 +228,9 @@ def test_the_link_to_a_moved_study_leads_to_its_answer_and_its_report(page, move
     links, finished = moved
     page.goto(links["plain"])
     expect(page.get_by_text(finished["plain"]["conclusion"], exact=True).first).to_be_visible()
-    page.get_by_role("link", name="Open the report").first.click()
-    expect(page.frame_locator("iframe").first.locator(".conclusion")).to_be_visible()
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="Open the report").first.click()
+    expect(opened.value.frame_locator("iframe").first.locator(".conclusion")).to_be_visible()
 
 
 def test_two_kinds_of_study_compare_by_their_exported_models_test(page, moved):
@@ -241,6 +242,6 @@ def test_two_kinds_of_study_compare_by_their_exported_models_test(page, moved):
     )
     row = page.get_by_role("row").filter(has=page.get_by_text("test/rank1", exact=True)).last
     row.scroll_into_view_if_needed()
-    shown = [float(text) for text in row.get_by_role("cell").all_inner_texts()[-2:]]
+    shown = [float(text) for text in row.locator("td").all_inner_texts()[-2:]]
     expected = [results["model"]["test"]["rank1"] for results in finished.values()]
     assert shown == pytest.approx(expected, abs=1e-3)

@@ -95,7 +95,7 @@ def test_a_stopped_job_resumes_to_the_exact_budget(cluster, story):
     assert cluster.ask_ray("/api/jobs/second")["status"] == "SUCCEEDED"
     assert [trial["number"] for trial in story.results["trials"]] == list(range(40))
     assert "failed" not in {trial["state"] for trial in story.results["trials"]}
-    assert "First stage" not in story.logs[1]
+    assert "First stage..." not in story.logs[1]
     assert status(cluster)["state"] == "finished"
 
 

@@ -117,11 +117,12 @@ def test_a_damaged_file_is_computed_again_and_a_trial_out_of_memory_fails_alone(
 
 def test_with_room_for_one_train_run_six_pruned_trials_in_a_row_all_end(study, storage):
     overrides = [*study[1:], "search.trials=8", "resources.reconstruction={workers: 2, cpus: 1}"]
-    overrides += ["resources.concurrency=1"]
+    overrides += ["resources.concurrency=1", "reconstruction.method=reconstruction"]
+    overrides += ["search.prune=optuna.pruners:ThresholdPruner", "search.prune_args={lower: 2}"]
     plan, records = plan_study("demo", overrides), StudyStore(Location.of(storage), "demo")
     with records.opened(plan.definition()):
         search = Search(plan.study)
-        for _ in range(2):  # Two trials that nothing can match.
+        for _ in range(2):  # A winner, and a runner-up.
             records.save(search.ask().with_(state="complete", history=history(0, 2)))
     with started([*POSETUNE, "run", "demo", *overrides, "--storage", storage]) as driver:
         wait_until(lambda: not plan.trials_left(records.trials()), driver, seconds=900)

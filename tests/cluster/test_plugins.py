@@ -14,7 +14,7 @@ STUDY = [
     "embedding.terms.adversary={loss: 'adversary:PoseAdversary', weight: {choice: [0.1, 1]}}",
     "reconstruction={method: 'dream:Dream', method_args: {hidden: {logint: [8, 64]}}, epochs: 2}",
     "ablation={seeds: 1, leave_out: {adversary: {embedding.terms.adversary.weight: 0}}}",
-    "search.trials=2",
+    *("search.trials=2", "search.prune=false"),
     "resources={embedding: {workers: 2}, reconstruction: {workers: 2}}",
 ]
 JOB = ["ray", "job", "submit", "--working-dir", ".", "--runtime-env", "deploy/runtime_env.yaml"]

@@ -173,14 +173,19 @@ def proxy(minio, change_status=lambda status: status, change_reply=lambda reply:
     target = urlsplit(minio.client_variables["AWS_ENDPOINT_URL"])
 
     class Handler(BaseHTTPRequestHandler):
+        protocol_version = "HTTP/1.1"  # Or a client would wait for ever to be told to continue.
+
         def forward(self):
             body = self.rfile.read(int(self.headers.get("Content-Length", 0)))
             with closing(HTTPConnection(target.hostname, target.port)) as server:
                 server.request(self.command, self.path, body, dict(self.headers))
                 reply = server.getresponse()
                 content = reply.read()
-            self.send_response_only(change_status(reply.status))
-            for name, value in reply.getheaders():
+            self.send_response_only(status := change_status(reply.status))
+            headers = reply.getheaders()
+            if status != reply.status:
+                headers, content = [("Content-Length", "0"), ("ETag", '"0"')], b""
+            for name, value in headers:
                 self.send_header(name, value)
             self.send_header("Connection", "close")
             self.end_headers()

@@ -14,7 +14,7 @@ SMALL = [
 
 
 def test_the_demo_ends_with_a_report_that_mlflow_serves(reader):
-    assert "to run" in reader.run(reader.next()).stdout
+    assert "20 trials, 0 of them stored" in reader.run(reader.next()).stdout
     assert not list(reader.home.iterdir())
 
     printed = reader.run(reader.next(*SMALL)).stdout

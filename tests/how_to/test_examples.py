@@ -123,6 +123,7 @@ def test_the_loss_and_the_study_that_an_earlier_how_to_showed_still_run(tmp_path
 def test_the_recipe_of_arcface_torch_runs_scaled_down(heads, tmp_path):
     small = ["backbone=iresnet18", "image_size=16", "epochs=3", "batch_size=16"]
     others = [f"data=[rendered, {heads}]", "rendered={people: 4, turned_views: 2, seed: 7}"]
+    others.append("resources={}")
     results = run_here(
         "arcface_torch", *others, *(f"embedding.{each}" for each in small), storage=tmp_path
     )

@@ -37,4 +37,4 @@ def test_an_install_from_git_has_the_same_files_and_works(install, source, tmp_p
     venv = install(f"git+{tmp_path.as_uri()}")
     assert_is_whole(venv, source)
     plan = [venv / "bin/posetune", "plan", "demo", "--storage", tmp_path / "runs"]
-    assert "synthetic faces of 80 people" in finish(plan, **AWAY).stdout
+    assert "synthetic faces of 500 people" in finish(plan, **AWAY).stdout

@@ -1,5 +1,6 @@
 """The connection to Ray, and the nodes behind it."""
 
+import gc
 import logging
 import os
 import signal
@@ -58,8 +59,6 @@ def connect(resources: Resources, checked: bool = True) -> Iterator[Cluster]:
         os.environ.setdefault(name, value)
     if not borrowed:
         _start(private)
-    import ray
-
     try:
         cluster = full_grown or Cluster(
             _live_nodes(), resources, private, found=of_nodes(_offers())
@@ -69,7 +68,20 @@ def connect(resources: Resources, checked: bool = True) -> Iterator[Cluster]:
         yield cluster
     finally:
         if not borrowed:
-            ray.shutdown()
+            _disconnect()
+
+
+def _disconnect() -> None:
+    """Ray ends the process if another thread frees one of its references while it shuts down."""
+    import ray
+
+    was_collecting = gc.isenabled()
+    gc.disable()
+    try:
+        ray.shutdown()
+    finally:
+        if was_collecting:
+            gc.enable()
 
 
 def waiting_for(allocation: Allocation) -> AbstractContextManager[None]:

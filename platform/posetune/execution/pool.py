@@ -8,7 +8,7 @@ import pickle
 import time
 from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from threading import Event, Thread
 from typing import TYPE_CHECKING, Any, Self
 
@@ -30,12 +30,16 @@ _MOST_CALLERS = 100_000
 
 class Pool:
     def __init__(self) -> None:
-        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
-        options = {"num_cpus": 0, "scheduling_strategy": here, "max_concurrency": _MOST_CALLERS}
-        self.jobs: Any = ray.remote(Jobs).options(**options).remote()
         self._runs: list[Thread] = []
         self._reserved: Allocation | None = None
         self._closed = Event()
+
+    @cached_property
+    def jobs(self) -> Any:
+        """The queue. Ray ends it once nothing refers to it."""
+        here = NodeAffinitySchedulingStrategy(ray.get_runtime_context().get_node_id(), soft=False)
+        options = {"num_cpus": 0, "scheduling_strategy": here, "max_concurrency": _MOST_CALLERS}
+        return ray.remote(Jobs).options(**options).remote()
 
     def __enter__(self) -> Self:
         return self
@@ -43,10 +47,11 @@ class Pool:
     def __exit__(self, kind: type[BaseException] | None, *_: object) -> None:
         """Runs that are still busy after an error end when the caller disconnects from Ray."""
         self._closed.set()
+        if not self._runs:
+            return
         self.jobs.keep.remote(0)
         if kind is None:
             self.keep(0)
-            ray.kill(self.jobs)
         elif issubclass(kind, Exception):
             until = time.monotonic() + _WAIT_AFTER_AN_ERROR_S
             for run in self._runs:
@@ -72,7 +77,8 @@ class Pool:
 
     def keep(self, count: int) -> None:
         """End all other runs, and wait until their workers are free."""
-        ray.get(self.jobs.keep.remote(min(count, len(self._runs))))
+        if self._runs:
+            ray.get(self.jobs.keep.remote(min(count, len(self._runs))))
         while len(self._runs) > count:
             self._runs.pop().join()
 
