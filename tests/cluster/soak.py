@@ -27,6 +27,7 @@ from poseface.location import Location
 from posetune.tracking.server import ENVIRONMENT
 from support.checks import assert_mlflow_is_whole, outcomes
 from support.minio import Minio
+from support.needs import SECOND_STAGE_SEARCH
 from support.processes import (
     POSETUNE,
     TINY_ABLATION,
@@ -38,7 +39,7 @@ from support.processes import (
 )
 
 KILLS = int(os.environ.get("KILLS", "20"))
-SMALL = ["demo", "rendered.people=40"]
+SMALL = [SECOND_STAGE_SEARCH, "rendered.people=40"]
 NETWORKS = [
     "embedding={width: 0.25, image_size: 24, epochs: 9, batch_size: 32}",
     "embedding.learning_rate={loguniform: [1e-5, 1e-2]}",

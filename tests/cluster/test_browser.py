@@ -242,6 +242,6 @@ def test_two_kinds_of_study_compare_by_their_exported_models_test(page, moved):
     )
     row = page.get_by_role("row").filter(has=page.get_by_text("test/rank1", exact=True)).last
     row.scroll_into_view_if_needed()
-    shown = [float(text) for text in row.locator("td").all_inner_texts()[-2:]]
+    shown = [float(text) for text in row.inner_text().split()[-2:]]
     expected = [results["model"]["test"]["rank1"] for results in finished.values()]
     assert shown == pytest.approx(expected, abs=1e-3)

@@ -53,7 +53,7 @@ def shots(results: Results) -> Figure:
     axes.set_yticks(pitches, tilts)
     axes.set_ylim(pitches[0] - 12, pitches[-1] + 12)
     axes.margins(x=0.08)
-    axes.set_xlabel("← to their right     to their left →\n(as the camera sees them turn)")
+    axes.set_xlabel("← to their right | to their left →\n(as the camera sees them turn)")
     return figure
 
 
@@ -98,8 +98,9 @@ def frontier(results: Results) -> Figure:
     axes.axhline(found.all_poses.rank1, color=GREY, linestyle="--", label="All poses")
     if paper := found.paper:
         axes.plot(place(paper), paper.rank1, "s", color=ORANGE, label=SET_TITLES["paper"])
-    if choice := found.choice:
-        axes.axvline(place(choice), color="black", linewidth=0.8, label=SET_TITLES["choice"])
+    if marked := found.estimate or found.choice:
+        title = "The best estimate" if found.estimate else SET_TITLES["choice"]
+        axes.axvline(place(marked), color="black", linewidth=0.8, label=title)
     axes.set(xlabel="Cost" if priced else "Poses in the gallery", ylabel="Rank-1")
     _scale_sizes(axes, max(places))
     legend(figure)

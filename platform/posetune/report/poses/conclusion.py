@@ -11,6 +11,7 @@ from posetune.report.schema import Gallery, Tested
 
 Found = Mapping[str, Any]
 
+_MOST_PEOPLE_TO_ASK_FOR = 2000
 _MODEL_NAMES = {
     "untrained": "the recogniser as it was",
     "finetuned": "the recogniser fine-tuned on that set",
@@ -25,6 +26,8 @@ def gallery_conclusion(sets: Gallery | Found, synthetic: bool, has_list: bool = 
         return _shown(found, synthetic, has_list)
     everything, tolerance = found.all_poses, found.settings["tolerance"]
     needed = f"About {own.people_needed} people would" if own.people_needed else "More people might"
+    if (own.people_needed or 0) > _MOST_PEOPLE_TO_ASK_FOR:
+        needed = f"Its loss is so near that limit that {_MOST_PEOPLE_TO_ASK_FOR:,} people would not"
     said = (
         f"The best estimate is {counted(own.size, 'pose')} ({in_brief(own, has_list)})"
         f"{', with mirror images' * found.settings['mirrors']}. On "

@@ -35,13 +35,15 @@ def trials(results: Results) -> Blocks:
     yield Settings({key: written(value, 3) for key, value in best.params.items()}, brief=True)
     yield Figure("history", "Each trial's validation score, in order")
     leaders = sorted(results.scores("complete"), key=lambda t: (t[0].number != best.number, -t[1]))
+    has_epochs = any(trial.best_epoch for trial, _ in leaders)  # Those of a second stage.
+    head = ["Trial", f"Validation {objective_title(results)}", *["Best epoch"] * has_epochs]
     yield Table(
-        ["Trial", f"Validation {objective_title(results)}", "Best epoch", *map(short_key, space)],
+        [*head, *map(short_key, space)],
         [
             [
                 t.number,
                 decimal(score),
-                str(t.best_epoch),
+                *[str(t.best_epoch)] * has_epochs,
                 *(written(t.params.get(key, ""), 3) for key in space),
             ]
             for t, score in leaders[:_BEST_TRIALS_SHOWN]
