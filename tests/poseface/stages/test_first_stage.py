@@ -81,16 +81,18 @@ def test_a_loss_that_is_not_finite_stops_training_at_once(heads, folder):
     assert folder.children() == []
 
 
-def test_early_epochs_train_on_smaller_images(heads, folder):
+def test_early_epochs_train_and_validate_on_smaller_images(heads, folder):
     sides = []
 
     def note(module, inputs):
-        if isinstance(module, torch.nn.Conv2d) and module.in_channels == 3 and module.training:
-            sides.append(inputs[0].shape[2:])
+        if isinstance(module, torch.nn.Conv2d) and module.in_channels == 3:
+            sides.append((module.training, inputs[0].shape[2]))
 
     with torch.nn.modules.module.register_module_forward_pre_hook(note):
-        embed(folder, heads, epochs=10, early_scale=0.5, people=PEOPLE[:2], batch_size=64)
-    assert sides == [(12, 12)] * 7 + [(24, 24)] * 3
+        embed(folder, heads, epochs=10, early_scale=0.5, batch_size=256, validation=PEOPLE[:4])
+    trained = [place for place, (is_training, _) in enumerate(sides) if is_training]
+    assert [sides[place][1] for place in trained] == [12] * 7 + [24] * 3
+    assert [sides[place + 1] for place in trained] == [(False, 12)] * 7 + [(False, 24)] * 3
 
 
 def test_a_backbone_of_one_size_refuses_smaller_images(heads, folder):

@@ -149,6 +149,7 @@ class NetworkTraining(MethodTraining):
         with torch.no_grad():
             last = cache and module(torch.zeros(1, cache.width)).shape[1]
         features = last or feature_count(module, backbone)
+        self._present_px = self._side_px
         self._scale_at = (lambda epoch: 1) if cache else settings.scale_at
         if (early_px := self._side_at(1)) < self._side_px:
             _require_any_size(module, backbone, early_px, features)
@@ -194,6 +195,7 @@ class NetworkTraining(MethodTraining):
 
     def batches(self, epoch: int) -> Iterator[Batch]:
         random, device = np.random.default_rng([self._seed, epoch]), self._worker.device
+        self._present_px = self._side_at(epoch)
         order = self._views.mixed_into(self._sampler.epoch(random), random)
         order = order[: self.settings.most_steps]
         drawn, share = (order, *self._draw_moves(random, order.shape)), self._sampler.share
@@ -204,8 +206,7 @@ class NetworkTraining(MethodTraining):
             geometry = move_geometry(geometry, mirror, shift_px / self._side_px)
             inputs = self._source.moved(fetched, mirror, shift_px)
             inputs = self._augment(inputs) if self._augment else inputs
-            if (side_px := self._side_at(epoch)) < self._side_px:
-                inputs = interpolate(inputs, side_px, mode="bilinear", antialias=True)
+            inputs = self._resized(inputs)
             with torch.no_grad(), autocast(self.settings.precision, device):
                 inputs, prepared = self.net.network.prepare(inputs)
             targets = person, (geometry - self._mean) / self._deviation
@@ -214,6 +215,13 @@ class NetworkTraining(MethodTraining):
 
     def _side_at(self, epoch: int) -> int:
         return round(self._side_px * self._scale_at(epoch))
+
+    def _resized(self, inputs: Tensor) -> Tensor:
+        """For validation too: at another size, a good network would score like a poor one."""
+        if self._present_px == self._side_px:
+            return inputs
+        resized: Tensor = interpolate(inputs, self._present_px, mode="bilinear", antialias=True)
+        return resized
 
     def _fetch(self, step: Sequence[NDArray[Any]]) -> tuple[Tensor, Sequence[Tensor]]:
         faces, flip, shift_px = step
@@ -238,8 +246,9 @@ class NetworkTraining(MethodTraining):
             (self._lineup.probes, scoring.probe_px),
         ):
             for batch in np.array_split(rows, -(-len(rows) // self.settings.batch_size)):
+                inputs = self._resized(self._source.unmoved(batch, side_px))
                 with autocast(self.settings.precision, self._worker.device):
-                    embeddings.append(network.embed(network(self._source.unmoved(batch, side_px))))
+                    embeddings.append(network.embed(network(inputs)))
         return score([self._lineup.compacted()], [torch.cat(embeddings)], scoring.objective)
 
     def _draw_moves(
