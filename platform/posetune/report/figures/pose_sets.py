@@ -39,10 +39,11 @@ def shots(results: Results) -> Figure:
     def places(poses: Cells) -> Any:
         return np.array([(pose["yaw_deg"], pose["pitch_deg"] or 0) for pose in poses], float)
 
-    yaws, pitches = map(np.unique, places(every).T)
+    (all_x, all_y), (chosen_x, chosen_y) = places(every).T, places(chosen.poses).T
+    yaws, pitches = np.unique(all_x), np.unique(all_y)
     figure, axes = new_figure(1.7 + 0.33 * len(pitches))
-    axes.scatter(*places(every).T, s=20, c="none", edgecolors=GREY)
-    axes.scatter(*places(chosen.poses).T, s=230, c=BLUE, zorder=3)
+    axes.scatter(all_x, all_y, s=20, c="none", edgecolors=GREY)
+    axes.scatter(chosen_x, chosen_y, s=230, c=BLUE, zorder=3)
     for number, (yaw, pitch) in enumerate(places(chosen.poses), start=1):
         axes.text(
             yaw, pitch, str(number), color="white", ha="center", va="center_baseline", zorder=4
