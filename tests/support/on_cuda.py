@@ -72,13 +72,17 @@ def cases(heads, folder):
     return found | {"recogniser": partial(embedded, heads, backbone=frozen)}
 
 
+def on_the_cpu(every, folder):
+    with patch("torch.cpu.get_capabilities", dict):  # So that it computes in float32.
+        return {
+            name: run(folder=folder / "cpu" / name, worker=Worker()) for name, run in every.items()
+        }
+
+
 def main(heads, folder, generation, free_bytes):
     heads, folder, found = Location.of(heads), Location.of(folder), {}
     every = cases(heads, folder)
-    with patch("torch.cpu.get_capabilities", dict):  # So the CPU's side is float32.
-        plain = {
-            name: run(folder=folder / "cpu" / name, worker=Worker()) for name, run in every.items()
-        }
+    plain = on_the_cpu(every, folder)
     simulated_cuda.prepare_torch()
     device = partial(simulated_cuda.simulated_cuda, int(generation), int(free_bytes))
     for name, run in every.items():
