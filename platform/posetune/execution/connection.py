@@ -26,7 +26,7 @@ _LOOK_AT_NODES_EVERY_S = 5.0
 _WAIT_FOR_LOST_NODES_S = 600.0
 _ENVIRONMENT = {
     # Ray Train's default of 2 s is added to the end of every run.
-    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.2",
+    "RAY_TRAIN_HEALTH_CHECK_INTERVAL_S": "0.5",
     # It costs a process a run, to deliver warnings that no loop here listens for.
     "RAY_TRAIN_ENABLE_PREEMPTION_WATCHER": "0",
     # Tune's newer output prints tables even when it is told to be silent.

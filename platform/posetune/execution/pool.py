@@ -57,6 +57,10 @@ class Pool:
             for run in self._runs:
                 run.join(max(until - time.monotonic(), 0))
 
+    @property
+    def warm(self) -> int:
+        return len(self._runs)
+
     def is_ready_for(self, allocation: Allocation) -> bool:
         return self._reserved == _reserved(allocation) and len(self._runs) >= allocation.concurrency
 

@@ -16,6 +16,8 @@ from unittest.mock import patch
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _LONGEST_FOLDER_BYTES = 32
+_WITHOUT_A_DASHBOARD = {"enable_metrics_collection": False, "task_events_report_interval_ms": 0}
+_IDLE_CALLBACKS = ("Datasets", "PlacementGroupCleaner", "ControllerMetrics", "WorkerMetrics")
 
 
 def start_private_ray(worker_environment: dict[str, str], **options: Any) -> None:
@@ -40,8 +42,20 @@ def start_private_ray(worker_environment: dict[str, str], **options: Any) -> Non
         "env_vars": for_workers,
         "worker_process_setup_hook": lambda: gc.set_threshold(50_000),
     }
+    options["_system_config"] = _WITHOUT_A_DASHBOARD
     with patch.dict(os.environ, HOME=_scratch_home().name, RAY_TMPDIR=_folder_for_sockets()):
         ray.init("local", include_dashboard=False, runtime_env=runtime, **options)
+
+
+def without_idle_helpers(trainer: Any) -> None:
+    """Spares a Train run two processes that each take seconds to start, and then poll.
+
+    One serves Ray Data, which no stage uses. The other works through the dashboard, which is off.
+    """
+    if make := getattr(trainer, "_create_default_callbacks", None):
+        trainer._create_default_callbacks = lambda: [
+            each for each in make() if not type(each).__name__.startswith(_IDLE_CALLBACKS)
+        ]
 
 
 def _folder_for_sockets() -> str:

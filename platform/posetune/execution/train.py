@@ -16,6 +16,7 @@ from torch import distributed
 from poseface.training.worker import KEEP_MEMORY, Worker
 from posetune.execution.cluster import Allocation
 from posetune.execution.failures import would_recur
+from posetune.execution.private_ray import without_idle_helpers
 from posetune.execution.rendezvous import NoRendezvous
 
 Work = Callable[[Worker], None]
@@ -38,7 +39,7 @@ def _fit(work: Work, allocation: Allocation) -> None:
     with tempfile.TemporaryDirectory(prefix="posetune-", ignore_cleanup_errors=True) as folder:
         meeting = Path(folder, "meeting").as_uri() if allocation.private else None
         patient = TorchConfig(timeout_s=int(_WAIT_FOR_OTHER_RANKS.total_seconds()))
-        TorchTrainer(
+        trainer = TorchTrainer(
             partial(_on_worker, work, meeting),
             torch_config=cast(TorchConfig, NoRendezvous()) if meeting else patient,
             scaling_config=ScalingConfig(
@@ -51,7 +52,10 @@ def _fit(work: Work, allocation: Allocation) -> None:
                 storage_path=folder,
                 worker_runtime_env={"env_vars": {} if allocation.gpus else KEEP_MEMORY},
             ),
-        ).fit()
+        )
+        if allocation.private:
+            without_idle_helpers(trainer)
+        trainer.fit()
 
 
 def _on_worker(work: Work, meeting: str | None) -> None:

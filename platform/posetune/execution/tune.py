@@ -7,8 +7,10 @@ Otherwise it runs inside the Tune actor, which is reused.
 
 import pickle
 import tempfile
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Iterator
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -33,6 +35,8 @@ from posetune.versions import versions
 _NO_CPU = {"cpu": 0, "memory": 1e6}
 """Tune refuses a trial that asks for nothing at all."""
 _FEWEST_WAVES = 4
+_LOOK_AGAIN_AFTER_S = 1
+"""Tune asks ten times a second for a trial that can start, and each answer reads the store."""
 
 
 def run_search(
@@ -105,7 +109,7 @@ class _StoredSearch(Searcher):
         self._unasked = plan.undrawn(trials)
         self._has_one = any(trial.state == "complete" for trial in trials)
         self._running: dict[str, Trial] = {}
-        self._retries = Retries()
+        self._retries, self._blocked_until = Retries(), 0.0
         self.stopped_by: Exception | None = None
 
     def suggest(self, trial_id: str) -> Any:
@@ -113,13 +117,10 @@ class _StoredSearch(Searcher):
             return Searcher.FINISHED
         if self._has_one and self._budget.is_over():
             return Searcher.FINISHED
-        trial = next(filter(self._can_start, self._waiting), None)
-        if trial is None and self._unasked and len(self._waiting) <= len(self._running):
-            self._unasked -= 1
-            self._waiting.append(self._search.ask())
-            self._records.save(self._waiting[-1])
-            return self.suggest(trial_id)
-        if trial is None:
+        if time.monotonic() < self._blocked_until:
+            return None
+        if not (trial := self._next()):
+            self._blocked_until = time.monotonic() + _LOOK_AGAIN_AFTER_S
             return None
         self._waiting.remove(trial)
         self._running[trial_id] = trial
@@ -129,7 +130,7 @@ class _StoredSearch(Searcher):
     def on_trial_complete(
         self, trial_id: str, result: dict[str, Any] | None = None, error: bool = False
     ) -> None:
-        number = self._running.pop(trial_id).number
+        number, self._blocked_until = self._running.pop(trial_id).number, 0
         if result and result["stop"]:
             self.stopped_by = pickle.loads(bytes.fromhex(result["stop"]))
             return
@@ -153,10 +154,24 @@ class _StoredSearch(Searcher):
         self._search.tell(trial)
         self._on_change(trial)
 
-    def _can_start(self, trial: Trial) -> bool:
+    def _next(self) -> Trial | None:
         """A trial waits rather than train a stage that a running trial is already training."""
-        claimed = (self._missing(other) for other in self._running.values())
-        return self._missing(trial).isdisjoint(set().union(*claimed))
+        claimed = set[str]().union(*map(self._missing, self._running.values()))
+        for trial in chain(tuple(self._waiting), self._drawn_ahead()):
+            if not claimed or claimed.isdisjoint(self._missing(trial)):
+                return trial
+        return None
+
+    def _drawn_ahead(self) -> Iterator[Trial]:
+        """A trial that is drawn early learns from fewer others, unless it is one of the random."""
+        random = self._plan.study.settings.search.random_trials
+        while self._unasked and (
+            len(self._waiting) <= len(self._running) or self._plan.trials - self._unasked < random
+        ):
+            self._unasked -= 1
+            self._waiting.append(trial := self._search.ask())
+            self._records.save(trial)
+            yield trial
 
     def _missing(self, trial: Trial) -> set[str]:
         stages = self._plan.trial_stages(trial.params)

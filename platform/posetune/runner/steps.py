@@ -77,7 +77,7 @@ class Steps:
             return tests[arm.name].stages + (self._handover(arm) if is_exported else [])
 
         title = "Refit, test and export" if hands_over else "Refit and test"
-        self._for_all(title, last, work.train if self._plan.ablation else work.in_one_run)
+        self._for_all(title, last, work.train if self._plan.ablation else work.on_warm_runs)
         return {
             arm.name: Outcome(
                 arm,

@@ -174,9 +174,13 @@ class Work:
         self.compute("Synthetic views", views, Cluster.for_synthesis)
         self.compute(title, stages, Cluster.for_embedding)
 
-    def in_one_run(self, title: str, stages: Sequence[Stage]) -> None:
+    def on_warm_runs(self, title: str, stages: Sequence[Stage]) -> None:
         """Stages that are quicker than starting more Train runs."""
-        self.compute(title, stages, lambda cluster, jobs: cluster.for_both(jobs=1))
+
+        def allocate(cluster: Cluster, jobs: int) -> Allocation:
+            return cluster.for_both(min(jobs, self._ray.pool().warm) or 1)
+
+        self.compute(title, stages, allocate)
 
     def compute(
         self, title: str, stages: Sequence[Stage], allocate: Callable[[Cluster, int], Allocation]
