@@ -50,6 +50,12 @@ def all_at_once(
     from joblib import Parallel, delayed, parallel_config
 
     in_processes = {"backend": "loky", "inner_max_num_threads": 1, "idle_worker_timeout": _IDLE_S}
+    in_processes["initializer"] = _keep_freed_arrays
     how = in_processes if whole_s > _REPAYS_PROCESSES_S else {"backend": "threading"}
     with threadpool_limits(1, "blas"), parallel_config(**how):
         return list(Parallel(cores, max_nbytes=None)(map(delayed(work), items)))
+
+
+def _keep_freed_arrays() -> None:
+    """Once glibc has freed a block this large, it reuses smaller ones and takes no new pages."""
+    bytes(30 * 2**20)

@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from poseface.data.face import CROP_PX, Face, Image
-from poseface.data.threads import CORES, all_at_once, in_batches
+from poseface.data.threads import CORES, all_at_once, in_batches, in_threads
 from poseface.synthesis.appearance import paint_face
 from poseface.synthesis.hair import Hair
 from poseface.synthesis.head import EXPRESSIONS, procedural_head
@@ -80,8 +80,9 @@ def render_faces(settings: RenderSettings) -> Iterator[Face]:
     procedural_head()  # Once, before the threads all want it.
     planned, render = plan_views(settings), partial(_render_person, settings.seed)
     people = (list(views) for _, views in groupby(planned, attrgetter("person")))
-    for some in in_batches(people, 16 * CORES):
-        yield from chain(*all_at_once(render, some, len(planned) * _PHOTO_S))
+    render_all = partial(all_at_once, render, whole_s=len(planned) * _PHOTO_S)
+    for some in in_threads(render_all, in_batches(people, 16 * CORES), 1):
+        yield from chain(*some)
 
 
 def _render_person(seed: int, views: list[View]) -> list[Face]:
