@@ -1,7 +1,7 @@
 """`make bench`: each benchmark prints its figures, and the last line is their ratios as JSON.
 
-Name some modules, as in `make bench ONLY=render`, to run those alone. Each has a `measure`, which
-gives its ratios by name.
+By default it runs those that have a goal. Name some modules, as in `make bench ONLY=render`, to run
+those alone, or say `ONLY=all`. Each has a `measure`, which gives its ratios by name.
 """
 
 import json
@@ -12,11 +12,10 @@ from importlib import import_module
 
 import psutil
 
+WITH_GOALS = ("adapt", "search", "efficiency", "accuracy", "quality", "released")
 MODULES = (
-    *("agreement", "embedding", "reconstruction"),
-    *("search", "recipe", "quality", "ablation"),
-    *("released", "efficiency", "accuracy", "adapt"),
-    *("pose_sets", "render"),
+    *WITH_GOALS,
+    *("agreement", "embedding", "reconstruction", "recipe", "ablation", "pose_sets", "render"),
     *("matching", "embed", "commands", "long_search"),
 )
 
@@ -34,7 +33,7 @@ if __name__ == "__main__":
     sys.stdout.reconfigure(line_buffering=True)
     print(hardware())
     ratios = {}
-    for name in sys.argv[1:] or MODULES:
+    for name in MODULES if sys.argv[1:] == ["all"] else sys.argv[1:] or WITH_GOALS:
         print(name)
         ratios |= import_module(f"benchmarks.{name}").measure()
     print(json.dumps({name: round(ratio, 2) for name, ratio in ratios.items()}))

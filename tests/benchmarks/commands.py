@@ -33,12 +33,14 @@ def calls(people):
         "plan": (["reconstruction", "data=faces"], {}),
         "embed": (["faces"], {"model": MODEL, "out": "out/embeddings.parquet"}),
         "evaluate": (["faces"], {"model": MODEL}),
+        "compare": ([MODEL, "copy.onnx"], {"faces": "faces"}),
         "poses": ([], {"gallery": "1.parquet", "probes": "2.parquet", "max_size": 3}),
     }
 
 
 def write_inputs(people):
     posetune.render("faces", people=people)
+    shutil.copy(MODEL, "copy.onnx")
     for capture in "12":
         posetune.embed("faces", MODEL, f"{capture}.parquet", capture=[capture])
     Path("photos").mkdir()

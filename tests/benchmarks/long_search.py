@@ -3,6 +3,7 @@
 A trial trains a single step a fold, so that its cost is mostly Optuna's, Tune's and MLflow's.
 """
 
+import shutil
 import tempfile
 from contextlib import redirect_stderr
 from functools import partial
@@ -38,9 +39,20 @@ def measure():
             seconds, printed = timed(processes.posetune, "run", *study(name), *storage)
             report = [line for line in printed.stderr.splitlines() if "report: done" in line]
             print(f"  {trials} trials: {seconds:.0f} s in all. {report[0]}")
-            for each, given in {"run": study(name), "plan": study(name), "status": [name]}.items():
+            calls = {"run": study(name), "plan": study(name), "status": [name], "finish": [name]}
+            for each, given in calls.items():
                 function = partial(getattr(posetune, each), *given, storage=folder)
                 print_times(f"{each}, {trials} trials", [each, *given, *storage], function)
+            loading, _ = timed(posetune.load, name, storage=folder)
+            print(f"  load, {trials} trials: function {loading:.2f}")
+            out = Path(folder, "exported")
+            print_times(
+                f"export, {trials} trials",
+                ["export", name, "--out", out, *storage],
+                partial(posetune.export, name, out=out, storage=folder),
+                prepare=partial(shutil.rmtree, out, ignore_errors=True),
+            )
+        print_times("check", ["check", *storage], partial(posetune.check, storage=folder))
         compare = partial(posetune.compare, *TRIALS, storage=folder)
         print_times("compare", ["compare", *TRIALS, *storage], compare)
         clean = partial(posetune.clean, storage=folder, confirm=bool)

@@ -11,8 +11,8 @@ from posetune.study.search.sampling import Search
 
 
 @pytest.fixture
-def search(heads, tmp_path):
-    plan = plan_study("demo", [f"data={heads}", "search.trials=1"])
+def search(heads, tmp_path, request):
+    plan = plan_study("demo", [f"data={heads}", *getattr(request, "param", ["search.trials=1"])])
     records = StudyStore(Location.of(tmp_path), "demo")
     with records.opened({}):
         budget = Budget(plan, records)
@@ -32,6 +32,24 @@ def test_a_trial_whose_actor_dies_restarts_twice_and_then_fails(search):
         searcher.on_trial_complete(attempt, error=True)
     assert records.trial(0).state == "failed"
     assert searcher.suggest("last") == searcher.FINISHED
+
+
+SAME_NETWORK = ", ".join(f"{{reconstruction.learning_rate: {n}e-4}}" for n in (2, 3, 4, 5))
+BLOCKED = f"search={{trials: 6, start: [{SAME_NETWORK}, {{embedding.loss: cosface}}]}}"
+
+
+@pytest.mark.parametrize(
+    ("search", "expected"),
+    [
+        ([BLOCKED, "search.random_trials=5"], {"number": 4}),
+        ([BLOCKED, "search.random_trials=2"], None),
+    ],
+    indirect=["search"],
+)
+def test_only_random_trials_are_drawn_far_ahead_to_use_a_free_worker(search, expected):
+    *_, searcher = search
+    assert searcher.suggest("first") == {"number": 0}
+    assert searcher.suggest("second") == expected
 
 
 def test_a_broken_gpu_spends_no_budget_and_stops_the_study(search, monkeypatch):
