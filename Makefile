@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 SCRIPT_PATH := PYTHONPATH=platform:trainables:tests
 # Two files at a time, the slow ones first. Threads that spin as they wait would starve each other.
@@ -9,8 +9,8 @@ SERVERS := etcd kubernetes-client=1.34 kubernetes-server=1.34 minio-server postg
 
 install: .venv/installed
 
-.venv/installed: pyproject.toml constraints.txt
-	$(PYTHON) -m venv .venv
+.venv/installed: pyproject.toml constraints.txt .python-version
+	$(PYTHON) -m venv --clear .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable ".[dev,server]"
 	touch $@
 
@@ -47,7 +47,7 @@ bench: install
 
 # It needs no Ray and installs nothing, so that it runs in a GPU machine's own Python.
 bench-gpu:
-	COMPILED=1 $(SCRIPT_PATH) $(PYTHON) -m benchmarks.bench agreement embedding reconstruction
+	COMPILED=1 $(SCRIPT_PATH) python3 -m benchmarks.bench agreement embedding reconstruction
 
 lint: install
 	$(BIN)/ruff check .

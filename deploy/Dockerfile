@@ -3,7 +3,7 @@
 #   docker build -f deploy/Dockerfile --target cuda -t posetune:cuda .
 #   docker build -f deploy/Dockerfile --target cpu --build-arg TORCH_INDEX=URL -t posetune:cpu .
 
-FROM python:3.11-slim-trixie AS system
+FROM python:3.14-slim-trixie AS system
 # KubeRay's own health checks call wget. torch compiles some kernels as it runs, which takes g++.
 RUN apt-get update \
     && apt-get install --yes --no-install-recommends g++ wget \

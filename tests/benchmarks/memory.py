@@ -16,7 +16,7 @@ import time
 from concurrent.futures import ProcessPoolExecutor
 from contextlib import contextmanager
 from functools import partial
-from itertools import islice
+from itertools import batched, islice
 from pathlib import Path
 from threading import Event, Thread
 from unittest.mock import patch
@@ -82,7 +82,6 @@ def first_stage(people=100_000):
     import numpy as np
 
     from poseface.data.face import CROP_PX, Face
-    from poseface.data.threads import in_batches
     from poseface.data.writing import ROWS_PER_FILE, TableWriter, to_row
     from poseface.location import Location
     from poseface.methods.embedding import EmbeddingSettings
@@ -91,7 +90,7 @@ def first_stage(people=100_000):
     row = to_row(Face("", np.zeros((CROP_PX, CROP_PX, 3), np.uint8), yaw_deg=0))
     with tempfile.TemporaryDirectory() as scratch:
         writer = TableWriter(table := Location.of(scratch) / "faces")
-        for numbers in in_batches(range(people), ROWS_PER_FILE):
+        for numbers in batched(range(people), ROWS_PER_FILE):
             writer.add([row | {"identity": f"{number:06}"} for number in numbers])
         writer.finish()
         settings = {"people": None, "epochs": 1, "batch_size": 128, "loss": "cosface"}

@@ -4,7 +4,6 @@ Each machine has its own address, host name, processes, `/tmp` and `/dev/shm`, a
 by name. Every mount is made inside a namespace, so the real machine is never changed.
 """
 
-import ctypes
 import os
 import signal
 import subprocess
@@ -101,19 +100,13 @@ class Machine:
         """Puts this thread on the machine's network, so that its ports are on localhost."""
         with Path("/proc/thread-self/ns/net").open() as home:
             with Path(f"/proc/{self.pid}/ns/net").open() as away:
-                _enter(away)
+                os.setns(away)
             try:
                 yield
             finally:
-                _enter(home)
+                os.setns(home)
 
     def _inside(self, command, variables, folder):
         settings = [f"{name}={value}" for name, value in variables.items()]
         enter = ["nsenter", f"--target={self.pid}", *_NAMESPACES]
         return [*enter, "env", "--ignore-environment", f"--chdir={folder}", *settings, *command]
-
-
-def _enter(namespace):
-    # os.setns needs Python 3.12.
-    if ctypes.CDLL(None, use_errno=True).setns(namespace.fileno(), 0):
-        raise OSError(ctypes.get_errno(), "setns failed")

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated, Any, Self, TypeVar, cast
+from typing import Annotated, Any, Self, cast
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 from pydantic_core import ErrorDetails
@@ -12,7 +12,6 @@ MOST_TRIALS = 100_000
 LARGEST_BATCH = 65_536
 SEEDS = 2**32
 
-S = TypeVar("S", bound="Settings")
 Idle = dict[str, str]
 """The settings that cannot affect the result, each with the reason."""
 Reads = Callable[[str, str], bool]
@@ -37,7 +36,7 @@ class Settings(BaseModel):
     def with_(self, **changes: Any) -> Self:
         return self.model_copy(update=changes)
 
-    def part(self, kind: type[S]) -> S:
+    def part[S: "Settings"](self, kind: type[S]) -> S:
         """Only the settings of one of its base classes."""
         own: Any = kind.model_construct(**{name: getattr(self, name) for name in kind.model_fields})
         return cast(S, own)

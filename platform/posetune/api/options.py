@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable
 from functools import wraps
 from inspect import Parameter, getdoc, signature
-from typing import Any, Literal, TypeVar, get_args, get_origin
+from typing import Any, Literal, get_args, get_origin
 
 from pydantic import ValidationError
 from pydantic.fields import FieldInfo
@@ -13,11 +13,10 @@ from poseface.errors import InputError, suggest
 from poseface.settings import Settings, broken_rule
 from posetune.api.flags import flag
 
-R = TypeVar("R")
 _KEYWORD_ONLY = Parameter.KEYWORD_ONLY
 
 
-def settings_as_keywords(
+def settings_as_keywords[R](
     positional: str | None = None, **renamed: str
 ) -> Callable[[Callable[..., R]], Callable[..., R]]:
     """Put its fields in place of each `Settings` parameter, in the signature and the docstring.

@@ -120,7 +120,7 @@ def _reserved(allocation: Allocation) -> Allocation:
     return replace(allocation, concurrency=1, cpus=1 if allocation.private else allocation.cpus)
 
 
-def _take_jobs(jobs: Any, run: int, worker: "Worker") -> None:
+def _take_jobs(jobs: Any, run: int, worker: Worker) -> None:
     import torch
 
     while job := worker.from_first(lambda: ray.get(jobs.take.remote(run))):

@@ -65,7 +65,7 @@ def _folder_for_sockets() -> str:
 
 
 @cache
-def _short_folder() -> "tempfile.TemporaryDirectory[str]":
+def _short_folder() -> tempfile.TemporaryDirectory[str]:
     try:
         return tempfile.TemporaryDirectory(dir="/tmp", ignore_cleanup_errors=True)
     except OSError as error:
@@ -76,7 +76,7 @@ def _short_folder() -> "tempfile.TemporaryDirectory[str]":
 
 
 @cache
-def _scratch_home() -> "tempfile.TemporaryDirectory[str]":
+def _scratch_home() -> tempfile.TemporaryDirectory[str]:
     """A home with the file that stops Ray asking cloud metadata addresses where it is.
 
     Ray asks even with usage statistics and the dashboard off, and may read the file after

@@ -69,7 +69,7 @@ def results_file(results: Mapping[str, Any]) -> dict[str, bytes]:
 def read_results(folder: Location) -> dict[str, Any]:
     try:
         results: dict[str, Any] = (folder / "results.json").read_json()
-    except (FileNotFoundError, NotADirectoryError):
+    except FileNotFoundError, NotADirectoryError:
         raise InputError(f"{folder} is not a finished study: it has no results.json.") from None
     except ValueError:
         raise InputError(f"{folder}/results.json is damaged. Run the study again.") from None

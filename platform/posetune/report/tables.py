@@ -37,7 +37,7 @@ def print_audit(audit: Mapping[str, Any]) -> None:
     lines = pose_grid(audit["poses"])
     widths = [max(map(len, column)) + 2 for column in zip(*lines, strict=True)]
     for line in lines:
-        print("".join(map(str.rjust, line, widths)))
+        print("".join(map(str.rjust, line, widths, strict=True)))
     if audit["empty_bins"]:
         print(f"Empty bins (·): {len(audit['empty_bins'])}.")
     print(f"\nSheet: {audit['sheet']}")

@@ -51,7 +51,7 @@ class LazyRay(ExitStack):
             self.callback(setattr, self, "_cluster", None)
         return self._cluster
 
-    def pool(self) -> "Pool":
+    def pool(self) -> Pool:
         if self._pool is None:
             self.cluster()
             from posetune.execution.pool import Pool  # Ray must not be loaded before it is private.
@@ -202,7 +202,7 @@ class Work:
                     compute_on_train(
                         stages, self.records, partial(allocate, cluster), self._ray.pool(), outlived
                     )
-                except (InputError, StudyError):
+                except InputError, StudyError:
                     raise
                 except Exception as error:
                     raise StudyError(f"{title} failed. {describe(error)}") from error

@@ -1,14 +1,11 @@
 """JSON records that carry their format's version."""
 
-from typing import TypeVar
-
 from pydantic import BaseModel
 
 from poseface.errors import InputError
 from poseface.location import Location
 
 FORMAT = 1
-Record = TypeVar("Record", bound=BaseModel)
 
 
 class DamagedRecordError(InputError):
@@ -19,21 +16,21 @@ def write_record(file: Location, record: BaseModel, *, exclusive: bool = False) 
     file.write_json({"format": FORMAT} | record.model_dump(), exclusive=exclusive)
 
 
-def read_record(file: Location, kind: type[Record]) -> Record:
+def read_record[Record: BaseModel](file: Location, kind: type[Record]) -> Record:
     try:
         fields = file.read_json()
         if (version := fields["format"]) <= FORMAT:
             return kind.model_validate(fields)
-    except (ValueError, KeyError, TypeError):
+    except ValueError, KeyError, TypeError:
         raise DamagedRecordError(
             f"{file} is damaged. Restore it, or delete it to have it made again."
         ) from None
     raise InputError(f"{file} has format {version}, from a newer posetune. Upgrade to read it.")
 
 
-def read_if_whole(file: Location, kind: type[Record]) -> Record | None:
+def read_if_whole[Record: BaseModel](file: Location, kind: type[Record]) -> Record | None:
     """For a record that can be made again without loss."""
     try:
         return read_record(file, kind)
-    except (FileNotFoundError, DamagedRecordError):
+    except FileNotFoundError, DamagedRecordError:
         return None

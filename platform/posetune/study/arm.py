@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any, ClassVar, Generic, Protocol, Self, TypeVar
+from typing import Any, ClassVar, Protocol, Self
 
 from poseface.errors import InputError
 from poseface.evaluation.scores import Score
@@ -19,7 +19,6 @@ from posetune.study.stage import Stage
 from posetune.study.study import Study
 from posetune.study.trial import Trial
 
-S = TypeVar("S", bound=CommonSettings)
 Found = Callable[[Stage], Any]
 """Gives what a stored stage found."""
 Histories = Callable[[Stage], Any]
@@ -77,7 +76,7 @@ class Tests:
 
 
 @dataclass(frozen=True)
-class Arm(ABC, Generic[S]):
+class Arm[S: CommonSettings](ABC):
     study: Study[S]
     graph: Graph
     variant: str = field(default="", kw_only=True)

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
@@ -20,8 +20,6 @@ from posetune.study.schema import (
 from posetune.study.space import KINDS, Distribution, Params, parse_distribution
 from posetune.study.study import Study, flattened
 from posetune.study.yaml_text import set_key
-
-Model = TypeVar("Model", bound=Settings)
 
 _HOLDS_SETTINGS = re.compile(r"\w+\.(\w+_args|terms|terms\.[^.]+|terms\.[^.]+\.args)")
 _AMONG_ARGUMENTS = re.compile(r"\w+\.(\w+_args|terms\.[^.]+\.args)\.")
@@ -113,7 +111,7 @@ def _quotes(name: object) -> str:
     return "Within braces, a pose set needs quotes." if re.match(r"[+-]?\d", str(name)) else ""
 
 
-def validate(written: dict[str, Any], kind: type[Model]) -> Model:
+def validate[Model: Settings](written: dict[str, Any], kind: type[Model]) -> Model:
     try:
         return kind.model_validate(written)
     except ValidationError as error:

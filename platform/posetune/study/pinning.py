@@ -28,7 +28,7 @@ class Pins:
     """For each ONNX recogniser that trains, the height of its input."""
     conventions: Conventions = field(default_factory=dict)
 
-    def with_(self, conventions: Conventions) -> "Pins":
+    def with_(self, conventions: Conventions) -> Pins:
         return replace(self, conventions=conventions)
 
     def applied_to(self, settings: Settings) -> Any:

@@ -1,7 +1,7 @@
 """A pipeline: the methods that make one model, each with its settings."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Self, TypeVar
+from typing import Any, Self
 
 from poseface.evaluation.lineup import Scoring
 from poseface.methods.papers import Paper
@@ -11,8 +11,6 @@ from poseface.settings import Idle, Settings
 from poseface.training.trainees import Trainees
 from posetune.study.reach import code_of
 from posetune.study.schema import StudySynthesis
-
-S = TypeVar("S", bound=Settings)
 
 UNTRAINED = "untrained"
 START = "start"
@@ -86,7 +84,7 @@ def _reads(code: str, attribute: str) -> bool:
     return attribute in code_of(frozenset([code])).names
 
 
-def _reset(settings: S, idle: Idle) -> S:
+def _reset[S: Settings](settings: S, idle: Idle) -> S:
     declared = type(settings).model_fields
     changes: dict[str, Any] = {
         name: declared[name].get_default(call_default_factory=True)

@@ -36,7 +36,7 @@ class Plan:
     outer: tuple[Graph, ...] = ()
     """The other folds of an outer cross-validation, each with test people of its own."""
 
-    def outer_plans(self, trials: int) -> list["Plan"]:
+    def outer_plans(self, trials: int) -> list[Plan]:
         """Each searches for itself, with at most this many trials an arm."""
 
         def moved(arm: Arm[Any], graph: Graph) -> Arm[Any]:

@@ -44,7 +44,7 @@ class Stage:
         return f"{self.kind}-{hashlib.sha256(text.encode()).hexdigest()[:24]}"
 
     @cached_property
-    def inputs(self) -> list["Stage"]:
+    def inputs(self) -> list[Stage]:
         found: list[Stage | ByContent] = []
         resolve(self.arguments, found.append)
         return [each for each in found if isinstance(each, Stage)]

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from pydantic import ValidationError
 
@@ -13,11 +13,9 @@ from posetune.study.schema import CommonSettings
 from posetune.study.space import Distribution, Params
 from posetune.study.yaml_text import set_key
 
-S = TypeVar("S", bound=CommonSettings)
-
 
 @dataclass(frozen=True)
-class Study(Generic[S]):
+class Study[S: CommonSettings]:
     """In `settings`, a searched key holds its distribution's last value."""
 
     settings: S

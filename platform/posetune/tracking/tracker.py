@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from functools import partial
 from textwrap import shorten
 from threading import Lock
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 from posetune.background import every
 from posetune.progress import console
@@ -28,7 +28,6 @@ from posetune.tracking.server import ENVIRONMENT, default_uri, tracking_uri, wit
 if TYPE_CHECKING:
     from posetune.tracking.runs import StudyRuns
 
-T = TypeVar("T")
 
 _SYNC_EVERY_S = 5
 _PAUSE_AFTER_FAILURE_S = 30
@@ -108,7 +107,7 @@ class Tracker:
         if self._failed_at is None or time.monotonic() - self._failed_at > _PAUSE_AFTER_FAILURE_S:
             self._attempt(self._sync)
 
-    def _sync(self, runs: "StudyRuns") -> None:
+    def _sync(self, runs: StudyRuns) -> None:
         for key, read in list(self._watched.items()):
             if entry := read():
                 runs.discard_if_stale(entry)
@@ -116,7 +115,7 @@ class Tracker:
                 if runs.has_ended(key) and self._watched[key] is read:
                     del self._watched[key]
 
-    def _attempt(self, step: Callable[["StudyRuns"], T]) -> T | None:
+    def _attempt[T](self, step: Callable[[StudyRuns], T]) -> T | None:
         if self._uri is None:
             return None
         with self._lock:
@@ -133,7 +132,7 @@ class Tracker:
                 self._failed_at = time.monotonic()
                 return None
 
-    def _connect(self, uri: str) -> "StudyRuns":
+    def _connect(self, uri: str) -> StudyRuns:
         for name, value in ENVIRONMENT.items():  # MLflow reads them as it loads.
             os.environ.setdefault(name, value)
         from posetune.tracking.runs import StudyRuns

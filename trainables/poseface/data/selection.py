@@ -3,6 +3,7 @@
 import tempfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import batched
 
 import numpy as np
 import pyarrow as pa
@@ -12,7 +13,7 @@ from numpy.typing import NDArray
 from poseface.data.face import Image
 from poseface.data.images import decode, fitted, resize
 from poseface.data.table import FaceTable, Rows
-from poseface.data.threads import in_batches, in_threads
+from poseface.data.threads import in_threads
 from poseface.errors import InputError, suggest
 from poseface.location import Location
 
@@ -65,11 +66,11 @@ class Selection:
     def batches(self, size: tuple[int, int], rows: Rows | None = None) -> Iterator[Pixels]:
         """The images of these rows (default: all) at this height and width, decoded in threads."""
 
-        def decoded(batch: list[tuple[bytes, str]]) -> Pixels:
+        def decoded(batch: tuple[tuple[bytes, str], ...]) -> Pixels:
             return np.stack([fitted(decode(*image), *size) for image in batch])
 
         images = self._named_images(np.arange(len(self)) if rows is None else rows)
-        yield from in_threads(decoded, in_batches(images, _BATCH))
+        yield from in_threads(decoded, batched(images, _BATCH))
 
     def pixels(self, size: tuple[int, int], rows: Rows | None = None) -> Pixels:
         """The same, decoded once into a nameless file: the system pages it and cleans it up."""

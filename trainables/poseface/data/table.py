@@ -5,7 +5,7 @@ import json
 from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from functools import cached_property, partial
-from typing import TypeVar, get_args
+from typing import get_args
 
 import numpy as np
 import pyarrow as pa
@@ -20,7 +20,6 @@ from poseface.data.parts import Part, require_whole
 from poseface.errors import InputError
 from poseface.location import Location
 
-T = TypeVar("T")
 Rows = NDArray[np.intp]
 """Row numbers, ascending."""
 
@@ -116,7 +115,7 @@ class FaceTable:
         return digest.hexdigest()
 
 
-def dealt(rows: Rows, sizes: Iterable[int], holders: Iterable[T]) -> Iterator[tuple[T, Rows]]:
+def dealt[T](rows: Rows, sizes: Iterable[int], holders: Iterable[T]) -> Iterator[tuple[T, Rows]]:
     """Each of these consecutive holders that has some of the rows, and its own numbers for them."""
     start = 0
     for holder, size in zip(holders, sizes, strict=True):

@@ -4,13 +4,8 @@ import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from itertools import islice
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 CORES = min(os.cpu_count() or 1, 32)
 _REPAYS_PROCESSES_S = 6
@@ -18,13 +13,9 @@ _IDLE_S = 5
 """After this, a process ends by itself, even if its parent was killed."""
 
 
-def in_batches(items: Iterable[T], size: int) -> Iterator[list[T]]:
-    """As `itertools.batched`, which needs Python 3.12."""
-    stream = iter(items)
-    return iter(lambda: list(islice(stream, size)), [])
-
-
-def in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES) -> Iterator[U]:
+def in_threads[T, U](
+    work: Callable[[T], U], items: Iterable[T], threads: int = CORES
+) -> Iterator[U]:
     """Like `map`. Unlike a pool's own, it runs only a little ahead of its reader."""
     ahead: deque[Future[U]] = deque()
     pool = ThreadPoolExecutor(threads)
@@ -39,7 +30,7 @@ def in_threads(work: Callable[[T], U], items: Iterable[T], threads: int = CORES)
         pool.shutdown(cancel_futures=True)
 
 
-def all_at_once(
+def all_at_once[T, U](
     work: Callable[[T], U], items: Iterable[T], whole_s: float, cores: int = CORES
 ) -> list[U]:
     """For work that is partly Python's own, of which all calls together take about `whole_s`.

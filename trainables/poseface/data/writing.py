@@ -3,6 +3,7 @@
 import hashlib
 import json
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from itertools import batched
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ from poseface.data.face import Face
 from poseface.data.fingerprints import fingerprint
 from poseface.data.images import encode
 from poseface.data.parts import part_name, stamp_of
-from poseface.data.threads import in_batches, in_threads
+from poseface.data.threads import in_threads
 from poseface.errors import InputError
 from poseface.location import Location
 
@@ -38,7 +39,7 @@ LEFT_OUT_FILE = "_left_out.txt"
 
 def write_table(faces: Iterable[Face], folder: Location) -> None:
     writer = TableWriter(folder)
-    for part in in_batches(map(to_row, faces), ROWS_PER_FILE):
+    for part in batched(map(to_row, faces), ROWS_PER_FILE):
         writer.add(part)
     writer.finish()
 

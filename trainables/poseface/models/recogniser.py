@@ -204,7 +204,7 @@ class OnnxRecogniser(Recogniser):
         feed = {self._session.get_inputs()[0].name: np.ascontiguousarray(images, self._type)}
         try:
             (output,) = self._session.run([convention.output], feed)
-            rows = np.atleast_2d(output).astype(np.float32)
+            rows: Floats = np.atleast_2d(output).astype(np.float32)
             return rows.reshape(count, rows[0].size)[: len(pixels)]
         except Exception as error:  # ONNX Runtime's errors share no narrower base.
             raise InputError(f"{self.file} cannot run on {list(images.shape)}: {error}") from None

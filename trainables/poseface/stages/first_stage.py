@@ -274,7 +274,7 @@ def _require_any_size(
 
 def _centres(model: Embedded, rows: NDArray[np.intp], classes: NDArray[np.int64]) -> Tensor:
     own = normalize(read_features(model).views[0, rows])
-    sums = own.new_zeros(classes.max() + 1, own.shape[1])
+    sums = own.new_zeros(int(classes.max()) + 1, own.shape[1])
     return normalize(sums.index_add_(0, torch.as_tensor(classes), own))
 
 

@@ -5,7 +5,7 @@ The files are mapped, so the processes of a node share them. Only what is small 
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from copy import copy
-from typing import Self, TypeVar
+from typing import Self
 
 import numpy as np
 import torch
@@ -16,9 +16,6 @@ from poseface.data.threads import in_threads
 from poseface.evaluation.lineup import Scoring
 from poseface.methods.model import Embedded
 from poseface.stages.artefacts import FeatureCache, lined_up_rows
-
-T = TypeVar("T")
-U = TypeVar("U")
 
 _MOST_BYTES_HELD = 2**24
 """On the host, where holding them saves little."""
@@ -40,7 +37,7 @@ def to_device(values: Tensor, device: torch.device) -> Tensor:
     return values.to(device)
 
 
-def prefetched(fetch: Callable[[T], U], items: Iterable[T], is_needed: bool) -> Iterator[U]:
+def prefetched[T, U](fetch: Callable[[T], U], items: Iterable[T], is_needed: bool) -> Iterator[U]:
     """Like `map`. If it is needed, a thread reads ahead from the host while a GPU computes."""
     return in_threads(fetch, items, 1) if is_needed else map(fetch, items)
 

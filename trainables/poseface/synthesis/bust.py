@@ -76,7 +76,7 @@ def swell(
 
     # The face keeps its shape back to the jaw. Above the brows, hair comes further forward.
     _, height, depth = head.vertices.T
-    jaw_z, brow_y = landmarks_cm[[0, 16], 2].mean(), landmarks_cm[17:27, 1].mean()
+    jaw_z, brow_y = landmarks_cm[[0, 16], 2].mean(), float(landmarks_cm[17:27, 1].mean())
     start_z = jaw_z + 0.5 + 4 * ramp(height, brow_y - 3, brow_y + 3)
     vertices = head.vertices.copy()
     vertices[:, 0] += moves_cm * ramp(start_z - depth, 0, 3.5)

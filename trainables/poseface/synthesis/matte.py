@@ -46,7 +46,7 @@ def _likelihood(photo: Image, sample: Mask) -> Floats:
     """How common each pixel's colour is among these pixels."""
     bins = photo // (256 // _BINS)
     counts = np.zeros((_BINS,) * 3)
-    np.add.at(counts, tuple(bins[sample].T), 1 / max(sample.sum(), 1))
+    np.add.at(counts, tuple(bins[sample].T), 1 / max(int(sample.sum()), 1))
     return np.asarray(gaussian_filter(counts, 1.0)[tuple(np.moveaxis(bins, -1, 0))] + 1e-4)
 
 

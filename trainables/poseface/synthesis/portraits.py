@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import partial
-from itertools import chain, groupby
+from itertools import batched, chain, groupby
 from operator import attrgetter
 from typing import Self
 
@@ -11,7 +11,7 @@ import numpy as np
 from numpy.random import Generator
 
 from poseface.data.face import CROP_PX, Face, Image
-from poseface.data.threads import CORES, all_at_once, in_batches, in_threads
+from poseface.data.threads import CORES, all_at_once, in_threads
 from poseface.synthesis.appearance import paint_face
 from poseface.synthesis.hair import Hair
 from poseface.synthesis.head import EXPRESSIONS, procedural_head
@@ -81,7 +81,7 @@ def render_faces(settings: RenderSettings) -> Iterator[Face]:
     planned, render = plan_views(settings), partial(_render_person, settings.seed)
     people = (list(views) for _, views in groupby(planned, attrgetter("person")))
     render_all = partial(all_at_once, render, whole_s=len(planned) * _PHOTO_S)
-    for some in in_threads(render_all, in_batches(people, 16 * CORES), 1):
+    for some in in_threads(render_all, batched(people, 16 * CORES), 1):
         yield from chain(*some)
 
 

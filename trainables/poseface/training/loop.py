@@ -13,7 +13,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial, reduce
 from statistics import mean
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 import torch
@@ -30,8 +30,6 @@ from poseface.training.precision import autocast, training_dtype
 from poseface.training.settings import Arithmetic, TrainingSettings
 from poseface.training.terms import Terms
 from poseface.training.worker import History, Worker
-
-Net = TypeVar("Net", bound=nn.Module)
 
 _STEPS_BETWEEN_CHECKS = 20
 """Looking at the loss makes the host wait for a GPU, so it is not done every step."""
@@ -97,7 +95,7 @@ class MethodTraining(Training):
         return len(history) > self.settings.epochs
 
 
-def on_device(net: Net, worker: Worker) -> Net:
+def on_device[Net: nn.Module](net: Net, worker: Worker) -> Net:
     """In the layout that convolutions are fastest in, and with batch norm shared among GPUs."""
     if worker.device.type == "cuda" and worker.world_size > 1:
         net = with_shared_batch_norm(net)
@@ -105,7 +103,7 @@ def on_device(net: Net, worker: Worker) -> Net:
     return net
 
 
-def with_shared_batch_norm(net: Net) -> Net:
+def with_shared_batch_norm[Net: nn.Module](net: Net) -> Net:
     """Torch's converter takes any subclass for plain batch norm, and so drops timm's activations.
 
     A subclass that neither library knows keeps its own code, and is not shared.

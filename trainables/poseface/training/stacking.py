@@ -6,15 +6,12 @@ gives every tensor a leading axis of folds.
 
 from collections.abc import Sequence
 from copy import deepcopy
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 from torch.nn.functional import embedding
 
 from poseface.errors import InputError
-
-M = TypeVar("M", bound=nn.Module)
 
 
 class _StackedLinear(nn.Module):
@@ -30,7 +27,7 @@ class _StackedLinear(nn.Module):
         return torch.baddbmm(self.bias, inputs, self.weight)
 
 
-def stacked(folds: Sequence[M]) -> M:
+def stacked[M: nn.Module](folds: Sequence[M]) -> M:
     """Of modules whose only state is linear layers with biases."""
     together = deepcopy(folds[0])
     names = [n for n, m in together.named_modules() if type(m) is nn.Linear and m.bias is not None]

@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, TypeVar
+from typing import Any
 
 import torch
 from torch import Tensor, distributed
 
 from poseface.location import Location
-
-T = TypeVar("T")
 
 History = list[dict[str, Any]]
 """One record an epoch, as JSON: `epoch`, `loss`, and a validation `score` where there is one."""
@@ -47,7 +45,7 @@ class Worker:
         """This worker's part of `count` things. Parts differ in size by one at most."""
         return slice(*(count * rank // self.world_size for rank in (self.rank, self.rank + 1)))
 
-    def from_first(self, compute: Callable[[], T]) -> T:
+    def from_first[T](self, compute: Callable[[], T]) -> T:
         """Run this on rank 0 alone and give everyone the answer, so that all decide alike."""
         answer: list[Any] = [compute() if self.rank == 0 else None]
         if self.world_size > 1:

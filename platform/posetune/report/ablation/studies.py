@@ -21,7 +21,7 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
     results = list(map(_read, folders))
     distinct = len({folder.name for folder in folders}) == len(folders)
     names = [folder.name if distinct else str(folder) for folder in folders]
-    hits = list(map(_hits, names, folders, results))
+    hits = list(map(_hits, names, folders, results, strict=True))
     synthetic, first = any(own.synthetic for own in results), results[0]
     margin = first.settings["report.margin"]
     estimated = any(own.audit["pose_estimated"] for own in results)
@@ -49,7 +49,7 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
     # An official split lets studies with other seeds share a test, so seeds pair in their order.
     for name, seeds in joined.by_name.items():
         if seeds.keys().isdisjoint(theirs := joined.by_name[baseline]):
-            joined.by_name[name] = dict(zip(theirs, seeds.values(), strict=False))
+            joined.by_name[name] = dict(zip(theirs, seeds.values(), strict=True))
     rows = against(joined, baseline, margin, comparisons=len(joined.by_name) - 1)
     people = joined.probes.gallery_people - first.test.distractors
     said = conclusion(rows, baseline, people, synthetic)

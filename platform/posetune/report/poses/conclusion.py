@@ -27,7 +27,7 @@ def gallery_conclusion(sets: Gallery | Found, synthetic: bool, has_list: bool = 
     everything, tolerance = found.all_poses, found.settings["tolerance"]
     needed = f"About {own.people_needed} people would" if own.people_needed else "More people might"
     if (own.people_needed or 0) > _MOST_PEOPLE_TO_ASK_FOR:
-        needed = f"Its loss is so near that limit that {_MOST_PEOPLE_TO_ASK_FOR:,} people would not"
+        needed = f"It would take over {_MOST_PEOPLE_TO_ASK_FOR:,} people to"
     said = (
         f"The best estimate is {counted(own.size, 'pose')} ({in_brief(own, has_list)})"
         f"{', with mirror images' * found.settings['mirrors']}. On "

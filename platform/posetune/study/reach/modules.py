@@ -37,7 +37,7 @@ _parse = lru_cache(1024)(ast.parse)
 class Part:
     """Some code that counts or does not, as one."""
 
-    module: "Module"
+    module: Module
     name: str
     node: ast.AST
     counts: bool = True
@@ -151,7 +151,7 @@ def short_hash(pieces: Iterable[bytes]) -> str:
 def _top_level(name: str) -> Module | None:
     try:
         spec = find_spec(name)
-    except (ImportError, ValueError):
+    except ImportError, ValueError:
         return None
     if not spec:
         return None

@@ -6,8 +6,8 @@ hardly ever missed. Only such neighbours are compared in full.
 """
 
 from collections.abc import Iterator, Sequence
-from itertools import chain
-from typing import Literal, NamedTuple, TypeVar
+from itertools import batched, chain
+from typing import Literal, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,9 +22,8 @@ from poseface.data.fingerprints import (
 )
 from poseface.data.images import decode
 from poseface.data.table import FaceTable
-from poseface.data.threads import in_batches, in_threads
+from poseface.data.threads import in_threads
 
-T = TypeVar("T", bound=np.generic)
 Sides = NDArray[np.intp]
 """A number for each row of the tables. A row whose number is negative takes no part."""
 
@@ -114,10 +113,10 @@ def _fingerprints(tables: Sequence[FaceTable]) -> Iterator[tuple[int, bytes]]:
 def _computed(table: FaceTable, rows: list[int]) -> Iterator[tuple[int, bytes]]:
     """For a table that other software made."""
 
-    def of(batch: list[tuple[bytes, str]]) -> list[bytes]:
+    def of(batch: tuple[tuple[bytes, str], ...]) -> list[bytes]:
         return [fingerprint(decode(*named)) for named in batch]
 
-    batches = in_batches(table.named_images(np.array(rows, np.intp)), 64)
+    batches = batched(table.named_images(np.array(rows, np.intp)), 64)
     return zip(rows, chain.from_iterable(in_threads(of, batches)), strict=True)
 
 
@@ -139,5 +138,5 @@ def _codes(prints: Fingerprints) -> NDArray[np.uint64]:
     return np.concatenate(bits).view(np.uint64)
 
 
-def _in_chunks(array: NDArray[T]) -> Iterator[NDArray[T]]:
+def _in_chunks[T: np.generic](array: NDArray[T]) -> Iterator[NDArray[T]]:
     return (array[start : start + _AT_ONCE] for start in range(0, len(array), _AT_ONCE))

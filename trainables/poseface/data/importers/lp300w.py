@@ -79,7 +79,7 @@ def _arrays(file: Location, **sizes: int) -> list[NDArray[np.float64]]:
 
     data = read_file(file)
     try:
-        stored = loadmat(io.BytesIO(data), variable_names=list(sizes))  # type: ignore[arg-type]
+        stored = loadmat(io.BytesIO(data), variable_names=list(sizes))
         arrays = [np.asarray(stored[name], np.float64) for name in sizes]
     except Exception as error:  # SciPy's reader raises many kinds.
         raise UnreadableError(f"{file} cannot be read ({error!r})") from None
