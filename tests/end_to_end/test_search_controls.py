@@ -51,18 +51,25 @@ def embeddings(folder, side):
     return expected
 
 
-@pytest.fixture(scope="module")
-def raced():
+def race(name, *overrides):
     space = ["embedding.learning_rate={loguniform: [1e-7, 1e-2]}", "embedding.epochs=6"]
     return run(
-        "raced",
+        name,
         *space,
         "reconstruction.method=whitening",
         "search={trials: 7, prune_after_epochs: 1}",
+        *overrides,
     )
 
 
-def test_a_poor_network_costs_a_fraction_of_one_backbone(raced):
+@pytest.fixture(scope="module")
+def raced():
+    return race("raced")
+
+
+def test_a_poor_network_costs_a_fraction_of_one_backbone():
+    # Among so few people rank-1 is mostly tied, and a tie prunes nothing.
+    raced = race("untied", "search.objective=my_objective:spread")
     first, *others = raced["trials"]
     assert (first["params"]["embedding.learning_rate"], first["state"]) == (3e-4, "complete")
     cost = {

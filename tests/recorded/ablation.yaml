@@ -1,7 +1,7 @@
 data: [other, rendered]
 rendered: {people: 20, frontal_views: 2, turned_views: 4}
 split: {test: 0.5, folds: 1, validation: 0.3}
-embedding: {width: 0.125, image_size: 24, epochs: 5, batch_size: 4, precision: float32}
+embedding: {width: 0.125, image_size: 24, epochs: 5, batch_size: 16, precision: float32}
 reconstruction: {gamma_self: {loguniform: [1e-5, 1]}, epochs: 2, fewest_steps: 1, precision: float32}
 search: {trials: 2}
 ablation:

@@ -2,7 +2,7 @@ data: rendered
 rendered: {people: 20, frontal_views: 2, turned_views: 4}
 split: {test: 0.3, folds: 2}
 synthesis: {share: 0.25, step_deg: 60}
-embedding: {width: 0.125, image_size: 24, epochs: 6, batch_size: 4, precision: float32, decay_epochs: 3}
+embedding: {width: 0.125, image_size: 24, epochs: 6, batch_size: 16, precision: float32, decay_epochs: 3}
 reconstruction:
   gamma_self: {loguniform: [1e-5, 1]}
   gamma_cross: {loguniform: [1e-5, 1]}

@@ -1,7 +1,8 @@
 """Small studies with fixed seeds, whose losses and results are kept in tests/recorded.
 
 After a change that is meant to alter training, `PYTHONPATH=tests python -m support.recorded`
-records them again.
+records them again. Training magnifies differences in rounding, so only the same kind of processor
+repeats a whole study. To guard a change fully on another kind, record them there before making it.
 """
 
 import json
@@ -36,7 +37,18 @@ def run(name, folder):
 
     stages = sorted(losses("runs/stages/*/stage.json"), key=lambda own: own[-1]["total"])
     trials = losses("runs/studies/*/trials/*.json")
-    return _lasting({"stage losses": stages, "trial losses": trials, "results": results})
+    records = (json.loads(file.read_text()) for file in folder.glob("runs/stages/*/stage.json"))
+    trained = (own for own in records if own["history"] and "loss" in own["history"][-1])
+    opening = min(trained, key=lambda own: own["started"])["history"][1]["loss"]
+    found = {"stage losses": stages, "trial losses": trials, "results": results}
+    return _lasting(found | {"opening": opening, "processor": processor()})
+
+
+def processor():
+    """What decides the libraries' kernels, and so their rounding."""
+    has = torch.cpu.get_capabilities()
+    flags = sorted(name for name, value in has.items() if value is True and "avx" in name)
+    return f"{has['cpu_name']}, {has['l2_cache_size']} bytes of L2: {' '.join(flags)}"
 
 
 def _lasting(value):

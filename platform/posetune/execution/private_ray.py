@@ -4,9 +4,11 @@ This is the one module that relies on what Ray does not document. A test traces 
 connections to keep it honest.
 """
 
+import atexit
 import gc
 import os
 import secrets
+import signal
 import sys
 import tempfile
 from functools import cache
@@ -16,6 +18,7 @@ from unittest.mock import patch
 
 _LOOPBACK = "lo0" if sys.platform == "darwin" else "lo"
 _LONGEST_FOLDER_BYTES = 32
+_LONGEST_EXIT_S = 20
 _WITHOUT_A_DASHBOARD = {"enable_metrics_collection": False, "task_events_report_interval_ms": 0}
 _IDLE_CALLBACKS = ("Datasets", "PlacementGroupCleaner", "ControllerMetrics", "WorkerMetrics")
 
@@ -37,11 +40,14 @@ def start_private_ray(worker_environment: dict[str, str], **options: Any) -> Non
         "GLOO_SOCKET_IFNAME": _LOOPBACK,
         "NCCL_SOCKET_IFNAME": _LOOPBACK,
     }
-    # Looking for garbage among the libraries' objects is a quarter of the time that they load in.
-    runtime = {
-        "env_vars": for_workers,
-        "worker_process_setup_hook": lambda: gc.set_threshold(50_000),
-    }
+
+    def set_up_worker() -> None:
+        # Looking for garbage among the libraries' objects is a quarter of the time they load in.
+        gc.set_threshold(50_000)
+        # Ray's own destructors can deadlock as a worker exits, and nothing would then end it.
+        atexit.register(signal.alarm, _LONGEST_EXIT_S)
+
+    runtime = {"env_vars": for_workers, "worker_process_setup_hook": set_up_worker}
     options["_system_config"] = _WITHOUT_A_DASHBOARD
     with patch.dict(os.environ, HOME=_scratch_home().name, RAY_TMPDIR=_folder_for_sockets()):
         ray.init("local", include_dashboard=False, runtime_env=runtime, **options)

@@ -34,6 +34,7 @@ def hub(assets, tmp_path):
         yield {
             "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
             "HF_HOME": str(tmp_path / "hub"),
+            "HF_HUB_ETAG_TIMEOUT": "10",
             "NO_PROXY": "127.0.0.1",
         }
         server.shutdown()

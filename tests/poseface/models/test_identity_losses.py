@@ -22,9 +22,7 @@ def value_of(name, features, person, centres=None, **settings):
 
 
 def with_centres(loss, centres):
-    del loss.W
-    loss.W = centres.T
-    loss.cast_types = lambda dtype, device: None
+    loss.weight.data = centres
     return loss
 
 
@@ -33,7 +31,7 @@ def expected_of(name, features, person, centres):
         case "softmax":
             loss = losses.NormalizedSoftmaxLoss(*centres.shape, 1 / SCALE)
         case "arcface":
-            loss = losses.ArcFaceLoss(*centres.shape, margin=math.degrees(MARGIN), scale=SCALE)
+            loss = losses.ArcFaceLoss(*centres.shape, margin=MARGIN, scale=SCALE)
         case "cosface":
             loss = losses.CosFaceLoss(*centres.shape, margin=MARGIN, scale=SCALE)
         case "npair":
