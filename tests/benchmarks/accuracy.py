@@ -31,7 +31,7 @@ from poseface.training.precision import autocast
 from poseface.training.worker import KEEP_MEMORY
 
 EPOCHS, UNSEEN = (1, 4) if TINY else (8, 80)
-LADDER = (1,) if TINY else (6, 8, 12)
+LADDER = (1,) if TINY else (8, 10, 12)
 RECIPE = {"pretrained": False, "batch_size": 32, "learning_rate": 1e-3, "schedule": "cosine"}
 
 

@@ -63,4 +63,10 @@ def compare(precision):
 
 
 def measure():
-    return least_of({precision: compare(precision) for precision in ("bfloat16", "float32")})
+    """Where the processor lacks bfloat16, nobody would choose it, so it is left out."""
+    import torch
+
+    from poseface.training.precision import training_dtype
+
+    fastest = str(training_dtype("auto", torch.device("cpu"))).removeprefix("torch.")
+    return least_of({own: compare(own) for own in dict.fromkeys((fastest, "float32"))})
