@@ -240,8 +240,14 @@ def test_two_kinds_of_study_compare_by_their_exported_models_test(page, moved):
     page.goto(
         f"{links['plain'].partition('#')[0]}#/compare-runs?runs={runs}&experiments={experiments}"
     )
-    row = page.get_by_role("row").filter(has=page.get_by_text("test/rank1", exact=True)).last
-    row.scroll_into_view_if_needed()
-    shown = [float(text) for text in row.inner_text().split()[-2:]]
+    # The table is two grids of loose cells, so a row is whatever lies level with its name.
+    name = page.get_by_role("link", name="test/rank1", exact=True).last
+    level = """name => [...name.closest("[role=grid]").parentElement.parentElement
+        .querySelectorAll("[role=row] > div")]
+        .filter(cell => cell.style.top == name.parentElement.style.top)
+        .map(cell => cell.innerText)"""
+    title, *values = name.evaluate(level)
+    assert title == "test/rank1"
+    shown = list(map(float, values))
     expected = [results["model"]["test"]["rank1"] for results in finished.values()]
     assert shown == pytest.approx(expected, abs=1e-3)
