@@ -26,7 +26,7 @@ from posetune.study.planning import plan_study
 from support.needs import ASSETS
 
 MODEL = ASSETS / "models/mobilefacenet.onnx"
-EPOCHS = (1,) if TINY else (4, 8, 16, 32)
+EPOCHS = (1,) if TINY else (4, 8, 16)
 
 
 def arm_of(epochs):

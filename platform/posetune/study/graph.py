@@ -42,6 +42,8 @@ class Graph:
     """For each table, the rows that no stage may use."""
     captures: Captures
     test_tables: Sequence[TestTable] = ()
+    tests_mirrors: bool = True
+    """Whether the test needs mirror images, as pair lists and sets of poses do."""
 
     @property
     def tested(self) -> tuple[str, ...]:
@@ -247,15 +249,20 @@ class Graph:
         part: Any,
         only: tuple[str, ...] = (),
     ) -> Planned:
-        faces = self._faces(pipeline, who)
+        faces, scoring = self._faces(pipeline, who), pipeline.scoring
+        # The protocols know the downsampled view by its place after the mirrored one.
+        needs_mirrors = {
+            "validation": scoring.enrols_mirrors,
+            "test": self.tests_mirrors or bool(scoring.probe_px),
+        }
         return stage(
             kind,
             title,
             "features:cache_features",
             faces=replace(faces, people=only) if only and not faces.views else faces,
             part=part,
-            mirrored=who != "validation" or pipeline.scoring.enrols_mirrors,
-            probe_px=pipeline.scoring.probe_px,
+            mirrored=isinstance(who, TestTable) or needs_mirrors.get(who, True),
+            probe_px=scoring.probe_px,
         )
 
     def _faces(self, pipeline: Pipeline, who: Who) -> Faces:

@@ -61,3 +61,16 @@ def test_files_count_by_content_and_not_by_place(tmp_path):
     for plan in changed:
         assert keys(plan).isdisjoint(keys(original))
         assert plan.definition() != original.definition()
+
+
+@pytest.mark.parametrize(
+    ("has_pairs", "overrides", "expected"),
+    [(False, [], False), (True, [], True), (False, ["protocol.probe_px=16"], True)],
+)
+def test_test_faces_are_mirrored_only_where_that_is_read(
+    heads, monkeypatch, has_pairs, overrides, expected
+):
+    monkeypatch.setattr("posetune.study.frontal.checks.read_pairs", lambda _: [1] * has_pairs)
+    arm = plan_study("demo", [f"data={heads}", *overrides]).common
+    features = arm.graph.model(arm.pipelines()[0], "embedding", "test").features
+    assert features.arguments["mirrored"] == expected

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
+from poseface.data.pair_lists import read_pairs
 from poseface.data.poses import is_turned, pose_labels
 from poseface.data.roles import has_roles, is_peer, is_reference
 from poseface.data.selection import VIEW, Runs, is_among, joined, labelled, to_runs
@@ -53,6 +54,7 @@ def frontal_arms(studies: Studies, data: Data, pins: Pins) -> tuple[list[Arm[Any
         barred_rows(division, data, settings),
         captures,
         tests,
+        tests_mirrors=bool((target := data.stored[-1]) and read_pairs(target.folder)),
     )
     validating = is_among(labels, [person for fold in split.folds for person in fold])
     probes = len(line_up(labels, captures, validating).probes)
