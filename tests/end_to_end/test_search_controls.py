@@ -13,7 +13,7 @@ import torch
 import posetune
 from poseface.errors import InputError
 from posetune.execution.trials import attempt_trial
-from support.checks import assert_mlflow_is_whole
+from support.checks import assert_mlflow_is_whole, runs_of
 from support.makers import linear_recogniser
 from support.processes import TINY
 from support.without_ray import in_this_process, run_here
@@ -79,6 +79,15 @@ def test_a_poor_network_costs_a_fraction_of_one_backbone():
     assert 2 in cost["pruned"] <= {2, 6}
     assert cost["complete"] <= {12}
     assert raced["trials"][raced["best"]["number"]]["state"] == "complete"
+
+
+def test_mlflow_holds_a_pruned_network_as_ended(home):
+    at_once = ["search.prune=optuna.pruners:ThresholdPruner", "search.prune_args={lower: 2}"]
+    raced = race("cut", *at_once, "search.trials=2")
+    assert_mlflow_is_whole(home / "runs", raced)
+    _, runs = runs_of(home / "runs", raced)
+    cut_short = [run for run in runs if run.data.tags.get("state") == "pruned"]
+    assert {run.data.tags["kind"] for run in cut_short} == {"trial", "embedding"}
 
 
 def test_the_gain_is_against_the_first_stage_at_its_starting_settings(raced):

@@ -9,7 +9,7 @@ from pkgutil import resolve_name
 
 from torch import distributed
 
-from poseface.errors import DivergedError, InputError, PluginError
+from poseface.errors import DivergedError, InputError, PluginError, PrunedError
 from poseface.plugins import naming_the_users_line
 from poseface.training.precision import training_dtype
 from poseface.training.settings import Precision
@@ -74,6 +74,11 @@ def _compute(stage: Stage, out: Watched, records: StudyStore, worker: Worker) ->
         try:
             with naming_the_users_line():
                 record.history = resolve_name(stage.function)(out, worker, **arguments) or []
+        except PrunedError as pruned:
+            if worker.rank == 0:
+                record.seconds = time.time() - record.started
+                report(pruned.history)
+            raise
         except Exception:
             inputs.require_unchanged()  # Then that is the cause, and the stage has not failed.
             raise

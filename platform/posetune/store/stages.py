@@ -35,6 +35,11 @@ class StageRecord(BaseModel):
     precision: str | None = None
     """The number format that it was really computed in. The first release recorded neither."""
 
+    @property
+    def is_pruned(self) -> bool:
+        """It ended without an output. A later trial may take it up again."""
+        return self.seconds is not None and not self.attempt
+
 
 @dataclass(frozen=True)
 class StageStore:

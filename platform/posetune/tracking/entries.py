@@ -107,11 +107,11 @@ def stage_entry(key: str, kind: str, record: StageRecord, whose: str = "") -> En
     return Entry(
         key=key,
         name=record.title + f" ({whose})" * bool(whose),
-        status="FINISHED" if record.attempt else "RUNNING",
+        status="FINISHED" if record.attempt or record.is_pruned else "RUNNING",
         started=record.started,
         seconds=record.seconds,
         params={f"stage.{name}": value for name, value in flattened(record.settings).items()},
-        tags={"kind": kind} | _software(record),
+        tags={"kind": kind} | _software(record) | ({"state": "pruned"} if record.is_pruned else {}),
         curves=dict(enumerate(map(_epoch, record.history))),
         files={"stage.json": record.model_dump_json(indent=1)},
     )
