@@ -1,4 +1,4 @@
-# A whole study in about two minutes on two cores, with no data: the faces are synthetic heads.
+# A whole study in two to four minutes on two cores, with no data: the faces are synthetic heads.
 name: demo
 data: rendered
 rendered: {people: 500}
