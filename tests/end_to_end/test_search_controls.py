@@ -83,7 +83,7 @@ def test_a_poor_network_costs_a_fraction_of_one_backbone():
 
 def test_mlflow_holds_a_pruned_network_as_ended(home):
     at_once = ["search.prune=optuna.pruners:ThresholdPruner", "search.prune_args={lower: 2}"]
-    raced = race("cut", *at_once, "search.trials=2")
+    raced = race("pruned-at-once", *at_once, "search.trials=2")
     assert_mlflow_is_whole(home / "runs", raced)
     _, runs = runs_of(home / "runs", raced)
     cut_short = [run for run in runs if run.data.tags.get("state") == "pruned"]

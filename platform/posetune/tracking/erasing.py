@@ -61,7 +61,7 @@ def _opened(storage: Location) -> Iterator[sqlite3.Connection]:
     file = (storage / DATABASE).path
     with (
         failing_as_study_error(),
-        closing(sqlite3.connect(file, _WAIT_FOR_OTHER_WRITERS_S)) as database,
+        closing(sqlite3.connect(file, timeout=_WAIT_FOR_OTHER_WRITERS_S)) as database,
     ):
         yield database
 
