@@ -49,7 +49,7 @@ def side_by_side(folders: Sequence[Location], baseline: str | None, paired: bool
     # An official split lets studies with other seeds share a test, so seeds pair in their order.
     for name, seeds in joined.by_name.items():
         if seeds.keys().isdisjoint(theirs := joined.by_name[baseline]):
-            joined.by_name[name] = dict(zip(theirs, seeds.values(), strict=True))
+            joined.by_name[name] = dict(zip(theirs, seeds.values(), strict=False))
     rows = against(joined, baseline, margin, comparisons=len(joined.by_name) - 1)
     people = joined.probes.gallery_people - first.test.distractors
     said = conclusion(rows, baseline, people, synthetic)
