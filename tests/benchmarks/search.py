@@ -64,9 +64,8 @@ def compare(precision):
 
 def measure():
     """Where the processor lacks bfloat16, nobody would choose it, so it is left out."""
-    import torch
+    from poseface.training.worker import Worker
+    from posetune.execution.work import precision_used
 
-    from poseface.training.precision import training_dtype
-
-    fastest = str(training_dtype("auto", torch.device("cpu"))).removeprefix("torch.")
+    fastest = precision_used("auto", Worker())
     return least_of({own: compare(own) for own in dict.fromkeys((fastest, "float32"))})
